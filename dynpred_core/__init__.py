@@ -1,0 +1,28 @@
+"""Dynamic survival prediction. `docs/python.md` describes every name here."""
+
+from dynpred_core.cohort.cohort import Cohort, Description
+from dynpred_core.errors import DataError, DynPredError, FitError, RangeError
+from dynpred_core.examples import example
+from dynpred_core.models.contract import Model
+from dynpred_core.models.kinds import Spec, fit
+from dynpred_core.parallel import workers
+from dynpred_core.progress import Cancelled
+from dynpred_core.simulation.designs import simulate_cohort
+from dynpred_core.version import __version__
+
+__all__ = [
+    "Cancelled",
+    "Cohort",
+    "DataError",
+    "Description",
+    "DynPredError",
+    "FitError",
+    "Model",
+    "RangeError",
+    "Spec",
+    "__version__",
+    "example",
+    "fit",
+    "simulate_cohort",
+    "workers",
+]

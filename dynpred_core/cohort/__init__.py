@@ -1,0 +1,1 @@
+"""Patients' data: the cohort, histories at a landmark, and reading users' files."""

@@ -1,0 +1,234 @@
+"""A cohort: patients, their visits and their recurrent events."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats, Ints, Labels, just_after
+from dynpred_core.cohort.history import Records
+from dynpred_core.cohort.tidy import Repair, tidy_tables
+from dynpred_core.cohort.units import known_unit
+from dynpred_core.errors import DataError
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a cohort's numbers mean, for people and for the default choice of predictors."""
+
+    title: str = "Your cohort"
+    causes: dict[int, str] = field(default_factory=dict)  # nouns: {1: "death", 2: "transplant"}
+    recurrent_event: str = "event"  # a noun: "hospital admission"
+    labels: dict[str, str] = field(default_factory=dict)  # by column: {"bili": "Bilirubin"}
+    units: dict[str, str] = field(default_factory=dict)  # by column: {"bili": "mg/dl"}
+    avoid: dict[str, str] = field(default_factory=dict)  # never a default predictor, and why
+    credit: str = ""
+    simulated: bool = False
+    layout: str = ""  # the JSON of the `Layout` that read the files
+
+    def label(self, column: str, *, unit: bool = True) -> str:
+        name = self.labels.get(column, column)
+        return f"{name} ({self.units[column]})" if unit and column in self.units else name
+
+    def outcome(self, cause: int | None = None) -> str:
+        """The name of one cause, or of the first event of any: "death or transplant"."""
+        if cause is None:
+            return " or ".join(self.causes.values()) or "the event"
+        return self.causes.get(cause, f"cause {cause}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """Three tidy tables. Build one with `from_tables`, `read_cohort` or `example`.
+
+    Visits and events are sorted by their patient's position in `patients`, then by time.
+    """
+
+    patients: pd.DataFrame
+    visits: pd.DataFrame
+    events: pd.DataFrame
+    time_unit: str
+    description: Description
+    repairs: tuple[Repair, ...] = ()
+
+    @classmethod
+    def from_tables(
+        cls,
+        patients: pd.DataFrame,
+        visits: pd.DataFrame | None = None,
+        events: pd.DataFrame | None = None,
+        time_unit: str = "years",
+        description: Description | None = None,
+    ) -> Self:
+        """Check and tidy copies of the tables. Every change is listed in `repairs`."""
+        patients, visits, events, repairs = tidy_tables(patients, visits, events)
+        description = description or Description()
+        codes = sorted({*np.unique(patients["status"]).tolist(), *description.causes} - {0})
+        causes = {
+            code: description.causes.get(code, f"cause {code}" if len(codes) > 1 else "the event")
+            for code in codes
+        }
+        description = replace(description, causes=causes)
+        return cls(patients, visits, events, known_unit(time_unit), description, repairs)
+
+    def __len__(self) -> int:
+        return len(self.patients)
+
+    def __repr__(self) -> str:
+        return (
+            f"Cohort({len(self):,} patients, {len(self.visits):,} visits, "
+            f"{len(self.events):,} recurrent events, in {self.time_unit})"
+        )
+
+    @property
+    def ids(self) -> Labels:
+        return self.patients["id"].to_numpy()
+
+    @property
+    def time(self) -> Floats:
+        return self.patients["time"].to_numpy()
+
+    @property
+    def status(self) -> Ints:
+        return self.patients["status"].to_numpy()
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        return tuple(self.patients.columns[3:])
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return tuple(self.visits.columns[2:])
+
+    @property
+    def event_types(self) -> tuple[str, ...]:
+        return tuple(self.events["type"].cat.categories) if "type" in self.events else ()
+
+    def rows_of(self, ids: Iterable[Any]) -> Ints:
+        """The positions of patients in `patients`."""
+        wanted = pd.Index(ids if isinstance(ids, pd.Index | pd.Series | np.ndarray) else list(ids))
+        rows = self._index.get_indexer(wanted)
+        if (rows < 0).any():
+            raise DataError(f"Patient {wanted[rows < 0].tolist()[0]!r} is not in the cohort.")
+        return rows
+
+    def subset(self, ids: Iterable[Any]) -> Self:
+        """These patients alone, in the cohort's order."""
+        chosen = np.zeros(len(self), dtype=bool)
+        chosen[self.rows_of(ids)] = True
+        return self.where(chosen)
+
+    def where(self, chosen: Bools) -> Self:
+        """The patients whose entry in `chosen` is true."""
+        return replace(
+            self,
+            patients=self.patients[chosen].reset_index(drop=True),
+            visits=self.visits[chosen[self.visit_owner]].reset_index(drop=True),
+            events=self.events[chosen[self.event_owner]].reset_index(drop=True),
+            repairs=(),
+        )
+
+    def censor(self, causes: Iterable[int]) -> Self:
+        """The cohort with these causes treated as the end of follow-up, not as events."""
+        censored = list(causes)
+        status = np.where(np.isin(self.status, censored), 0, self.status)
+        kept = {k: name for k, name in self.description.causes.items() if k not in censored}
+        return replace(
+            self,
+            patients=self.patients.assign(status=status),
+            description=replace(self.description, causes=kept),
+        )
+
+    def event_free(self, landmark: Floats | float, rows: Ints | slice = slice(None)) -> Bools:
+        """Who is known to be event-free at the landmark, if only just: follow-up may end there."""
+        time, censored = self.time[rows], self.status[rows] == 0
+        return np.where(censored, just_after(time) >= landmark, time > just_after(landmark))
+
+    def marker_records(self, name: str) -> Records:
+        """A marker's measured values; for a category, the positions of its levels."""
+        values = as_numbers(self.visits[name])
+        measured = ~np.isnan(values)
+        counts = np.bincount(self.visit_owner[measured], minlength=len(self))
+        return Records(counts, self.visits["time"].to_numpy()[measured], values[measured])
+
+    def event_records(self, types: tuple[str, ...] | None = None) -> Records:
+        """Recurrent events of the given types (default: all). Those at one moment count once."""
+        owner, time = self.event_owner, self.events["time"].to_numpy()
+        if types is not None and len(time):
+            if not self.event_types:
+                raise DataError("An event type was chosen, but the events have no 'type' column.")
+            chosen = self.events["type"].isin(types).to_numpy()
+            owner, time = owner[chosen], time[chosen]
+        new = (np.diff(owner, prepend=-1) > 0) | (np.diff(time, prepend=-1) > 0)
+        return Records(np.bincount(owner[new], minlength=len(self)), time[new], np.ones(new.sum()))
+
+    def content_order(self) -> Ints:
+        """Patients sorted by status, follow-up and then their data, never by id or row.
+
+        Folds and resamples are dealt in this order, so that relabelling changes no result.
+        """
+        keys: list[Floats | Ints] = [self.status, self.time]
+        keys += [as_numbers(self.patients[name]) for name in sorted(self.covariates)]
+        for records in (self.event_records(), *map(self.marker_records, sorted(self.markers))):
+            keys += [records.counts, records.last(records.time, 0), records.last(records.value, 0)]
+        return np.lexsort(keys[::-1])
+
+    @cached_property
+    def visit_owner(self) -> Ints:
+        """The position in `patients` of each visit's patient."""
+        return self.rows_of(self.visits["id"])
+
+    @cached_property
+    def event_owner(self) -> Ints:
+        """The position in `patients` of each event's patient."""
+        return self.rows_of(self.events["id"])
+
+    @cached_property
+    def _index(self) -> "pd.Index[Any]":
+        return pd.Index(self.ids)
+
+
+def levels_of(column: "pd.Series[Any]") -> tuple[str, ...]:
+    """A category's levels in order; empty for a numeric column."""
+    dtype = column.dtype
+    return tuple(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else ()
+
+
+def as_numbers(column: "pd.Series[Any]") -> Floats:
+    """A column's values, or the positions of its levels; NaN where missing."""
+    if isinstance(column.array, pd.Categorical):
+        return np.where(column.array.codes < 0, np.nan, column.array.codes.astype(float))
+    return column.to_numpy(dtype=float)
+
+
+Landmarks = float | Mapping[Any, float] | pd.Series | pd.DataFrame
+
+
+def landmark_rows(cohort: Cohort, landmark: Landmarks) -> tuple[Ints, Floats]:
+    """The patients who are event-free at their landmarks, and those landmarks."""
+    rows: Ints
+    if isinstance(landmark, pd.DataFrame):
+        if not {"id", "landmark"} <= set(landmark.columns):
+            raise DataError("A table of landmarks needs the columns 'id' and 'landmark'.")
+        rows, given = cohort.rows_of(landmark["id"]), landmark["landmark"].to_numpy()
+    elif isinstance(landmark, pd.Series | Mapping):
+        by_id = pd.Series(landmark)
+        rows, given = cohort.rows_of(by_id.index), by_id.to_numpy()
+    elif np.ndim(landmark) == 0:
+        rows, given = np.arange(len(cohort)), np.full(len(cohort), landmark)
+    else:
+        raise DataError("Give one landmark, a Series by id, or a table of id and landmark.")
+    times = as_times(given, "The landmark")
+    at_risk = cohort.event_free(times, rows)
+    return rows[at_risk], times[at_risk]
+
+
+def as_times(given: Any, what: str) -> Floats:
+    """One or more times from a caller, as a flat array."""
+    times = np.asarray(pd.to_numeric(np.ravel(given), errors="coerce"), dtype=float)
+    if not (np.isfinite(times) & (times >= 0)).all():
+        raise DataError(f"{what} must be a number, zero or more.")
+    return times

@@ -1,0 +1,23 @@
+"""Units of time."""
+
+from dynpred_core.errors import DataError
+
+DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+
+
+def known_unit(unit: str) -> str:
+    """The standard spelling of a unit: "Day" is "days"."""
+    plural = unit.strip().lower().removesuffix("s") + "s"
+    if plural not in DAYS_IN:
+        raise DataError(f"The time unit '{unit}' is not known. Choose from: {', '.join(DAYS_IN)}.")
+    return plural
+
+
+def convert(time: float, source: str, target: str) -> float:
+    return time if source == target else time * DAYS_IN[source] / DAYS_IN[target]
+
+
+def duration(time: float, unit: str) -> str:
+    """A time in words: "1 year", "2.5 years", "1,460 days"."""
+    number = f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
+    return f"{number} {unit.removesuffix('s') if number == '1' else unit}"

@@ -1,0 +1,51 @@
+"""Inputs that lie outside what a model saw in training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.models.columns import Column
+from dynpred_core.models.encoding import Encoding, covariate_values, marker_history
+
+
+def outside_range(encoding: Encoding, cohort: Cohort, rows: Ints, landmark: Floats) -> Bools:
+    """(n,) whether any covariate or marker value in a history is outside the training range."""
+    flagged = np.zeros(len(rows), dtype=bool)
+    for _, owners, _ in _outside(encoding, cohort, rows, landmark):
+        flagged[owners] = True
+    return flagged
+
+
+def flag_table(encoding: Encoding, cohort: Cohort, rows: Ints, landmark: Floats) -> pd.DataFrame:
+    """One row for each value outside the training range."""
+    flags = [
+        (
+            cohort.ids[rows[row]],
+            landmark[row],
+            each.name,
+            each.label,
+            value,
+            each.lowest,
+            each.highest,
+        )
+        for each, owners, values in _outside(encoding, cohort, rows, landmark)
+        for row, value in zip(owners, values, strict=True)
+    ]
+    columns = ["id", "landmark", "column", "label", "value", "lowest", "highest"]
+    return pd.DataFrame(flags, columns=columns)
+
+
+def _outside(
+    encoding: Encoding, cohort: Cohort, rows: Ints, landmark: Floats
+) -> Iterator[tuple[Column, Ints, Floats]]:
+    for covariate in encoding.covariates:
+        values = covariate_values(covariate, cohort, rows)
+        outside = covariate.outside(values)
+        yield covariate, np.flatnonzero(outside), values[outside]
+    for marker in (*encoding.markers, *encoding.varying):
+        known = marker_history(marker, cohort, rows, landmark)
+        outside = marker.outside(known.value)
+        yield marker, known.owner[outside], known.value[outside]

@@ -1,0 +1,78 @@
+"""The table of kinds, and fitting one by name."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Self
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DataError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.options import Options
+from dynpred_core.models.preparation import Weights
+from dynpred_core.progress import Progress, silent
+
+# Each kind's module and class. They are named, not imported, so that the command starts quickly
+# and the ensemble can read this table too.
+KINDS = {
+    "cox": "cox:Cox",
+    "landmark": "landmark:Landmark",
+    "landmark_frailty": "landmark_frailty:LandmarkFrailty",
+    "copula": "copula:MarkerCopula",
+    "joint": "joint:Joint",
+    "backward": "backward:Backward",
+    "jfm": "recurrent:JFM",
+    "jhcm": "recurrent:JHCM",
+    "tvjhcm": "recurrent:TVJHCM",
+    "ensemble": "ensemble:Ensemble",
+}
+
+
+def model_class(kind: str) -> type[AnyModel]:
+    if kind not in KINDS:
+        raise DataError(f"There is no model '{kind}'. Choose from: {', '.join(KINDS)}.")
+    found: type[AnyModel] = resolve_name(f"dynpred_core.models.{KINDS[kind]}")
+    return found
+
+
+def model_classes() -> list[type[AnyModel]]:
+    """Every kind, simplest first."""
+    from importlib.util import find_spec
+
+    return [
+        model_class(k)
+        for k, at in KINDS.items()
+        if find_spec(f"dynpred_core.models.{at.split(':')[0]}")
+    ]
+
+
+@dataclass(frozen=True, init=False)
+class Spec:
+    """A model that has not been fitted yet: `Spec("joint", markers=["bili"])`."""
+
+    kind: str
+    options: Options
+
+    def __init__(self, kind: str, **options: Any) -> None:
+        object.__setattr__(self, "kind", kind)
+        object.__setattr__(self, "options", model_class(kind).options_type.parse(options))
+
+    def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
+        """This model, with whatever window and grid it needs to answer the question."""
+        return type(self)(self.kind, **vars(self.options.aimed_at(landmarks, window, cause)))
+
+    def fit(self, cohort: Cohort, weights: Weights = None, progress: Progress = silent) -> AnyModel:
+        if not isinstance(cohort, Cohort):
+            raise DataError("A model is fitted to a Cohort: use read_cohort or Cohort.from_tables.")
+        return model_class(self.kind).fit(cohort, self.options, weights, progress)
+
+
+def fit(
+    kind: str,
+    cohort: Cohort,
+    *,
+    weights: Weights = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> AnyModel:
+    """Fit one kind of model. Every kind fits with no options at all."""
+    return Spec(kind, **options).fit(cohort, weights, progress)

@@ -1,0 +1,58 @@
+"""What a kind of model says of itself, and the options that every kind takes."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from dynpred_core.errors import DataError
+from dynpred_core.settings import Settings
+
+Transform = Literal["auto", "none", "log"]
+Use = Literal["ignored", "optional", "required"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class About:
+    """What a kind needs and what it can do. Shared code asks this, never the kind's name."""
+
+    kind: str
+    title: str  # plain words first: "Repeat events and death (JHCM)"
+    short_title: str  # for legends: "JHCM"
+    description: str
+    markers: Use = "ignored"
+    events: Use = "ignored"
+    ordinal_markers: bool = True
+    markers_at_entry: bool = False  # uses only the values known at time 0
+    default_markers: int = 12  # the most that are chosen when the user names none
+    separates_causes: bool = False
+    forecasts: bool = False  # has marker paths of its own: `forecast`, and markers in `simulate`
+    future_events: bool = False  # `simulate` counts recurrent events
+    future_covariates: bool = False  # its marker paths depend on covariates
+    posterior: bool = False
+    likelihood_of: str = ""  # kinds that share this, fitted to the same data, compare by AIC
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Settings):
+    """Times in options are in the training cohort's unit."""
+
+    covariates: tuple[str, ...] | None = None
+    markers: tuple[str, ...] | None = None
+    transform: Transform | dict[str, Transform] = "auto"
+    event_type: str | tuple[str, ...] | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise DataError("The seed must be a whole number, zero or more.")
+
+    def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
+        """These options, adjusted so that the model can answer this question."""
+        return self
+
+    def extra_covariates(self) -> tuple[str, ...]:
+        """Baseline covariates that other options name, to be encoded beside `covariates`."""
+        return ()
+
+    def varying_columns(self) -> tuple[str, ...]:
+        """Visit columns that serve as covariates, not as markers."""
+        return ()

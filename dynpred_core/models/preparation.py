@@ -1,0 +1,240 @@
+"""From a cohort and options to a training sample: choose the columns and learn their encoding."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core import limits
+from dynpred_core.arrays import Floats
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.errors import DataError, FitError
+from dynpred_core.models.columns import Column, Covariate, Marker
+from dynpred_core.models.encoding import Encoding, Sample
+from dynpred_core.models.options import About, Options
+from dynpred_core.models.selection import strongest
+
+Weights = Sequence[float] | Floats | Mapping[Any, float] | pd.Series | None
+
+MOST_DEFAULT_LEVELS = 12
+LEAST_DEFAULT_SHARE = 0.5  # of patients with a value
+EVENTS_A_DEFAULT_TERM = 5
+
+
+def training_patients(cohort: Cohort, weights: Weights) -> tuple[Cohort, Floats]:
+    """The patients who inform a fit, and their weights."""
+    if isinstance(weights, pd.Series | Mapping):
+        weights = pd.Series(weights).reindex(cohort.ids).to_numpy()
+    given = np.ones(len(cohort)) if weights is None else np.asarray(weights, dtype=float)
+    if given.shape != (len(cohort),) or not (np.isfinite(given) & (given >= 0)).all():
+        raise DataError(
+            "Weights must be one number, zero or more, for each patient: a Series by id, or a "
+            "list in the order of the patients table."
+        )
+    counted = (given > 0) & (cohort.time > 0)
+    if not cohort.status[counted].any():
+        raise FitError(
+            "No patient has an event, so there is nothing to learn from. Check which status "
+            "values mean an event."
+        )
+    return (cohort, given) if counted.all() else (cohort.where(counted), given[counted])
+
+
+def prepare(
+    about: About, cohort: Cohort, weights: Floats, options: Options
+) -> tuple[Sample, tuple[str, ...]]:
+    """The encoded sample, and notes on every choice that was made for the user."""
+    notes: list[str] = []
+    described = cohort.description
+    uses_events = about.events != "ignored" and len(cohort.events) > 0
+    encoding = Encoding(
+        time_unit=cohort.time_unit,
+        time_scale=float(cohort.time.max()),
+        causes={code: name for code, name in described.causes.items() if code in cohort.status},
+        covariates=_covariates(cohort, weights, options, notes),
+        markers=_markers(about, cohort, weights, options, notes),
+        varying=tuple(
+            _learn_marker(name, cohort, weights, replace(options, transform="none"), notes)
+            for name in _usable(options.varying_columns(), cohort, "marker", notes)
+        ),
+        uses_events=uses_events,
+        event_types=_event_types(cohort, options) if uses_events else None,
+        recurrent_event=described.recurrent_event,
+    )
+    limits.TERMS.check(
+        len(encoding.terms) * (options.covariates is not None)
+        + len(encoding.markers) * (options.markers is not None)
+    )
+    sample = _trim_defaults(encoding.sample(cohort, weights), about, options, notes)
+    sample = _without_collinear(sample, notes)
+    return sample, (*_choices(sample, about), *notes)
+
+
+def _covariates(
+    cohort: Cohort, weights: Floats, options: Options, notes: list[str]
+) -> tuple[Covariate, ...]:
+    def drawback(name: str) -> str | None:
+        values = as_numbers(cohort.patients[name])
+        if weights[~np.isnan(values)].sum() < LEAST_DEFAULT_SHARE * weights.sum():
+            return "it is missing for most patients"
+        return _default_drawback(cohort, cohort.patients[name])
+
+    names = options.covariates
+    if names is None:
+        names = _defaults(cohort.covariates, drawback, notes)
+    return tuple(
+        Covariate.learn(cohort.patients[name], cohort.description.label(name), weights)
+        for name in _usable((*names, *options.extra_covariates()), cohort, "covariate", notes)
+    )
+
+
+def _markers(
+    about: About, cohort: Cohort, weights: Floats, options: Options, notes: list[str]
+) -> tuple[Marker, ...]:
+    if about.markers == "ignored":
+        return ()
+
+    def drawback(name: str) -> str | None:
+        records = cohort.marker_records(name)
+        if levels_of(cohort.visits[name]) and not about.ordinal_markers:
+            return "this model takes only numeric markers"
+        if about.markers_at_entry:
+            if weights[records.first(records.time, 1) == 0].sum() < weights.sum() / 2:
+                return "most patients have no value at time 0"
+        elif weights[records.counts > 0].sum() < weights.sum() / 5:
+            return "few patients have it"
+        return _default_drawback(cohort, cohort.visits[name])
+
+    names = options.markers
+    if names is None:
+        offered = [name for name in cohort.markers if name not in options.varying_columns()]
+        names = _defaults(offered, drawback, notes)
+    if isinstance(options.transform, dict):
+        _usable(tuple(options.transform), cohort, "marker", [])
+    names = _usable(names, cohort, "marker", notes)
+    markers = tuple(_learn_marker(name, cohort, weights, options, notes) for name in names)
+    if not about.ordinal_markers and (ordinal := [each.name for each in markers if each.levels]):
+        raise DataError(
+            f"'{ordinal[0]}' is a category, and this model takes only numeric markers. Leave it "
+            "out, or use the landmark or backward model."
+        )
+    if about.markers == "required" and not markers:
+        raise FitError(" ".join(["This model needs a repeated marker that it can use.", *notes]))
+    return markers
+
+
+def _default_drawback(cohort: Cohort, column: "pd.Series[Any]") -> str | None:
+    if len(levels_of(column)) > MOST_DEFAULT_LEVELS:
+        return f"it has more than {MOST_DEFAULT_LEVELS} categories"
+    return cohort.description.avoid.get(str(column.name))
+
+
+def _defaults(
+    offered: Sequence[str], drawback: Callable[[str], str | None], notes: list[str]
+) -> tuple[str, ...]:
+    drawbacks = {name: drawback(name) for name in offered}
+    notes += [f"Left out {name}: {reason}." for name, reason in drawbacks.items() if reason]
+    return tuple(name for name, reason in drawbacks.items() if not reason)
+
+
+def _usable(names: Sequence[str], cohort: Cohort, role: str, notes: list[str]) -> tuple[str, ...]:
+    table, offered = (
+        (cohort.visits, cohort.markers)
+        if role == "marker"
+        else (cohort.patients, cohort.covariates)
+    )
+    usable = []
+    for name in dict.fromkeys(names):
+        if name not in offered:
+            raise DataError(
+                f"The cohort has no {role} '{name}'. Its {role}s: {', '.join(offered) or 'none'}."
+            )
+        values = as_numbers(table[name])
+        values = values[~np.isnan(values)]
+        if len(values) and np.ptp(values) > 1e-12 * np.abs(values).max():
+            usable.append(name)
+        else:
+            notes.append(f"Left out {name}: it does not vary.")
+    return tuple(usable)
+
+
+def _learn_marker(
+    name: str, cohort: Cohort, weights: Floats, options: Options, notes: list[str]
+) -> Marker:
+    records, levels = cohort.marker_records(name), levels_of(cohort.visits[name])
+    seen: tuple[str, ...] = ()
+    if levels:
+        codes, owner = records.value.astype(int), records.owner
+        order = np.unique(codes)
+        if len(order) > 2 and not cohort.visits[name].cat.ordered:
+            # Alphabetical order would mean nothing; the event rate after each level does.
+            events = np.bincount(codes, (weights * (cohort.status > 0))[owner])[order]
+            time_left = np.bincount(codes, weights[owner] * (cohort.time[owner] - records.time))
+            rates = events / (time_left[order] / cohort.time.max() + 1e-9)
+            order = order[np.argsort(rates, kind="stable")]
+            ranking = " < ".join(levels[code] for code in order)
+            notes.append(f"{name} has no stated order, so it was ordered by risk: {ranking}.")
+        seen = tuple(levels[code] for code in order)
+    column = Column(name=name, label=cohort.description.label(name), levels=seen)
+    chosen = options.transform
+    transform = chosen.get(name, "auto") if isinstance(chosen, dict) else chosen
+    return Marker.learn(
+        column, column.read(records.value, levels), weights[records.owner], transform
+    )
+
+
+def _event_types(cohort: Cohort, options: Options) -> tuple[str, ...] | None:
+    chosen = (options.event_type,) if isinstance(options.event_type, str) else options.event_type
+    if unknown := [name for name in chosen or () if name not in cohort.event_types]:
+        offered = ", ".join(cohort.event_types) or "none"
+        raise DataError(f"The cohort has no event type '{unknown[0]}'. Its types: {offered}.")
+    return chosen
+
+
+def _without_collinear(sample: Sample, notes: list[str]) -> Sample:
+    x = sample.histories.covariates
+    products = (x.T * sample.weights) @ x / sample.weights.sum()
+    kept: list[Covariate] = []
+    for covariate in sample.encoding.covariates:
+        columns = sample.encoding.positions(each.name for each in (*kept, covariate))
+        if np.linalg.eigvalsh(products[np.ix_(columns, columns)])[0] > 1e-9:
+            kept.append(covariate)
+        else:
+            notes.append(f"Left out {covariate.name}: other covariates already determine it.")
+    return sample.narrow(replace(sample.encoding, covariates=tuple(kept)))
+
+
+def _trim_defaults(sample: Sample, about: About, options: Options, notes: list[str]) -> Sample:
+    """Keep the default columns to what the events can support."""
+    encoding = sample.encoding
+    room = int(np.clip(sample.weights[sample.had_event].sum() // EVENTS_A_DEFAULT_TERM, 1, 60))
+    most_terms = room if options.covariates is None else len(encoding.terms)
+    most_markers = len(encoding.markers)
+    if options.markers is None:
+        most_markers = min(about.default_markers, room)
+    if len(encoding.terms) <= most_terms and len(encoding.markers) <= most_markers:
+        return sample
+    kept = strongest(sample, most_terms, most_markers, options.extra_covariates())
+    dropped = [
+        each.name
+        for each in (*encoding.covariates, *encoding.markers)
+        if each not in (*kept.covariates, *kept.markers)
+    ]
+    notes.append(f"Left out as adding least, to keep the model small: {', '.join(dropped)}.")
+    return sample.narrow(kept)
+
+
+def _choices(sample: Sample, about: About) -> list[str]:
+    encoding = sample.encoding
+    notes = [f"Covariates: {', '.join(each.name for each in encoding.covariates) or 'none'}."]
+    if about.markers != "ignored":
+        notes.append(f"Markers: {', '.join(each.term for each in encoding.markers) or 'none'}.")
+    for covariate in encoding.covariates:
+        if missing := int(np.isnan(as_numbers(sample.cohort.patients[covariate.name])).sum()):
+            fill = (
+                covariate.levels[int(covariate.fill)] if covariate.levels else f"{covariate.fill:g}"
+            )
+            notes.append(f"Missing {covariate.name} ({missing:,} patients) was filled with {fill}.")
+    return notes

@@ -1,0 +1,46 @@
+"""The bootstrap, for any model: a resample of patients is a vector of weights."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dynpred_core import limits
+from dynpred_core.arrays import Floats, Ints, chunks
+from dynpred_core.cohort.folds import resample_weights
+from dynpred_core.errors import DataError, FitError
+from dynpred_core.models.encoding import Sample
+from dynpred_core.parallel import run_tasks
+from dynpred_core.progress import Progress
+
+if TYPE_CHECKING:
+    from dynpred_core.models.contract import Model
+
+REPLICATES_A_TASK = 25
+LEAST_SHARE_THAT_WORKS = 0.7
+
+
+def bootstrap_replicates(
+    model: "Model[Any]", sample: Sample, count: int, seed: int, progress: Progress
+) -> Floats:
+    """(R, P) the parameters of the replicates that could be fitted."""
+    if count < 2 or seed < 0:
+        raise DataError("A bootstrap needs at least 2 replicates, and a seed of zero or more.")
+    limits.REPLICATES.check(count)
+    order = sample.cohort.content_order()
+    tasks = [
+        partial(_refit, model, sample, order, seed, range(count)[part])
+        for part in chunks(count, REPLICATES_A_TASK)
+    ]
+    replicates = np.vstack(list(run_tasks(tasks, progress, "Resampling patients")))
+    worked = np.isfinite(replicates).all(axis=1)
+    if worked.mean() < LEAST_SHARE_THAT_WORKS:
+        raise FitError(
+            f"{count - worked.sum()} of {count} resamples could not be fitted, so bands would "
+            "mislead. The cohort has too few events for this model: use fewer columns."
+        )
+    return np.asarray(replicates[worked])
+
+
+def _refit(model: "Model[Any]", sample: Sample, order: Ints, seed: int, numbers: range) -> Floats:
+    return model.refit(sample, resample_weights(order, sample.weights, seed, numbers))

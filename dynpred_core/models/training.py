@@ -1,0 +1,63 @@
+"""What a model remembers of its training cohort (totals, never rows), and a check on its fit."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, weighted_quantile
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DataError, FitError
+from dynpred_core.models.encoding import Encoding, Sample
+from dynpred_core.models.terms import Term
+
+THIN_FOLLOW_UP = 20  # patients
+# A log hazard ratio this large for one standard deviation has run off towards infinity.
+RUNAWAY = 7.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    title: str = ""
+    simulated: bool = False
+    layout: str = ""  # the JSON of the `Layout` that read the training files
+    patients: int = 0
+    events: int = 0
+    weight: float = 0.0
+    exposure: float = 0.0  # weighted follow-up, in the model's time
+    thin_from: float = 0.0  # past this time, in the model's unit, few patients were still followed
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        described, weight = sample.cohort.description, float(sample.weights.sum())
+        most = max(1 - THIN_FOLLOW_UP / len(sample), 0.5)
+        return cls(
+            title=described.title,
+            simulated=described.simulated,
+            layout=described.layout,
+            patients=len(sample),
+            events=int(sample.had_event.sum()),
+            weight=weight,
+            exposure=float(sample.weights @ sample.time),
+            thin_from=float(weighted_quantile(sample.cohort.time, sample.weights, most)),
+        )
+
+    def check_same(self, cohort: Cohort, weights: Floats, encoding: Encoding) -> None:
+        exposure = float(weights @ cohort.time) / encoding.scale_of(cohort)
+        given = (len(cohort), (cohort.status > 0).sum(), weights.sum(), exposure)
+        if not np.allclose(given, (self.patients, self.events, self.weight, self.exposure)):
+            raise DataError(
+                f"This needs the cohort that the model was fitted to ({self.patients:,} patients, "
+                f"{self.events:,} events), with the same `weights` if it had any."
+            )
+
+
+def check_estimates(terms: list[Term]) -> None:
+    """Refuse a fit in which a column separates those with the event from the rest."""
+    for term in terms:
+        if term.scale == "hazard" and not abs(term.value[0] * term.spread) < RUNAWAY:
+            raise FitError(
+                f"The effect of '{term.term}' on {term.part} has no finite estimate: it separates "
+                "the patients with an event from the rest. Leave it out, merge its rare levels, "
+                "or keep the default shrinkage."
+            )

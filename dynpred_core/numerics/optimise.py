@@ -1,0 +1,208 @@
+"""Maximum likelihood from per-patient scores, with no starting values to tune."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.numerics.prior import Prior
+
+# Parameters (P,) to each patient's log-likelihood (n,) and score (n, P): one pass over the data.
+Likelihood = Callable[[Floats], tuple[Floats, Floats]]
+
+MOST_STEPS = 400
+OUTER_PRODUCT_STEPS = 8
+LONGEST_STEP = 3.0
+# Thresholds on g'H⁻¹g, the squared distance to the maximum in standard errors.
+NEAR, SETTLED, ACCEPTABLE = 1e-5, 1e-10, 1e-3
+
+
+class NoMaximum(ArithmeticError):
+    """The search failed. `direction` (P,) points along the parameters most to blame."""
+
+    def __init__(self, parameters: Floats, direction: Floats) -> None:
+        super().__init__(parameters, direction)
+        self.parameters, self.direction = parameters, direction
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    parameters: Floats
+    log_likelihood: float  # weighted, without the prior
+    covariance: Floats  # the inverse of the observed information, prior included
+    passes: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    parameters: Floats
+    log_likelihood: float
+    height: float  # with the prior; -inf where the likelihood cannot be evaluated
+    gradient: Floats
+    scores: Floats
+
+
+class _Surface:
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        weights: Floats,
+        prior: Prior,
+        on_pass: Callable[[int], object],
+    ) -> None:
+        self.likelihood, self.weights, self.prior, self.on_pass = (
+            likelihood,
+            weights,
+            prior,
+            on_pass,
+        )
+        self.passes = 0
+
+    def at(self, parameters: Floats) -> _Point:
+        self.on_pass(self.passes)
+        self.passes += 1
+        # A trial step may overflow or lose a factorisation; it is then shortened.
+        with np.errstate(all="ignore"):
+            try:
+                values, scores = self.likelihood(parameters)
+            except np.linalg.LinAlgError:
+                return _Point(parameters, -np.inf, -np.inf, parameters * np.nan, np.empty(0))
+            log_likelihood = float(self.weights @ values)
+            gradient = self.weights @ scores + self.prior.gradient(parameters)
+            height = log_likelihood + float(self.prior.log_density(parameters))
+            usable = np.isfinite(height + gradient @ gradient)
+        return _Point(parameters, log_likelihood, height if usable else -np.inf, gradient, scores)
+
+    def outer_product(self, point: _Point) -> Floats:
+        return np.asarray((point.scores.T * self.weights) @ point.scores + self.prior.precision)
+
+    def observed_information(self, point: _Point) -> Floats:
+        shifts = np.eye(len(point.parameters)) * 1e-6
+        rows = [point.gradient - self.at(point.parameters + shift).gradient for shift in shifts]
+        information = np.array(rows) / 1e-6
+        if not np.isfinite(information).all():
+            raise NoMaximum(point.parameters, point.gradient)
+        return np.asarray((information + information.T) / 2)
+
+    def climb(self, point: _Point, step: Floats) -> _Point | None:
+        """A higher point along the step, or None."""
+        step = step * min(1.0, LONGEST_STEP / np.abs(step).max())
+        for _ in range(15):
+            trial = self.at(point.parameters + step)
+            rise, slope = trial.height - point.height, float(point.gradient @ step)
+            if rise >= 1e-4 * slope:
+                return trial
+            # Adaptive nodes blur tiny rises, so near the top the scores decide.
+            if rise > -1e-3 and slope < 1e-2 and trial.gradient @ step > -0.9 * slope:
+                return trial
+            step = step * (max(0.5 * slope / (slope - rise), 0.1) if np.isfinite(rise) else 0.2)
+        return None
+
+
+def maximise(
+    likelihood: Likelihood,
+    start: Floats,
+    weights: Floats,
+    prior: Prior,
+    on_pass: Callable[[int], object] = lambda passes: None,
+    information: Callable[[Floats], Floats] | None = None,
+) -> Optimum:
+    """Outer-product steps, then BFGS, then Newton steps on the observed information.
+
+    That information is the differenced score (P passes), unless `information` gives the
+    weighted likelihood's own.
+    """
+    surface = _Surface(likelihood, weights, prior, on_pass)
+    point = surface.at(start)
+    if not np.isfinite(point.height):
+        raise NoMaximum(start, ~np.isfinite(point.gradient) * 1.0)
+    inverse = None
+    for _ in range(4):
+        point = _ascend(surface, point, inverse, NEAR)
+        observed = (
+            surface.observed_information(point)
+            if information is None
+            else information(point.parameters) + prior.precision
+        )
+        inverse = positive_inverse(observed)
+        distance = point.gradient @ inverse @ point.gradient
+        curvatures, directions = np.linalg.eigh(observed)
+        if curvatures[0] < -1e-2:  # a saddle: step off it
+            downhill = directions[:, 0] * np.copysign(0.5, directions[:, 0] @ point.gradient)
+            point = surface.climb(point, downhill) or point
+        elif distance < ACCEPTABLE:
+            point = _ascend(surface, point, inverse, SETTLED, most_steps=4)
+            return Optimum(point.parameters, point.log_likelihood, inverse, surface.passes)
+    raise NoMaximum(point.parameters, directions[:, 0])
+
+
+def _ascend(
+    surface: _Surface,
+    point: _Point,
+    inverse: Floats | None,
+    tolerance: float,
+    most_steps: int = MOST_STEPS,
+) -> _Point:
+    refresh = OUTER_PRODUCT_STEPS if inverse is None else 0
+    for _ in range(most_steps):
+        if refresh or inverse is None:
+            inverse = positive_inverse(surface.outer_product(point), floor=1e-3)
+        step = inverse @ point.gradient
+        distance = point.gradient @ step
+        if distance < tolerance or (higher := surface.climb(point, step)) is None:
+            break
+        refresh = max(refresh - 1, 0) if distance > 5 else 0
+        moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
+        inverse, point = bfgs_update(inverse, moved, turned), higher
+    return point
+
+
+def bfgs_update(inverse: Floats, moved: Floats, turned: Floats) -> Floats:
+    """Inverse informations (..., P, P) after steps `moved` cut the gradients by `turned`."""
+    step, change = moved[..., None], turned[..., None]
+    curvature = step.mT @ change
+    scale = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 1e-30)
+    mapped = inverse @ change
+    cross = mapped * step.mT
+    outer = (1 + scale * (change.mT @ mapped)) * (step * step.mT)
+    return np.asarray(inverse + scale * (outer - cross - cross.mT))
+
+
+def positive_inverse(information: Floats, floor: float = 1e-6) -> Floats:
+    """The inverse, with a flat direction (a parameter at its boundary) given a vast variance."""
+    curvatures, directions = np.linalg.eigh(information)
+    return np.asarray((directions / np.maximum(np.abs(curvatures), floor)) @ directions.T)
+
+
+def reweighted_maxima(
+    likelihood: Likelihood,
+    parameters: Floats,
+    covariance: Floats,
+    weights: Floats,
+    prior: Prior,
+    steps: int,
+) -> Floats:
+    """(R, P) the maxima under each row of `weights` (R, n); NaN where the search fails.
+
+    Each takes `steps` quasi-Newton steps from the full fit. The first needs only the full
+    fit's scores; each later one costs a pass.
+    """
+    values, scores = likelihood(parameters)
+    gradients = weights @ scores + prior.gradient(parameters)
+    if steps == 1:
+        return np.asarray(parameters + gradients @ covariance)
+    heights = weights @ values + prior.log_density(parameters)
+    maxima = np.empty_like(gradients)
+    for row, replicate in enumerate(weights):
+        surface = _Surface(likelihood, replicate, prior, lambda passes: None)
+        point, inverse = _Point(parameters, 0, heights[row], gradients[row], scores), covariance
+        for _ in range(steps - 1):
+            if (higher := surface.climb(point, inverse @ point.gradient)) is None:
+                break
+            moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
+            inverse, point = bfgs_update(inverse, moved, turned), higher
+        last = inverse @ point.gradient
+        arrived = point.gradient @ last < len(parameters) and np.abs(last).max() < LONGEST_STEP
+        maxima[row] = point.parameters + last if arrived else np.nan
+    return maxima

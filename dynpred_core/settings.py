@@ -1,0 +1,40 @@
+"""Typed, frozen records of a caller's keywords: a model's options, a design's settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from dynpred_core.errors import DataError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """A record from a caller's keywords, checked against the fields' types."""
+        names = [field.name for field in fields(cls)]
+        if unknown := [name for name in given if name not in names]:
+            raise DataError(f"There is no option '{unknown[0]}'. Choose from: {', '.join(names)}.")
+        try:
+            return msgspec.convert(msgspec.to_builtins(dict(given), enc_hook=_plain), cls)
+        except (msgspec.ValidationError, TypeError) as error:
+            name = next((name for name in given if f"$.{name}" in str(error)), "")
+            hint = f" Choose from: {', '.join(found)}." if (found := cls.choices(name)) else ""
+            raise DataError(f"An option is not valid: {error}.{hint}".replace("$.", "")) from None
+
+    @classmethod
+    def choices(cls, name: str) -> tuple[str, ...]:
+        """The words that an option accepts."""
+        return tuple(dict.fromkeys(_words(get_type_hints(cls).get(name))))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def _words(hint: Any) -> list[str]:
+    if get_origin(hint) is Literal:
+        return list(get_args(hint))
+    return [word for part in get_args(hint) for word in _words(part)]

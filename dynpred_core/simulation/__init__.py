@@ -1,0 +1,1 @@
+"""Cohorts whose truth is known, and simulation studies over them."""

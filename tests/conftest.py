@@ -1,0 +1,38 @@
+import os
+
+# Tests run in parallel, so BLAS threads would only compete.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dynpred_core as dp
+
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """With DYNPRED_NO_SKIPS set, a missing browser or reference folder is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("DYNPRED_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def pbc():
+    return dp.example("pbc")
+
+
+@pytest.fixture(scope="session")
+def hf_action():
+    return dp.example("hf-action")
