@@ -1,6 +1,6 @@
 """The comparator: a Cox model on what was known at time 0, with S(t | s) = S(t) / S(s)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -23,7 +23,12 @@ SHRINKING_RIDGE = 2.0
 
 @dataclass(frozen=True, kw_only=True)
 class CoxOptions(Options):
-    ridge: Literal["auto"] | float = "auto"
+    ridge: Literal["auto"] | float = field(
+        default="auto",
+        metadata={
+            "help": "Shrinks effects towards none. 0 gives the plain maximum likelihood fit."
+        },
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,7 +70,7 @@ class Cox(Model[CoxOptions]):
             options=options,
             encoding=sample.encoding,
             parameters=parameters_of(fits),
-            covariance=rows.clustered_covariance(fits, sample.weights),
+            covariance=rows.covariance(fits, sample.weights),
             log_likelihood=sum(fit.log_likelihood for fit in fits),
             notes=(note,) if shrunk else (),
             steps=StepHazards.of(rows),

@@ -3,13 +3,14 @@
 Their parameters are every cause's coefficients, then every cause's baseline increments.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from dynpred_core.arrays import Floats, Ints, just_after
+from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.numerics.cox import CoxFit, RiskSets, cluster_scores, fit_cox, refit_cox
 
 
@@ -50,8 +51,19 @@ class Rows:
         ]
         return np.hstack([refit[part] for part in (0, 1) for refit in refits])
 
-    def clustered_covariance(self, fits: list[CoxFit], weights: Floats) -> Floats:
-        """The sandwich covariance of all the coefficients, clustered by patient."""
+    def take(self, chosen: Bools) -> Self:
+        arrays = {
+            name: getattr(self, name)
+            for name in ("x", "patient", "exit", "cause", "entry", "stratum")
+        }
+        return replace(
+            self, **{name: each[chosen] for name, each in arrays.items() if each is not None}
+        )
+
+    def covariance(self, fits: list[CoxFit], weights: Floats) -> Floats:
+        """Of all the coefficients: a sandwich, clustered by patient, if a patient has several rows."""
+        if np.bincount(self.patient).max() == 1:
+            return np.asarray(block_diag(*(fit.covariance for fit in fits)))
         influence = np.hstack(
             [
                 cluster_scores(sets, self.x, fit, self.patient, len(weights)) @ fit.covariance
@@ -74,10 +86,10 @@ class StepHazards:
     time: Floats  # (E,)
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
-        sets = rows.risk_sets
+    def of(cls, *stacks: Rows) -> Self:
+        sets = [each for rows in stacks for each in rows.risk_sets]
         return cls(
-            np.repeat(np.arange(len(sets)), [len(each.time) for each in sets]),
+            np.repeat(np.arange(len(sets)) % stacks[0].causes, [len(each.time) for each in sets]),
             np.concatenate([each.stratum for each in sets]),
             np.concatenate([each.time for each in sets]),
         )

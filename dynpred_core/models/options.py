@@ -1,5 +1,6 @@
 """What a kind of model says of itself, and the options that every kind takes."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -56,3 +57,11 @@ class Options(Settings):
     def varying_columns(self) -> tuple[str, ...]:
         """Visit columns that serve as covariates, not as markers."""
         return ()
+
+
+def check_question(window: float | None, landmarks: tuple[float, ...] | None) -> None:
+    """For the kinds that are tuned to a window and to landmarks."""
+    if window is not None and not 0 < window < math.inf:
+        raise DataError("The window must be a number above zero.")
+    if landmarks is not None and not (landmarks and all(0 <= s < math.inf for s in landmarks)):
+        raise DataError("The landmarks must be one or more numbers, each zero or more.")
