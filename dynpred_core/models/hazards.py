@@ -61,7 +61,7 @@ class Rows:
         )
 
     def covariance(self, fits: list[CoxFit], weights: Floats) -> Floats:
-        """Of all the coefficients: a sandwich, clustered by patient, if a patient has several rows."""
+        """Of all the coefficients: clustered by patient, if any patient has several rows."""
         if np.bincount(self.patient).max() == 1:
             return np.asarray(block_diag(*(fit.covariance for fit in fits)))
         influence = np.hstack(

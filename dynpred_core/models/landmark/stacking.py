@@ -116,7 +116,7 @@ class Stacking:
         return terms
 
     def trends(self, outcome: str, coefficients: Floats, encoding: Encoding) -> list[Trend]:
-        """Each feature's hazard ratio by landmark, at average covariates; coefficients (R, F, p)."""
+        """Hazard ratios by landmark, at average covariates, from coefficients (R, F, p)."""
         landmarks = self.grid.landmarks
         if len(landmarks) == 1:
             return []
