@@ -1,0 +1,86 @@
+"""What can be said of censored follow-up with no model: observed risks and censoring weights.
+
+`status` is 0 for censoring, else the cause. At a tied time, events come before censorings.
+To start from a landmark, pass the patients event-free there, with times on their own clock.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, Ints, just_after
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSets:
+    """n patients, grouped by their D distinct ends of follow-up."""
+
+    times: Floats  # (D,) rising
+    position: Ints  # (n,) each patient's place in `times`
+    status: Ints  # (n,)
+    weights: Floats  # (n,)
+
+    @classmethod
+    def of(cls, time: Floats, status: Ints, weights: Floats | None = None) -> Self:
+        times, position = np.unique(time, return_inverse=True)
+        return cls(times, position, status, np.ones(len(time)) if weights is None else weights)
+
+    def survival(self, times: Floats | float) -> Floats:
+        """The Kaplan–Meier chance of no event of any cause by each time."""
+        return np.asarray(self._event_free[self.passed(times)])
+
+    def incidence(self, times: Floats | float, cause: int | None = None) -> Floats:
+        """The Aalen–Johansen chance of one cause (None: any) by each time."""
+        if cause is None:
+            return 1 - self.survival(times)
+        hazard = _share(self.total(self.weights * (self.status == cause)), self.at_risk)
+        return np.asarray(
+            np.append(0, np.cumsum(self._event_free[:-1] * hazard))[self.passed(times)]
+        )
+
+    def censoring_weights(self, horizon: float) -> Floats:
+        """(n,) 1 / the chance of being followed for long enough to know the outcome at `horizon`.
+
+        0 for those censored by then, at the horizon itself too. The patients' own weights are
+        not multiplied in. Check that someone is followed past the horizon: if not, only the
+        events have weight.
+        """
+        passed = self.passed(horizon)
+        known = (self.position >= passed) | (self.status > 0)
+        return _share(known * 1.0, self._followed[np.minimum(self.position, passed)])
+
+    def passed(self, times: Floats | float) -> Ints:
+        """How many of the distinct times are at or before each time."""
+        return np.asarray(np.searchsorted(self.times, just_after(times), side="right"))
+
+    def total(self, values: Floats) -> Floats:
+        """(D,) the sum of the patients' values (n,) at each distinct time."""
+        return np.bincount(self.position, values, len(self.times)).astype(float, copy=False)
+
+    @cached_property
+    def at_risk(self) -> Floats:
+        """(D,) the weight of those followed until each time or later."""
+        return np.cumsum(self.total(self.weights)[::-1])[::-1]
+
+    @cached_property
+    def censoring_hazard(self) -> Floats:
+        """(D,) the share who are censored, of those left after each time's events."""
+        censored = self.total(self.weights * (self.status == 0))
+        return _share(censored, censored + np.append(self.at_risk[1:], 0))
+
+    @cached_property
+    def _event_free(self) -> Floats:
+        """(D + 1,) before each time, and after the last."""
+        hazard = _share(self.total(self.weights * (self.status > 0)), self.at_risk)
+        return np.append(1, np.cumprod(1 - hazard))
+
+    @cached_property
+    def _followed(self) -> Floats:
+        """(D + 1,) the reverse Kaplan–Meier curve, before each time and after the last."""
+        return np.append(1, np.cumprod(1 - self.censoring_hazard))
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.zeros(len(whole)), where=whole > 0)
