@@ -1,0 +1,1 @@
+"""Copula families, one module each. `family.py` states what they share."""

@@ -1,0 +1,59 @@
+"""The Gaussian copula, with correlation θ between the normal scores Φ⁻¹(e^-a) and Φ⁻¹(e^-b)."""
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr, ndtri_exp
+
+from dynpred_core.arrays import Floats
+from dynpred_core.numerics.copulas.family import TINY, Family, LogValue, Slopes
+
+
+class Gaussian(Family):
+    name = "Gaussian"
+
+    def log_conditional(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
+        """log Φ((y - θx) / √(1 - θ²))"""
+        x, y, spread = _score(a), _score(b), np.sqrt(1 - theta**2)
+        residual = (y - theta * x) / spread
+
+        def slopes() -> Slopes:
+            by_y = 1 / (_mills(residual) * spread)
+            return (
+                by_y * theta * _mills(x),
+                by_y * -_mills(y),
+                by_y * (residual * theta / spread - x),
+            )
+
+        return LogValue(log_ndtr(residual), slopes)
+
+    def log_density(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
+        """(y² - log(1 - θ²) - (y - θx)² / (1 - θ²)) / 2"""
+        x, y, variance = _score(a), _score(b), 1 - theta**2
+        residual = y - theta * x
+        pull = residual / variance
+
+        def slopes() -> Slopes:
+            by_theta = theta / variance + pull * (x - theta * pull)
+            return pull * (-theta * _mills(x)), (pull - y) * _mills(y), by_theta
+
+        return LogValue((y**2 - np.log(variance) - residual * pull) / 2, slopes)
+
+    def inverse_conditional(self, a: Floats, level: Floats, theta: Floats) -> Floats:
+        return -log_ndtr(theta * _score(a) + np.sqrt(1 - theta**2) * _score(level))
+
+    def link(self, free: Floats) -> Floats:
+        return np.tanh(free)
+
+    def link_slope(self, free: Floats) -> Floats:
+        return 1 - np.tanh(free) ** 2
+
+    def kendall_tau(self, theta: Floats) -> Floats:
+        return np.asarray(2 / np.pi * np.arcsin(theta))
+
+
+def _score(cumulative: Floats) -> Floats:
+    return np.asarray(ndtri_exp(-np.maximum(cumulative, TINY)))
+
+
+def _mills(score: Floats) -> Floats:
+    """Φ / φ, which is also how fast a score falls with its cumulative hazard."""
+    return np.asarray(np.sqrt(np.pi / 2) * erfcx(np.maximum(-score / np.sqrt(2), -25)))
