@@ -1,0 +1,1 @@
+"""Case review: one patient's outlook and its reasons, and whom to see first. Any kind of model."""

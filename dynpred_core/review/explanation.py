@@ -1,0 +1,158 @@
+"""Why a risk moved since the previous visit, and what sets a patient apart from a typical one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats, just_after
+from dynpred_core.cohort.cohort import Cohort, landmark_rows
+from dynpred_core.cohort.units import duration
+from dynpred_core.errors import DataError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.review.case import Case
+from dynpred_core.review.contacts import previous_visit
+from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.shapley import shares
+from dynpred_core.review.typical import typical_case
+from dynpred_core.review.wording import change_in_words, event_name, name_of, value_in_words
+
+MOST_EVENT_PARTS = 8  # new events before the latest of these make one part together
+
+Part = tuple[str, str, str]  # factor, label, detail
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """The way from one risk to another: `start + parts["change"].sum()` is `end`."""
+
+    start: float
+    end: float
+    parts: pd.DataFrame  # factor ("time", "event", "events" or a column), label, detail, change
+    since: float | None = None  # the time of `start`, where that is an earlier day
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    risk: float
+    moved: Breakdown | None  # None at entry, or if the model cannot predict from the earlier day
+    apart: Breakdown
+
+
+def explain(
+    model: AnyModel,
+    cohort: Cohort,
+    id: Any,
+    landmark: float,
+    window: float,
+    cause: int | None = None,
+) -> Explanation:
+    """One patient's risk within the window, split by what moved it and by what sets it apart."""
+    rows, landmarks = landmark_rows(cohort, {id: landmark})
+    if not len(rows):
+        raise DataError(
+            f"Patient {id} is not known to be event-free at {landmark} {cohort.time_unit}. "
+            "Choose an earlier landmark."
+        )
+    forecaster, case, today = Forecaster(model, window, cause), Case.of(cohort, id), landmarks[0]
+    apart = what_sets_apart(forecaster, case, today)
+    return Explanation(apart.end, why_it_moved(forecaster, case, today), apart)
+
+
+def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown | None:
+    """Time passes first, since nothing new can be known before it has; the news shares the rest."""
+    case, cohort, model = case.until(today), case.cohort, forecaster.model
+    since = float(previous_visit(case.alone(), np.zeros(1, int), np.array([today]))[0])
+    if np.isnan(since) or not forecaster.covers(cohort, np.array([since]))[0]:
+        return None
+    before, new_visits = case.until(since), case.visit_times > just_after(since)
+    markers = [
+        name
+        for name in forecaster.markers(cohort)
+        if (case.series(name)[0] > just_after(since)).any() and not model.about.markers_at_entry
+    ]
+    columns = np.array([cohort.markers.index(name) for name in markers], dtype=int)
+    old = len(before.event_times if model.encoding.uses_events else case.event_times)
+    new = np.arange(old, len(case.event_times))
+    event_groups = np.split(new, np.arange(1, len(new))[1 - MOST_EVENT_PARTS :]) if len(new) else []
+
+    def version(known: Bools) -> Case:
+        values, events = case.values.copy(), np.ones(len(case.event_times), dtype=bool)
+        values[np.ix_(new_visits, columns[~known[: len(markers)]])] = np.nan
+        for group, happened in zip(event_groups, known[len(markers) :], strict=True):
+            events[group] = happened
+        return replace(case, values=values).keeping(slice(None), events)
+
+    parts = [_new_value(before, case, name) for name in markers]
+    parts += [_new_events(case.keeping(slice(0), group)) for group in event_groups]
+    waited, end, changes = _share(forecaster, version, len(parts), today)
+    start = float(forecaster.risks([before], since)[0])
+    time = ("time", "Time survived", duration(today - since, cohort.time_unit))
+    return Breakdown(start, end, _table([time, *parts], np.append(waited - start, changes)), since)
+
+
+def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdown:
+    """From a typical patient who is event-free today to this one, a column at a time."""
+    model, cohort = forecaster.model, case.cohort
+    case = case.until(0 if model.about.markers_at_entry else today)
+    typical = typical_case(case, today)
+    covariates = [
+        each.name
+        for each in model.encoding.covariates
+        if abs(case.covariate(each.name) - typical.covariate(each.name)) > 0
+    ]
+    markers = [
+        name
+        for name in forecaster.markers(cohort)
+        if not np.array_equal(case.series(name)[1], typical.series(name)[1])
+    ]
+    factors = [*covariates, *markers]
+    is_covariate = np.equal.outer(np.array(cohort.covariates, object), factors)
+    is_marker = np.equal.outer(np.array(cohort.markers, object), factors)
+    counts = len(case.event_times), len(typical.event_times)
+    with_events = model.encoding.uses_events and any(counts)
+
+    def version(own: Bools) -> Case:
+        columns = own[: len(factors)]
+        return replace(
+            case if with_events and own[-1] else typical,
+            covariates=np.where(is_covariate @ columns, case.covariates, typical.covariates),
+            values=np.where(is_marker @ columns, case.values, typical.values),
+        )
+
+    parts = [_contrast(case, n, case.covariate(n), typical.covariate(n)) for n in covariates]
+    parts += [_contrast(case, name, case.latest(name), typical.latest(name)) for name in markers]
+    if with_events:
+        parts.append(("events", event_name(case), "{} so far (typical {})".format(*counts)))
+    start, end, changes = _share(forecaster, version, len(parts), today)
+    return Breakdown(start, end, _table(parts, changes))
+
+
+def _share(
+    forecaster: Forecaster, version: Callable[[Bools], Case], count: int, today: float
+) -> tuple[float, float, Floats]:
+    return shares(lambda sets: forecaster.risks([*map(version, sets)], today), count)
+
+
+def _table(parts: list[Part], changes: Floats) -> pd.DataFrame:
+    table = pd.DataFrame(parts, columns=["factor", "label", "detail"]).assign(change=changes)
+    return table.sort_values("change", key=lambda change: -change.abs(), ignore_index=True)
+
+
+def _new_value(before: Case, case: Case, marker: str) -> Part:
+    change = change_in_words(case, marker, before.latest(marker), case.latest(marker))
+    return marker, name_of(case, marker), change
+
+
+def _new_events(group: Case) -> Part:
+    last = duration(group.event_times[-1], group.cohort.time_unit)
+    if len(group.event_times) == 1:
+        return "event", event_name(group, group.event_types[0]), f"at {last}"
+    return "event", event_name(group), f"{len(group.event_times)} times up to {last}"
+
+
+def _contrast(case: Case, column: str, own: float, typical: float) -> Part:
+    usual = value_in_words(case, column, typical, unit=False)
+    return column, name_of(case, column), f"{value_in_words(case, column, own)} (typical {usual})"

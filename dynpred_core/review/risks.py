@@ -1,0 +1,76 @@
+"""The question of a review (which model, which outcome, how far ahead), and its answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats, Labels, just_after
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.units import duration
+from dynpred_core.errors import DataError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.questions import Times
+from dynpred_core.review.case import Case, as_cohort
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """A model, asked for the risk of one outcome within a window on the cohort's clock."""
+
+    model: AnyModel
+    window: float
+    cause: int | None = None  # None: the first event of any cause
+
+    def __post_init__(self) -> None:
+        if not 0 < self.window < np.inf:
+            raise DataError("The window must be a number above zero.")
+        if not predicts(self.model, self.cause):
+            known = ", ".join(f"{name} ({code})" for code, name in self.model.causes.items())
+            raise DataError(
+                f"{self.model.about.title} has no separate risk for cause {self.cause}. "
+                + (f"It has: {known}." if known else "Ask for any cause, or use another model.")
+            )
+
+    @property
+    def outcome(self) -> str:
+        causes = self.model.encoding.causes
+        return " or ".join(causes.values()) if self.cause is None else causes[self.cause]
+
+    def markers(self, cohort: Cohort) -> list[str]:
+        """The columns of the cohort's visits that the model reads."""
+        read = (*self.model.encoding.markers, *self.model.encoding.varying)
+        return list(dict.fromkeys(each.name for each in read if each.name in cohort.markers))
+
+    def covers(self, cohort: Cohort, landmarks: Floats) -> Bools:
+        """From which landmarks the model reaches the end of the window."""
+        return landmarks + self.window <= just_after(self.model.reach(cohort, landmarks))
+
+    def why_not(self, cohort: Cohort) -> str:
+        """The reason to give where `covers` is false."""
+        window = duration(self.window, cohort.time_unit)
+        return f"The model cannot look {window} ahead from this day. {self.model.range_in_words()}"
+
+    def table(
+        self, cohort: Cohort, ids: Labels, landmarks: Floats, *, bands: bool, ahead: Times = None
+    ) -> pd.DataFrame:
+        """`predict` for this outcome alone: time, risk, lower, upper (NaN without bands)."""
+        asked = pd.DataFrame({"id": ids, "landmark": landmarks})
+        window = self.window if ahead is None else ahead
+        found = self.model.predict(cohort, asked, window=window, bands=bands)
+        names = {"risk": "risk", "lower": "risk_lower", "upper": "risk_upper"}
+        if self.cause in self.model.causes:
+            names = {name: f"{name}_{self.cause}" for name in names}
+        columns = {name: found.get(source, np.nan) for name, source in names.items()}
+        return pd.DataFrame({"time": found["time"], **columns, "flagged": found["outside_range"]})
+
+    def risks(self, cases: Sequence[Case], landmarks: Floats | float) -> Floats:
+        """The risk of each version of a record, from one call to the model."""
+        cohort, starts = as_cohort(cases), np.broadcast_to(landmarks, len(cases))
+        return self.table(cohort, cohort.ids, starts, bands=False)["risk"].to_numpy()
+
+
+def predicts(model: AnyModel, cause: int | None) -> bool:
+    """Whether the model gives a risk for this cause."""
+    return cause is None or cause in model.causes or list(model.encoding.causes) == [cause]

@@ -1,0 +1,57 @@
+"""The typical patient among those who are event-free today."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.cohort.cohort import Cohort, as_numbers
+from dynpred_core.review.case import Case
+
+MOST_PEERS = 2_000
+
+
+def peers_of(cohort: Cohort, today: float) -> Cohort:
+    """Those event-free today, thinned evenly in a large cohort. Everyone, if nobody is left."""
+    rows = np.flatnonzero(cohort.event_free(today))
+    rows = rows if len(rows) else np.arange(len(cohort))
+    return cohort.subset(cohort.ids[rows[:: -(-len(rows) // MOST_PEERS)]])
+
+
+def typical_case(case: Case, today: float) -> Case:
+    """A typical patient, measured on the same days as this one.
+
+    Each marker runs straight from its typical first value to its typical latest one, and the
+    typical number of events is spread evenly. What is unknown of this patient stays unknown.
+    """
+    peers = peers_of(case.cohort, today)
+    everyone, landmark = np.arange(len(peers)), np.full(len(peers), today)
+    covariates = [
+        _middle(as_numbers(peers.patients[name]), case.levels(name)) for name in peers.covariates
+    ]
+    values = np.empty_like(case.values)
+    elapsed = case.visit_times / today if today else np.zeros(len(values))
+    for at, name in enumerate(peers.markers):
+        known, levels = peers.marker_records(name).until(everyone, landmark), case.levels(name)
+        first = _middle(known.first(known.value, np.nan), levels)
+        latest = _middle(known.last(known.value, np.nan), levels)
+        values[:, at] = first + (latest - first) * (elapsed.round() if levels else elapsed)
+    count = int(np.median(peers.event_records().until(everyone, landmark).counts))
+    # Sorted types, sampled evenly, keep the cohort's mix.
+    types = np.sort(peers.events["type"].cat.codes) if "type" in peers.events else np.array([-1])
+    spread = (np.arange(count) + 0.5) / max(count, 1)
+    return replace(
+        case,
+        covariates=np.where(np.isnan(case.covariates), np.nan, covariates),
+        values=np.where(np.isnan(case.values), np.nan, values),
+        event_times=today * spread,
+        event_types=types[(spread * len(types)).astype(int)],
+    )
+
+
+def _middle(values: Floats, levels: tuple[str, ...]) -> float:
+    """The median, or the commonest level."""
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return np.nan
+    return float(np.bincount(known.astype(int)).argmax() if levels else np.median(known))

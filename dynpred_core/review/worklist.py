@@ -1,0 +1,114 @@
+"""Everyone who is still event-free, each at their own last contact, highest risk first."""
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Floats, Ints, Labels, chunks
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.errors import DataError, FitError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.progress import Progress, silent
+from dynpred_core.review.contacts import latest_contact, previous_visit
+from dynpred_core.review.risks import Forecaster
+
+# An interval costs as much as 200 risks, so by default only the head of the list gets one.
+DEFAULT_INTERVALS = 100
+STEADY = 0.03  # a smaller change of risk over two visits is no trend
+RISKS_A_STEP, INTERVALS_A_STEP = 5_000, 200  # between two reports of progress
+
+
+def worklist(
+    model: AnyModel,
+    cohort: Cohort,
+    window: float,
+    cause: int | None = None,
+    *,
+    intervals: int | None = DEFAULT_INTERVALS,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """One row a patient; those who cannot be scored come last, with the reason.
+
+    The `intervals` highest risks (None: all) get an interval, if the model is bootstrapped.
+    """
+    forecaster = Forecaster(model, window, cause)
+    listed = cohort.where(cohort.status == 0)
+    steps = chunks(len(listed), RISKS_A_STEP) if len(listed) else [slice(0, 0)]
+    tables = []
+    for step in steps:
+        progress(step.start / max(len(listed), 1), "Scoring patients")
+        tables.append(_scored(forecaster, listed.subset(listed.ids[step])))
+    table = pd.concat(tables).sort_values("risk", ascending=False, kind="stable", ignore_index=True)
+    wanted = len(table[table["risk"].notna()].iloc[:intervals])
+    for step in chunks(wanted * (model.replicates is not None), INTERVALS_A_STEP):
+        progress(step.start / wanted, "Adding intervals")
+        ids, today = (table[name].to_numpy()[step] for name in ("id", "landmark"))
+        found = forecaster.table(listed.subset(ids), ids, today, bands=True)
+        rows = table.index[step]
+        table.loc[rows, ["risk_lower", "risk_upper"]] = found[["lower", "upper"]].to_numpy()
+    progress(1.0, "Scored")
+    return table
+
+
+def _scored(forecaster: Forecaster, cohort: Cohort) -> pd.DataFrame:
+    everyone, today = np.arange(len(cohort)), cohort.time
+    previous = previous_visit(cohort, everyone, today)
+    earlier = previous_visit(cohort, everyone, np.nan_to_num(previous))
+    days = np.stack([today, previous, earlier])
+    reason = _unreadable(forecaster, cohort)
+    in_reach = forecaster.covers(cohort, np.nan_to_num(days).ravel()).reshape(days.shape)
+    reason[~in_reach[0]] = forecaster.why_not(cohort)
+    asked = in_reach & ~np.isnan(days) & (reason == "")
+    risks, flagged = np.full(days.shape, np.nan), np.zeros(days.shape, dtype=bool)
+    if asked.any():
+        risks[asked], flagged[asked] = _risks(forecaster, cohort, asked.nonzero()[1], days[asked])
+    reason[asked[0] & np.isnan(risks[0])] = (
+        "The risk could not be computed reliably. Check the record for extreme values."
+    )
+    drift = risks[0] - np.where(np.isnan(risks[2]), risks[1], risks[2])
+    trends = {"rising": drift >= STEADY, "falling": drift <= -STEADY, "steady": ~np.isnan(drift)}
+    return pd.DataFrame(
+        {
+            "id": cohort.patients["id"],
+            "landmark": today,
+            "risk": risks[0],
+            "risk_lower": np.nan,
+            "risk_upper": np.nan,
+            "trend": np.select(list(trends.values()), list(trends), ""),
+            "change": risks[0] - risks[1],
+            "previous_visit": previous,
+            "previous_risk": risks[1],
+            "earlier_risk": risks[2],
+            "since_last_visit": today - latest_contact(cohort, everyone, today),
+            "outside_range": flagged[0],
+            "reason": reason,
+        }
+    )
+
+
+def _risks(forecaster: Forecaster, cohort: Cohort, rows: Ints, landmarks: Floats) -> Floats:
+    """(2, n) risks and range flags. A history that the model fails on is NaN; the rest stand."""
+    try:
+        found = forecaster.table(cohort, cohort.ids[rows], landmarks, bands=False)
+    except FitError:
+        if len(rows) == 1:
+            return np.array([[np.nan], [1.0]])
+        halves = zip(np.array_split(rows, 2), np.array_split(landmarks, 2), strict=True)
+        return np.hstack([_risks(forecaster, cohort, *half) for half in halves])
+    return found[["risk", "flagged"]].to_numpy(dtype=float).T
+
+
+def _unreadable(forecaster: Forecaster, cohort: Cohort) -> Labels:
+    """For each patient, why the model cannot read their record, such as an unseen category."""
+    encoding, reason = forecaster.model.encoding, np.full(len(cohort), "", dtype=object)
+    for table, owner, columns in (
+        (cohort.patients, np.arange(len(cohort)), encoding.covariates),
+        (cohort.visits, cohort.visit_owner, (*encoding.markers, *encoding.varying)),
+    ):
+        for column in (each for each in columns if each.name in table):
+            values, levels = as_numbers(table[column.name]), levels_of(table[column.name])
+            for value in np.unique(values) if levels or column.levels else ():
+                try:
+                    column.read(np.array([value]), levels)
+                except DataError as refusal:
+                    reason[owner[values == value]] = str(refusal)
+    return reason
