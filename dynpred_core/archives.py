@@ -2,6 +2,7 @@
 
 import zipfile
 from math import ceil
+from os import PathLike
 from typing import IO
 
 from dynpred_core import limits
@@ -11,7 +12,7 @@ def megabytes(size: int) -> int:
     return ceil(size / 1e6)
 
 
-def open_archive(file: IO[bytes]) -> zipfile.ZipFile:
+def open_archive(file: str | PathLike[str] | IO[bytes]) -> zipfile.ZipFile:
     """The archive, with nothing unpacked yet. Raises `zipfile.BadZipFile` if it is damaged.
 
     The stated sizes can be trusted for reading through this object: it never unpacks more.

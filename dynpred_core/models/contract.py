@@ -26,7 +26,7 @@ from dynpred_core.models.flags import flag_table
 from dynpred_core.models.forecasts import fitted_table, forecast_table
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.preparation import Weights, prepare, training_patients
+from dynpred_core.models.preparation import Weights, columns_in_words, prepare, training_patients
 from dynpred_core.models.questions import Times, ask
 from dynpred_core.models.resampling import bootstrap_replicates
 from dynpred_core.models.terms import Term, Trend, term_table, trend_table
@@ -92,7 +92,8 @@ class Model(ABC, Generic[OptionsT]):
             ) from None
         check_estimates(model.terms(model.parameters[None, : len(model.covariance)]))
         progress(1.0, "Fitted")
-        return replace(model, notes=notes + model.notes, training=Training.of(sample))
+        notes = (*columns_in_words(model.encoding, cohort, cls.about), *notes, *model.notes)
+        return replace(model, notes=notes, training=Training.of(sample))
 
     def bootstrap(
         self,

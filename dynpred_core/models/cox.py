@@ -7,13 +7,12 @@ import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.history import Histories
-from dynpred_core.errors import DataError
+from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.contract import Model
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.hazards import Rows, StepHazards, parameters_of
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.terms import Term, covariate_terms
-from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.progress import Progress
 
 EVENTS_A_TERM = 5  # with fewer, "auto" shrinks
@@ -121,7 +120,8 @@ def _design(histories: Histories) -> Floats:
 
 def _rows(sample: Sample) -> Rows:
     patients, causes = np.arange(len(sample)), len(sample.encoding.causes)
-    return Rows(_design(sample.histories), patients, sample.time, sample.cause, causes)
+    names = (*sample.encoding.terms, *(marker.term for marker in sample.encoding.markers))
+    return Rows(_design(sample.histories), patients, sample.time, sample.cause, causes, names=names)
 
 
 def _automatic_ridge(rows: Rows, weights: Floats) -> Floats:
@@ -130,7 +130,7 @@ def _automatic_ridge(rows: Rows, weights: Floats) -> Floats:
     try:
         fits = rows.fit(weights, np.zeros((rows.causes, 1)))
         steady = np.array([(np.diag(fit.covariance) < STEADY_SE**2).all() for fit in fits])
-    except NoMaximum:
+    except FitError:
         steady = np.zeros(rows.causes, dtype=bool)
     enough = events >= EVENTS_A_TERM * rows.x.shape[1]
     return np.where(steady & enough, 0.0, SHRINKING_RIDGE)[:, None]

@@ -11,7 +11,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from dynpred_core.arrays import Bools, Floats, Ints, just_after
+from dynpred_core.models.training import no_finite_effect
 from dynpred_core.numerics.cox import CoxFit, RiskSets, cluster_scores, fit_cox, refit_cox
+from dynpred_core.numerics.optimise import NoMaximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Rows:
     causes: int
     entry: Floats | None = None
     stratum: Ints | None = None
+    names: tuple[str, ...] = ()  # of the columns of x, for errors
 
     @cached_property
     def risk_sets(self) -> list[RiskSets]:
@@ -36,12 +39,16 @@ class Rows:
 
     def fit(self, weights: Floats, ridge: Floats, start: Floats | None = None) -> list[CoxFit]:
         """Each cause's fit, for patient weights (n,), ridges (K, p) and a start (K, p)."""
-        return [
-            fit_cox(
-                sets, self.x, weights[self.patient], ridge[k], None if start is None else start[k]
-            )
-            for k, sets in enumerate(self.risk_sets)
-        ]
+        starts = np.zeros((self.causes, self.x.shape[1])) if start is None else start
+        try:
+            return [
+                fit_cox(sets, self.x, weights[self.patient], penalty, first)
+                for sets, penalty, first in zip(self.risk_sets, ridge, starts, strict=True)
+            ]
+        except NoMaximum as failure:
+            raise no_finite_effect(
+                self.names[np.abs(failure.direction).argmax()] if self.names else "a column"
+            ) from None
 
     def refit(self, fits: list[CoxFit], weights: Floats, ridge: Floats) -> Floats:
         """(R, P) the parameters under each row of patient weights (R, n)."""

@@ -45,6 +45,13 @@ def model_classes() -> list[type[AnyModel]]:
     ]
 
 
+class Models:
+    """Fitted models of any kinds, by name: the type of a field that is saved with their kinds."""
+
+    def __init__(self, by_name: dict[str, AnyModel]) -> None:
+        self.by_name = by_name
+
+
 @dataclass(frozen=True, init=False)
 class Spec:
     """A model that has not been fitted yet: `Spec("joint", markers=["bili"])`."""

@@ -10,6 +10,8 @@ from dynpred_core.settings import Settings
 Transform = Literal["auto", "none", "log"]
 Use = Literal["ignored", "optional", "required"]
 
+DEFAULT_WINDOW = 1 / 3  # of follow-up
+
 
 @dataclass(frozen=True, kw_only=True)
 class About:
@@ -29,6 +31,7 @@ class About:
     future_events: bool = False  # `simulate` counts recurrent events
     future_covariates: bool = False  # its marker paths depend on covariates
     posterior: bool = False
+    in_default_ensemble: bool = True
     likelihood_of: str = ""  # kinds that share this, fitted to the same data, compare by AIC
 
 

@@ -45,7 +45,7 @@ def training_patients(cohort: Cohort, weights: Weights) -> tuple[Cohort, Floats]
 def prepare(
     about: About, cohort: Cohort, weights: Floats, options: Options
 ) -> tuple[Sample, tuple[str, ...]]:
-    """The encoded sample, and notes on every choice that was made for the user."""
+    """The encoded sample, and a note on each column that was left out or reordered."""
     notes: list[str] = []
     described = cohort.description
     uses_events = about.events != "ignored" and len(cohort.events) > 0
@@ -69,7 +69,7 @@ def prepare(
     )
     sample = _trim_defaults(encoding.sample(cohort, weights), about, options, notes)
     sample = _without_collinear(sample, notes)
-    return sample, (*_choices(sample, about), *notes)
+    return sample, tuple(notes)
 
 
 def _covariates(
@@ -226,13 +226,13 @@ def _trim_defaults(sample: Sample, about: About, options: Options, notes: list[s
     return sample.narrow(kept)
 
 
-def _choices(sample: Sample, about: About) -> list[str]:
-    encoding = sample.encoding
+def columns_in_words(encoding: Encoding, cohort: Cohort, about: About) -> list[str]:
+    """The columns that a model uses, and the gaps that were filled."""
     notes = [f"Covariates: {', '.join(each.name for each in encoding.covariates) or 'none'}."]
     if about.markers != "ignored":
         notes.append(f"Markers: {', '.join(each.term for each in encoding.markers) or 'none'}.")
     for covariate in encoding.covariates:
-        if missing := int(np.isnan(as_numbers(sample.cohort.patients[covariate.name])).sum()):
+        if missing := int(np.isnan(as_numbers(cohort.patients[covariate.name])).sum()):
             fill = (
                 covariate.levels[int(covariate.fill)] if covariate.levels else f"{covariate.fill:g}"
             )

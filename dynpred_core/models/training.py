@@ -56,8 +56,11 @@ def check_estimates(terms: list[Term]) -> None:
     """Refuse a fit in which a column separates those with the event from the rest."""
     for term in terms:
         if term.scale == "hazard" and not abs(term.value[0] * term.spread) < RUNAWAY:
-            raise FitError(
-                f"The effect of '{term.term}' on {term.part} has no finite estimate: it separates "
-                "the patients with an event from the rest. Leave it out, merge its rare levels, "
-                "or keep the default shrinkage."
-            )
+            raise no_finite_effect(term.term)
+
+
+def no_finite_effect(term: str) -> FitError:
+    return FitError(
+        f"The effect of '{term}' has no finite estimate: it separates the patients with an event "
+        "from the rest. Leave it out, merge its rare levels, or keep the default shrinkage."
+    )

@@ -46,9 +46,8 @@ def twin_table(
     event_time = futures.event_time * model.encoding.scale_of(question.cohort)
     happened = event_time <= just_after(cap)
     # A model that pools several causes reports any event as 1.
-    codes = np.array([0, *(model.encoding.causes if model.about.separates_causes else ())])
-    single = list(model.encoding.causes) if len(model.encoding.causes) == 1 else [1]
-    status = (codes if len(codes) > 1 else np.array([0, *single]))[futures.cause * happened]
+    only = model.encoding.causes if len(model.encoding.causes) == 1 else [1]
+    status = np.array([0, *(model.causes or only)])[futures.cause * happened]
     times = np.broadcast_to(question.times[:, None], (count, draws, steps))
     columns = question.keys(draws * steps) | {
         "draw": np.tile(np.arange(1, draws + 1).repeat(steps), count),

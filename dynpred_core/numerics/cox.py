@@ -13,6 +13,7 @@ from dynpred_core.arrays import Bools, Floats, Ints, chunks, just_after
 from dynpred_core.numerics.optimise import NoMaximum, bfgs_update, positive_inverse
 
 MOST_STEPS = 60
+RUNAWAY = 12.0  # a coefficient of a standardised column that is on its way to infinity
 
 
 class RiskSets:
@@ -98,7 +99,7 @@ def fit_cox(
     ridge: Floats | float = 0.0,
     start: Floats | None = None,
 ) -> CoxFit:
-    """Newton's method on the partial likelihood less Σ ridge_j β_j² / 2. Centre `x` first."""
+    """Newton's method on the partial likelihood less Σ ridge_j β_j² / 2. Standardise `x`."""
     penalty = np.zeros(x.shape[1]) + ridge
     coefficients = np.zeros(x.shape[1]) if start is None else start
     state = breslow(sets, x @ coefficients, weights)
@@ -128,6 +129,8 @@ def fit_cox(
         else:
             break
         coefficients = trial
+        if np.abs(coefficients).max() > RUNAWAY:
+            break
     raise NoMaximum(coefficients, coefficients)
 
 

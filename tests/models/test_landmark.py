@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
 
 import dynpred_core as dp
 from tests import reference
@@ -53,8 +52,7 @@ def test_separate_models_match_r_survival():
 
 
 @pytest.fixture(scope="module")
-def untied():
-    """Visits, events and outcomes at distinct times, so that Efron's ties equal Breslow's."""
+def irregular():
     random, n = np.random.default_rng(3), 150
     patients = pd.DataFrame({"id": range(n), "time": random.uniform(1, 6, n)}).assign(
         status=random.integers(0, 2, n), age=random.normal(60, 9, n)
@@ -67,11 +65,20 @@ def untied():
     return dp.Cohort.from_tables(patients, visits, events)
 
 
-def test_features_and_interactions_match_rows_built_by_hand(untied):
+def assert_maximises(model, x, start, end, died):
+    """The Breslow partial likelihood and its score, by brute force at the reported estimates."""
+    predictor = x @ model.summary()["estimate"].to_numpy()
+    at_risk = ((start < end[died, None]) & (end[died, None] <= end)) * np.exp(predictor)
+    partial = predictor[died].sum() - np.log(at_risk.sum(1)).sum()
+    assert partial == pytest.approx(model.log_likelihood)
+    assert x[died].sum(0) == pytest.approx((at_risk @ x / at_risk.sum(1)[:, None]).sum(0))
+
+
+def test_features_and_interactions_match_rows_built_by_hand(irregular):
     rows = []
-    for patient in untied.patients.query("time > 2").itertuples():
-        visits = untied.visits.query(f"id == {patient.id} and time <= 2")
-        events = untied.events.query(f"id == {patient.id} and time <= 2")["time"]
+    for patient in irregular.patients.query("time > 2").itertuples():
+        visits = irregular.visits.query(f"id == {patient.id} and time <= 2")
+        events = irregular.events.query(f"id == {patient.id} and time <= 2")["time"]
         centred = visits["time"] - visits["time"].mean()
         features = {
             "m": visits["m"].iloc[-1],
@@ -83,27 +90,30 @@ def test_features_and_interactions_match_rows_built_by_hand(untied):
         products = {f"{name}:age": value * patient.age for name, value in features.items()}
         outcome = {"T": min(patient.time, 5), "E": int(patient.status and patient.time <= 5)}
         rows.append(features | products | outcome | {"age": patient.age})
-    expected = CoxPHFitter().fit(pd.DataFrame(rows), "T", "E", fit_options={"r_precision": 1e-14})
     features = ("value", "slope", "change", "count", "recency")
     model = dp.fit(
-        "landmark", untied, landmarks=[2], window=3, features=features, interactions=True, ridge=0
+        "landmark",
+        irregular,
+        landmarks=[2],
+        window=3,
+        features=features,
+        interactions=True,
+        ridge=0,
     )
-    estimates = model.summary().set_index("term")["estimate"]
-    assert estimates.to_dict() == pytest.approx(expected.params_.to_dict(), rel=1e-4)
+    rows = pd.DataFrame(rows)
+    x = rows[model.summary()["term"]].to_numpy()
+    assert x.shape[1] == 11
+    assert_maximises(model, x, np.full(len(x), 2), rows["T"].to_numpy(), rows["E"].to_numpy() == 1)
 
 
-def test_the_visits_variant_maximises_the_likelihood_of_one_row_a_visit(untied):
-    model = dp.fit("landmark", untied, variant="visits", window=2, features=["value"], ridge=0)
-    rows = untied.visits.merge(untied.patients, on="id", suffixes=("", "_end"))
+def test_the_visits_variant_maximises_the_likelihood_of_one_row_a_visit(irregular):
+    model = dp.fit("landmark", irregular, variant="visits", window=2, features=["value"], ridge=0)
+    rows = irregular.visits.merge(irregular.patients, on="id", suffixes=("", "_end"))
     start, end = rows["time"].to_numpy(), np.minimum(rows["time_end"], rows["time"] + 2).to_numpy()
     died = ((rows["status"] == 1) & (rows["time_end"] == end)).to_numpy()
-    u, m = start / (model.stacking.grid.landmarks[-1] * untied.time.max()), rows["m"]
+    u, m = start / (model.stacking.grid.landmarks[-1] * irregular.time.max()), rows["m"]
     x = np.column_stack([m, rows["age"], m * u, m * u**2, u, u**2])
-    predictor = x @ model.summary()["estimate"].to_numpy()
-    at_risk = ((start < end[died, None]) & (end[died, None] <= end)) * np.exp(predictor)
-    partial = predictor[died].sum() - np.log(at_risk.sum(1)).sum()
-    assert partial == pytest.approx(model.log_likelihood)
-    assert x[died].sum(0) == pytest.approx((at_risk @ x / at_risk.sum(1)[:, None]).sum(0))
+    assert_maximises(model, x, start, end, died)
 
 
 def test_a_grid_with_holes_does_not_predict_across_them(pbc):

@@ -10,8 +10,8 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.encoding import Encoding, Sample
 from dynpred_core.models.landmark.options import LandmarkOptions, Variant
+from dynpred_core.models.options import DEFAULT_WINDOW
 
-DEFAULT_WINDOW = 1 / 3  # of follow-up
 EVENTS_AFTER_LAST = 10
 USUAL_LANDMARKS = 24
 MOST_LANDMARKS = 200

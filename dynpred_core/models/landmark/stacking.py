@@ -92,28 +92,27 @@ class Stacking:
         to_modifiers[np.ix_([0, -2, -1], [0, -2, -1])] = LEGENDRE
         mixing = to_features[np.ix_(self.feature, self.feature)]
         plain = coefficients @ (mixing * to_modifiers[np.ix_(self.modifier, self.modifier)])
-        names = ("", *self.names), ("", *encoding.terms, "u", "u^2")
-        labels = ("", *self.labels), ("", *encoding.term_labels, "u", "u²")
-        spreads = (1, *self.scales), (1, *encoding.scales, 1, 1)
-        terms = []
-        for value, feature, modifier in zip(plain.T, self.feature, self.modifier, strict=True):
-            main = not (feature and modifier) and modifier <= len(encoding.terms)
-            name = ":".join(filter(None, (names[0][feature], names[1][modifier])))
-            label = " × ".join(filter(None, (labels[0][feature], labels[1][modifier])))
-            if (
-                feature
-                and main
-                and (self.modifier[self.feature == feature] > len(encoding.terms)).any()
-            ):
-                label += ", at entry"
-            spread = spreads[0][feature] * spreads[1][modifier]
-            # With interactions a main effect is that at covariates of zero, and no hazard ratio
-            # that anyone has.
-            alone = not (self._interacts(encoding) and main)
-            terms.append(
-                Term(part, name, value, "hazard" if main and alone else "effect", label, spread)
+        names = self._named(":", self.names, (*encoding.terms, "u", "u^2"))
+        labels = self._named(" × ", self.labels, (*encoding.term_labels, "u", "u²"))
+        spreads = (
+            np.append(1, self.scales)[self.feature] * np.r_[1, encoding.scales, 1, 1][self.modifier]
+        )
+        timed = self.modifier > len(encoding.terms)
+        main = ((self.feature == 0) | (self.modifier == 0)) & ~timed
+        at_entry = main & np.isin(self.feature, self.feature[timed & (self.feature > 0)])
+        # With interactions a main effect is that at covariates of zero, which nobody has.
+        ratio = main & (main | timed).all()
+        return [
+            Term(
+                part,
+                names[j],
+                plain[:, j],
+                "hazard" if ratio[j] else "effect",
+                labels[j] + ", at entry" * bool(at_entry[j]),
+                spreads[j],
             )
-        return terms
+            for j in range(len(names))
+        ]
 
     def trends(self, outcome: str, coefficients: Floats, encoding: Encoding) -> list[Trend]:
         """Hazard ratios by landmark, at average covariates, from coefficients (R, F, p)."""
@@ -135,9 +134,14 @@ class Stacking:
             for feature in np.unique(self.feature[self.feature > 0])
         ]
 
-    def _interacts(self, encoding: Encoding) -> bool:
-        covariate = (self.modifier > 0) & (self.modifier <= len(encoding.terms))
-        return bool((covariate & (self.feature > 0)).any())
+    def _named(
+        self, joint: str, features: tuple[str, ...], modifiers: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        pairs = zip(self.feature, self.modifier, strict=True)
+        parts = (
+            (("", *features)[feature], ("", *modifiers)[modifier]) for feature, modifier in pairs
+        )
+        return tuple(joint.join(filter(None, each)) for each in parts)
 
     def _time_basis(self, landmark: Floats) -> Floats:
         u = landmark / (self.grid.landmarks[-1] or 1.0)
@@ -154,6 +158,7 @@ class Stacking:
             len(sample.encoding.causes),
             landmark,
             self.grid.stratum(landmark),
+            self._named(":", self.names, (*sample.encoding.terms, "u", "u^2")),
         )
         if self.fit_count == 1:
             return [rows]

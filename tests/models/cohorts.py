@@ -1,0 +1,46 @@
+"""A small simulated cohort that every kind of model can be fitted to."""
+
+import numpy as np
+import pandas as pd
+
+import dynpred_core as dp
+
+
+def tables(n=160, seed=0):
+    """Two causes, two numeric markers and an ordinal one, recurrent events, and gaps."""
+    random = np.random.default_rng(seed)
+    age, arm, frailty = random.normal(60, 10, n), random.integers(0, 3, n), random.normal(0, 0.7, n)
+    event_time = random.weibull(1.3, n) * 7 * np.exp(-frailty - 0.03 * (age - 60) + 0.2 * arm)
+    time = np.minimum(event_time, random.uniform(3, 8, n))
+    patients = pd.DataFrame(
+        {
+            "id": np.arange(1, n + 1),
+            "time": time,
+            "status": (time == event_time) * random.choice([1, 2], n, p=[0.7, 0.3]),
+            "age": age,
+            "arm": np.array(["a", "b", "c"])[arm],
+        }
+    )
+    owner = np.repeat(np.arange(n), 8)
+    when = np.tile(np.arange(8), n) * random.uniform(0.9, 1.1, 8 * n)
+    path = frailty[owner] * (1 + 0.2 * when) + random.normal(0, 0.15, n)[owner] * when
+    noise = random.normal(0, 0.4, (3, 8 * n))
+    visits = pd.DataFrame(
+        {
+            "id": owner + 1,
+            "time": when,
+            "enzyme": np.exp(path + noise[0]),
+            "pressure": 130 + 8 * (random.normal(size=n)[owner] + frailty[owner] + noise[1]),
+            "grade": pd.cut(
+                path + 2 * noise[2], [-99, -0.4, 0.7, 99], labels=["low", "mid", "high"]
+            ),
+        }
+    )
+    visits.loc[random.random(8 * n) < 0.15, "pressure"] = np.nan
+    gaps = random.exponential(2.5 * np.exp(-frailty)[:, None], (n, 8))
+    events = pd.DataFrame({"id": owner + 1, "time": gaps.cumsum(1).ravel()})
+    return patients, visits[when < time[owner]], events[events["time"] < time[owner]]
+
+
+def cohort(n=160, seed=0):
+    return dp.Cohort.from_tables(*tables(n, seed))
