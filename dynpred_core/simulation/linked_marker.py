@@ -36,7 +36,7 @@ class Path:
     def at(self, time: Floats) -> Floats:
         if self.settles is None:
             return self.pace * time
-        return -self.pace * self.settles * np.expm1(-time / self.settles)
+        return np.asarray(-self.pace * self.settles * np.expm1(-time / self.settles))
 
     def slope(self, time: Floats) -> Floats | float:
         return self.pace if self.settles is None else self.pace * np.exp(-time / self.settles)
@@ -103,7 +103,8 @@ class LinkedMarker:
         during = frailty * self._hazard(x, rates, landmark, landmark + window)[..., None]
         log_weights = np.log(weights) - RATE_GRID[:, None] ** 2 / 2 - before
         posterior, _ = normalised(log_weights.reshape(len(x), -1))
-        return np.minimum(-(posterior * np.expm1(-during).reshape(len(x), -1)).sum(1), 1.0)
+        risk = -(posterior * np.expm1(-during).reshape(len(x), -1)).sum(1)
+        return np.asarray(np.minimum(risk, 1.0))  # the weights may sum to a last digit over 1
 
     def _event_time(self, x: Floats, own: Floats, luck: Floats, end: Floats) -> Floats:
         """Where the cumulative hazard reaches `luck`, by bisection; `end` if it never does."""

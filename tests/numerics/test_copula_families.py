@@ -2,14 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import kendalltau, multivariate_normal, norm
+from scipy.integrate import dblquad
+from scipy.stats import kendalltau, multivariate_normal, norm, t
 
 from dynpred_core.numerics.copulas.clayton import Clayton
 from dynpred_core.numerics.copulas.frank import Frank
 from dynpred_core.numerics.copulas.gaussian import Gaussian
+from dynpred_core.numerics.copulas.gumbel import Gumbel
+from dynpred_core.numerics.copulas.student import Student
 
 every_family = pytest.mark.parametrize(
-    "family", [Clayton(), Frank(), Gaussian()], ids=lambda family: family.name
+    "family", [Clayton(), Frank(), Gaussian(), Gumbel(), Student()], ids=lambda family: family.name
 )
 hazards = st.floats(-6, 2.5).map(np.exp)
 frees = st.floats(-1.5, 1.5).map(np.float64)
@@ -20,6 +23,15 @@ def textbook(family, u, v, theta):
         return (u**-theta + v**-theta - 1) ** (-1 / theta)
     if family.name == "Frank":
         return -np.log1p(np.expm1(-theta * u) * np.expm1(-theta * v) / np.expm1(-theta)) / theta
+    if family.name == "Gumbel":
+        return np.exp(-(((-np.log(u)) ** theta + (-np.log(v)) ** theta) ** (1 / theta)))
+    if family.name == "Student's t":
+
+        def density(y, x):
+            distance = (x * x - 2 * theta * x * y + y * y) / (1 - theta**2)
+            return (1 + distance / 4) ** -3 / (2 * np.pi * np.sqrt(1 - theta**2))
+
+        return dblquad(density, -np.inf, t.ppf(u, 4), -np.inf, t.ppf(v, 4))[0]
     return multivariate_normal(cov=[[1, theta], [theta, 1]]).cdf(norm.ppf([u, v]))
 
 

@@ -1,0 +1,50 @@
+"""The options of the copula model."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dynpred_core.models.options import Options
+from dynpred_core.numerics.baselines import BaselineForm
+
+FamilyName = Literal["gaussian", "t", "clayton", "gumbel"]
+Shape = Literal["constant", "linear", "cubic", "spline"]
+Place = Literal["mean", "mean_trend", "spread", "association", "association_trend"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopulaOptions(Options):
+    family: FamilyName = field(
+        default="gaussian",
+        metadata={
+            "help": "How marker and event time are joined. Clayton ties early events most "
+            "tightly, Gumbel late ones, t both. Only the Gaussian takes several markers."
+        },
+    )
+    baseline: BaselineForm | Literal["cox"] = field(
+        default="spline",
+        metadata={
+            "help": "The shape of the hazard over time. With cox, the risk is zero in a window "
+            "that held no event in training."
+        },
+    )
+    mean: Shape = field(
+        default="spline", metadata={"help": "How each marker's average changes with time."}
+    )
+    spread: Literal["constant", "linear"] = field(
+        default="linear", metadata={"help": "How the log of each marker's sd changes with time."}
+    )
+    association: Literal["constant", "linear", "spline"] = field(
+        default="linear",
+        metadata={"help": "How the link between marker and event time changes with time."},
+    )
+    covariates_in: tuple[Place, ...] = field(
+        default=("mean",),
+        metadata={
+            "help": "What the covariates change besides the hazard. A trend lets their effect "
+            "change with time."
+        },
+    )
+    prior: bool = field(
+        default=True,
+        metadata={"help": "Weak priors that steady small fits. Off: plain maximum likelihood."},
+    )

@@ -1,0 +1,114 @@
+"""What the stages of the fit share: a maximised likelihood, and a regression over visits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from dynpred_core.arrays import Floats, Ints
+from dynpred_core.errors import FitError
+from dynpred_core.numerics.optimise import (
+    Likelihood,
+    NoMaximum,
+    Optimum,
+    maximise,
+    reweighted_maxima,
+)
+from dynpred_core.numerics.prior import Prior
+
+# Linear predictors (K, m) to each visit's log-likelihood (m,) and its slopes by them (K, m).
+Density = Callable[[Floats], tuple[Floats, Floats]]
+
+NUDGE = 1e-6
+SMALL_COHORT = 2000  # above it, one Newton step places a bootstrap replicate well enough
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    likelihood: Likelihood
+    prior: Prior
+    optimum: Optimum
+
+    @classmethod
+    def fit(
+        cls,
+        likelihood: Likelihood,
+        start: Floats,
+        weights: Floats,
+        prior: Prior,
+        trouble: str,
+        information: Callable[[Floats], Floats] | None = None,
+    ) -> Self:
+        """`trouble` says what is being fitted and what to try, in case the search fails."""
+        try:
+            found = maximise(likelihood, start, weights, prior, information=information)
+        except NoMaximum:
+            raise FitError(f"The copula model did not converge: {trouble}") from None
+        return cls(likelihood, prior, found)
+
+    def scores(self) -> Floats:
+        return self.likelihood(self.optimum.parameters)[1]
+
+    def influence(self) -> Floats:
+        """(n, P) how far a unit of each patient's weight moves the estimate."""
+        return self.scores() @ self.optimum.covariance
+
+    def prior_variance(self) -> Floats:
+        """The prior's share of the uncertainty, which no patient's influence shows."""
+        return self.optimum.covariance @ self.prior.precision @ self.optimum.covariance
+
+    def refit(self, weights: Floats) -> Floats:
+        """(R, P) under each row of weights (R, n)."""
+        found, steps = self.optimum, 4 if weights.shape[1] <= SMALL_COHORT else 1
+        return reweighted_maxima(
+            self.likelihood, found.parameters, found.covariance, weights, self.prior, steps
+        )
+
+
+class VisitRegression:
+    """K linear predictors over visits, which are taken as independent.
+
+    The log-likelihood is divided by the visits of an average patient, so that a prior weighs
+    against patients and not against their repeats.
+    """
+
+    def __init__(self, designs: Sequence[Floats], counts: Ints, weights: Floats) -> None:
+        self.designs, self.weights = designs, weights
+        self.repeats = float(weights @ counts / weights[counts > 0].sum())
+        self.visit_weights = np.repeat(weights, counts) / self.repeats
+        self._cuts = np.cumsum([design.shape[1] for design in designs])[:-1]
+        shares = np.full(counts.sum(), 1 / self.repeats)
+        bounds = np.append(0, np.cumsum(counts))
+        self._by_patient = sparse.csr_array((shares, np.arange(len(shares)), bounds))
+
+    def fit(self, density: Density, start: Floats, prior: Prior, trouble: str) -> Stage:
+        def information(parameters: Floats) -> Floats:
+            predictors = self.predictors(parameters)
+            slopes, blocks = density(predictors)[1], []
+            for design, nudge in zip(self.designs, np.eye(len(slopes)) * NUDGE, strict=True):
+                fall = (slopes - density(predictors + nudge[:, None])[1]) / NUDGE
+                blocks.append(design.T @ self.scores(fall * self.visit_weights))
+            stacked = np.vstack(blocks)
+            return (stacked + stacked.T) / 2
+
+        return Stage.fit(self.likelihood(density), start, self.weights, prior, trouble, information)
+
+    def likelihood(self, density: Density) -> Likelihood:
+        def evaluate(parameters: Floats) -> tuple[Floats, Floats]:
+            values, slopes = density(self.predictors(parameters))
+            return self._by_patient @ values, self._by_patient @ self.scores(slopes)
+
+        return evaluate
+
+    def predictors(self, parameters: Floats) -> Floats:
+        """(K, m)"""
+        parts = np.split(parameters, self._cuts)
+        return np.array([design @ part for design, part in zip(self.designs, parts, strict=True)])
+
+    def scores(self, slopes: Floats) -> Floats:
+        """(m, P) slopes by the parameters, from slopes (K, m) by the predictors."""
+        return np.hstack(
+            [each * by[:, None] for each, by in zip(self.designs, slopes, strict=True)]
+        )
