@@ -1,0 +1,69 @@
+"""The check of the twins: how often held-out marker values fall inside the forecast bands."""
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Floats, Ints, chunks, just_after
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.tidy import level_name
+from dynpred_core.evaluation.estimates import Estimate
+from dynpred_core.models.columns import Marker
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.forecasts import CELLS_A_CALL
+
+BANDS = np.array([0.5, 0.8, 0.95])
+MOST_VISITS = 2_000  # a landmark and fold; enough to know a band's coverage to a point or two
+
+
+def band_hits(
+    model: AnyModel, cohort: Cohort, rows: Ints, landmark: float, end: float
+) -> pd.DataFrame | None:
+    """For each marker value in (landmark, end]: its patient, marker, and place in each band."""
+    time, owner = cohort.visits["time"].to_numpy(), cohort.visit_owner
+    # A forecast is for a patient who is still event-free, which excludes the day of the event.
+    later = (time > just_after(landmark)) & (time <= just_after(end)) & np.isin(owner, rows)
+    visits = np.flatnonzero(later & cohort.event_free(time, owner))
+    visits = visits[:: len(visits) // MOST_VISITS + 1]
+    if not len(visits):
+        return None
+    encoding, levels = model.encoding, np.append(1 - BANDS, 1 + BANDS) / 2
+    histories = encoding.histories(cohort, owner[visits], np.full(len(visits), landmark))
+    times = time[visits, None] / encoding.scale_of(cohort)
+    quantiles = np.concatenate(
+        [
+            model.marker_quantiles(histories.take(part), times[part], levels)[:, 0]
+            for part in chunks(len(visits), CELLS_A_CALL)
+        ]
+    )
+    tables = []
+    for at, marker in enumerate(encoding.markers):
+        value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
+        lower, upper = np.split(marker.decode(quantiles[:, at]), 2, axis=1)
+        inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)
+        keys = {"patient": owner[visits], "marker": marker.name, "ordinal": bool(marker.levels)}
+        tables.append(inside.assign(**keys)[~np.isnan(value[:, 0])])
+    return pd.concat(tables)
+
+
+def coverage_rows(hits: pd.DataFrame) -> list[dict[str, object]]:
+    """One row a marker and band. A patient's values are alike, so errors are by patient."""
+    rows = []
+    for (marker, ordinal), values in hits.groupby(["marker", "ordinal"], sort=False):
+        patient = pd.factorize(values["patient"])[0]
+        for band in BANDS:
+            inside = values[band].to_numpy(dtype=float)
+            influence = np.bincount(patient, inside - inside.mean()) / len(inside)
+            covered = Estimate(inside.mean(), influence, len(influence), "share")
+            keys = {"marker": marker, "ordinal": ordinal, "band": band, "values": len(inside)}
+            rows.append(keys | covered.cells())
+    return rows
+
+
+def _values(marker: Marker, column: "pd.Series[float]") -> Floats:
+    """As `decode` gives them. A category that training lacked lies outside every band."""
+    if not marker.levels:
+        return pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
+    names = column.astype(object) if levels_of(column) else column.map(level_name, "ignore")
+    return np.where(
+        np.isnan(as_numbers(column)), np.nan, pd.Index(marker.levels).get_indexer(names)
+    )

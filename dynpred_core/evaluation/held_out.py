@@ -1,0 +1,127 @@
+"""One model's predictions for patients whom it has not seen. A failure is kept as its reason."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats, Ints, just_after
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.errors import DataError, DynPredError
+from dynpred_core.evaluation.coverage import band_hits
+from dynpred_core.evaluation.plan import Plan
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.encoding import Encoding
+from dynpred_core.models.kinds import Spec
+
+# More patients than both of these with a category unseen in training is a fault of coding.
+FEW_UNSEEN, FEW_UNSEEN_SHARE = 2, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """From one landmark, for the held-out patients who are event-free there."""
+
+    risk: Floats  # (n, horizons); NaN where there is none
+    failures: dict[int, str] = field(default_factory=dict)  # by horizon, where nobody has a risk
+    unseen: str = ""  # the column whose unseen category left a few patients without a risk
+    hits: pd.DataFrame | None = None  # see `band_hits`
+
+
+def rows_at_risk(cohort: Cohort, held: Bools, plan: Plan, landmark: float) -> Ints:
+    return np.flatnonzero(held & cohort.event_free(plan.on_clock(cohort, landmark)))
+
+
+def answers(
+    member: Spec | AnyModel,
+    training: Cohort | None,
+    cohort: Cohort,
+    held: Bools,
+    plan: Plan,
+    forecasts: bool,
+) -> list[Answer]:
+    """By landmark. A `Spec` is fitted to `training`, or else to the patients not held out."""
+    rows = [rows_at_risk(cohort, held, plan, landmark) for landmark in plan.landmarks]
+    try:
+        if isinstance(member, Spec):
+            member = member.fit(cohort.where(~held) if training is None else training)
+        column = _risk_column(member, plan)
+    except DynPredError as error:
+        return [_failed(len(each), plan, error) for each in rows]
+    return [
+        _answer(member, column, cohort, each, plan, landmark, forecasts)
+        for each, landmark in zip(rows, plan.landmarks, strict=True)
+    ]
+
+
+def _answer(
+    model: AnyModel,
+    column: str,
+    cohort: Cohort,
+    rows: Ints,
+    plan: Plan,
+    landmark: float,
+    forecasts: bool,
+) -> Answer:
+    start = plan.on_clock(cohort, landmark)
+    lengths = np.array([plan.on_clock(cohort, horizon) for horizon in plan.horizons])
+    reach = model.reach(cohort, np.array([start]))[0]
+    reached = int((start + lengths <= just_after(reach)).sum())
+    reason = f"The model does not reach this far. {model.range_in_words()}"
+    failures = dict.fromkeys(range(reached, len(lengths)), reason)
+    risk = np.full((len(rows), len(lengths)), np.nan)
+    unseen, name = _unseen(model.encoding, cohort, rows, start)
+    known, hits = rows[~unseen], None
+    if not reached or not len(known):
+        return Answer(risk, failures, name)
+    try:
+        starts = pd.Series(start, index=cohort.ids[known])
+        table = model.predict(cohort, starts, window=lengths[:reached], bands=False)
+    except DynPredError as error:
+        return _failed(len(rows), plan, error)
+    risk[~unseen, :reached] = table[column].to_numpy().reshape(-1, reached)
+    if forecasts and model.about.forecasts:
+        hits = band_hits(model, cohort, known, start, min(start + lengths[-1], reach))
+    return Answer(risk, failures, name, hits)
+
+
+def _failed(count: int, plan: Plan, error: DynPredError) -> Answer:
+    horizons = len(plan.horizons)
+    return Answer(np.full((count, horizons), np.nan), dict.fromkeys(range(horizons), str(error)))
+
+
+def _risk_column(model: AnyModel, plan: Plan) -> str:
+    if plan.cause is None:
+        return "risk"
+    causes = model.encoding.causes
+    # Another hospital may give the same cause another code.
+    code = next((code for code, name in causes.items() if name == plan.cause_name), plan.cause)
+    if code not in causes:
+        raise DataError(f"No training patient had {plan.cause_name}.")
+    if len(causes) > 1 and not model.causes:
+        raise DataError(
+            f"This model does not separate {plan.cause_name} from the other causes. Validate "
+            "the first event of any cause, or use another model."
+        )
+    return f"risk_{code}" if model.causes else "risk"
+
+
+def _unseen(encoding: Encoding, cohort: Cohort, rows: Ints, start: float) -> tuple[Bools, str]:
+    """The few patients with a category that training lacked, and a column that has one.
+
+    If they are many, nobody is named here, so that `predict` refuses them with its advice.
+    """
+    unseen, name = np.zeros(len(rows), dtype=bool), ""
+    for column in (*encoding.covariates, *encoding.markers, *encoding.varying):
+        table = cohort.visits if column.name in cohort.markers else cohort.patients
+        levels = levels_of(table[column.name]) if column.levels and column.name in table else ()
+        if not (new := [at for at, level in enumerate(levels) if level not in column.levels]):
+            continue
+        if table is cohort.patients:
+            found = np.isin(as_numbers(table[column.name])[rows], new)
+        else:
+            known = cohort.marker_records(column.name).until(rows, np.full(len(rows), start))
+            found = known.total(np.isin(known.value, new) * 1.0) > 0
+        unseen, name = unseen | found, column.name if found.any() else name
+    few = unseen.sum() <= max(FEW_UNSEEN, FEW_UNSEEN_SHARE * len(rows))
+    return (unseen, name) if few else (np.zeros_like(unseen), "")

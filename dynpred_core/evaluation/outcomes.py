@@ -1,0 +1,103 @@
+"""Who had the outcome by a horizon, with weights that make up for those who were censored."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from dynpred_core.arrays import Bools, Floats, Ints, just_after
+from dynpred_core.evaluation.estimates import Bounds, Estimate
+from dynpred_core.numerics.censoring import RiskSets
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One row a prediction. Random splits give a patient several, which share their weight."""
+
+    time: Floats  # (n,)
+    status: Ints  # (n,)
+    horizon: float
+    cause: int | None  # None: any
+    patient: Ints  # (n,) positions among `population`
+    population: int
+
+    def where(self, chosen: Bools) -> Self:
+        time, status, patient = self.time[chosen], self.status[chosen], self.patient[chosen]
+        return replace(self, time=time, status=status, patient=patient)
+
+    @cached_property
+    def past(self) -> Bools:
+        """Followed past the horizon."""
+        return self.time > just_after(self.horizon)
+
+    @cached_property
+    def case(self) -> Bools:
+        return ~self.past & (self.status > 0 if self.cause is None else self.status == self.cause)
+
+    @cached_property
+    def control(self) -> Bools:
+        """Known not to have had the outcome: event-free, or ended by a competing cause."""
+        return ~self.case & (self.past | (self.status > 0))
+
+    @cached_property
+    def portion(self) -> Floats:
+        """(n,) each row's part of its patient."""
+        return np.asarray(1 / np.bincount(self.patient)[self.patient])
+
+    @cached_property
+    def patients(self) -> int:
+        return round(self.portion.sum())
+
+    def count(self, chosen: Bools) -> int:
+        """The patients among these rows."""
+        return round(self.portion @ chosen)
+
+    @cached_property
+    def share(self) -> Floats:
+        """(n,) the weights of a plain mean over patients."""
+        return self.portion / self.patients
+
+    @cached_property
+    def weight(self) -> Floats:
+        """(n,) the weights of a mean that needs the outcome: 0 where it is not known."""
+        return self.share * self._sets.censoring_weights(self.horizon)
+
+    @cached_property
+    def observed(self) -> Estimate:
+        """The risk by the horizon. It equals the Kaplan–Meier or Aalen–Johansen estimate."""
+        return replace(self.mean(self.case * 1.0, "share"), count=self.count(self.weight > 0))
+
+    def mean(self, values: Floats, bounds: Bounds = "none") -> Estimate:
+        """Of values (n,) that are known only where the outcome is."""
+        terms = self.weight * values
+        return Estimate(float(terms.sum()), self.influence(terms), self.patients, bounds)
+
+    def plain_mean(self, values: Floats, bounds: Bounds = "none") -> Estimate:
+        """Of values (n,) that are known for everyone."""
+        value = float(self.share @ values)
+        return Estimate(
+            value, self._by_patient(self.share * (values - value)), self.patients, bounds
+        )
+
+    def influence(self, terms: Floats) -> Floats:
+        """Each patient's influence on the sum of `terms` (n,), which have `weight` as a factor.
+
+        It has three parts: their own term, their share of the mean, and their effect on everyone
+        else's censoring weight.
+        """
+        sets, passed = self._sets, int(self._sets.passed(self.horizon))
+        later_terms = np.cumsum(sets.total(terms)[:0:-1])[::-1][:passed]
+        pull = np.zeros(len(sets.times))
+        pull[: len(later_terms)] = later_terms / sets.at_risk[1 : passed + 1]
+        expected = np.append(0, np.cumsum(pull * sets.censoring_hazard))
+        censored = self.status == 0
+        on_others = censored * pull[sets.position] - expected[sets.position + censored]
+        return self._by_patient(terms - self.share * terms.sum() + self.portion * on_others)
+
+    def _by_patient(self, values: Floats) -> Floats:
+        return np.bincount(self.patient, values, self.population).astype(float, copy=False)
+
+    @cached_property
+    def _sets(self) -> RiskSets:
+        return RiskSets.of(self.time, self.status, self.portion)

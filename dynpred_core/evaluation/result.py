@@ -1,0 +1,54 @@
+"""The result of a validation: plain tables, saved as they are in project files."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dynpred_core.cohort.units import duration
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Validation:
+    """Tables of measures have `estimate`, `lower` and `upper` (95%), `se` and `note`.
+
+    A cell that is not estimable is NaN, and its note says why. Only `predictions` has patient rows.
+    """
+
+    landmarks: tuple[float, ...]
+    window: float
+    time_unit: str
+    cause: int | None
+    outcome: str  # "death or transplant"
+    kinds: dict[str, str]  # by model name, in the order given
+    schemes: dict[str, str]  # by model name: "5-fold cross-validation"
+    baseline: str | None  # the name of the comparator that knows only what was known at entry
+    title: str  # of the cohort that was scored
+    patients: int
+    external: bool  # whether that was a `test` cohort
+    simulated: bool
+    seed: int
+    version: str
+    notes: tuple[str, ...]
+
+    metrics: pd.DataFrame  # model, landmark, metric; at the window
+    overall: pd.DataFrame  # model, metric, landmarks; the mean over the landmarks that all share
+    differences: pd.DataFrame  # model, reference, landmark, metric; paired
+    overall_differences: pd.DataFrame  # model, reference, metric, landmarks
+    by_horizon: pd.DataFrame  # model, landmark, horizon (from the landmark), metric
+    by_subgroup: pd.DataFrame  # model, landmark, covariate, level, patients, events, metric
+    flow: pd.DataFrame  # by landmark: who was scored, and how their window ended
+    calibration: pd.DataFrame  # model, landmark, group, patients, predicted, observed, lower, upper
+    calibration_curve: pd.DataFrame  # model, landmark, predicted, observed, lower, upper
+    histogram: pd.DataFrame  # model, landmark, low, high, share
+    roc: pd.DataFrame  # model, landmark, threshold, sensitivity, specificity, their intervals
+    net_benefit: pd.DataFrame  # model, landmark, threshold, net_benefit, lower, upper, treat_all
+    coverage: pd.DataFrame  # model, marker, ordinal, band, values; of the forecast bands
+    predictions: pd.DataFrame  # model, landmark, id, risk, fold; out of sample
+
+    def __repr__(self) -> str:
+        return f"<Validation of {', '.join(self.kinds)}: {self.question}>"
+
+    @property
+    def question(self) -> str:
+        """ "death within 3 years" """
+        return f"{self.outcome} within {duration(self.window, self.time_unit)}"

@@ -1,0 +1,113 @@
+"""Who is held out, and the checks that they really are new to the model."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core import limits
+from dynpred_core.arrays import Bools
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.folds import deal_folds
+from dynpred_core.cohort.units import convert
+from dynpred_core.errors import DataError
+from dynpred_core.models.contract import AnyModel
+
+SPLITS = limits.Limit(1_000, "folds or splits")
+EXTERNAL = "external validation"
+PARTS = 20  # a random split holds out so many twentieths of the patients
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    held: list[Bools]  # for each fold or split, the scored patients who are held out
+    name: str
+    parts: str = "folds"
+
+    @classmethod
+    def of(
+        cls,
+        cohort: Cohort,
+        test: Cohort | None,
+        refits: bool,
+        folds: "int | pd.Series[Any]",
+        splits: int | None,
+        test_share: float,
+        seed: int,
+    ) -> Self:
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise DataError("The seed must be a whole number, zero or more.")
+        if test is not None and splits is not None:
+            raise DataError("Give either a test cohort or a number of random splits, not both.")
+        if test is not None:
+            check_disjoint(cohort, test)
+        if test is not None or not refits:
+            return cls([np.ones(len(cohort if test is None else test), dtype=bool)], EXTERNAL)
+        if splits is None:
+            held = folds_of(cohort, folds, seed)
+            return cls(held, f"{len(held)}-fold cross-validation")
+        held = random_splits(cohort, splits, test_share, seed)
+        name = f"{splits} random split{'s' * (splits > 1)}, holding out {np.mean(held):.0%}"
+        return cls(held, name, "splits")
+
+    def words(self, fitted_elsewhere: bool) -> str:
+        return EXTERNAL if fitted_elsewhere else self.name
+
+
+def folds_of(cohort: Cohort, folds: "int | pd.Series[Any]", seed: int) -> list[Bools]:
+    """The held-out patients of each fold."""
+    if isinstance(folds, pd.Series):
+        given = folds.reindex(cohort.ids) if folds.index.is_unique else None
+        if given is None or given.isna().any():
+            raise DataError("A Series of folds needs one label for each patient, indexed by id.")
+        labels, names = pd.factorize(given, sort=True)
+        count = len(names)
+    else:
+        count = folds if isinstance(folds, int | np.integer) else 0
+    if not 2 <= count <= len(cohort):
+        raise DataError(f"Use a whole number of folds, from 2 to the {len(cohort):,} patients.")
+    SPLITS.check(count)
+    if not isinstance(folds, pd.Series):
+        labels = deal_folds(cohort.content_order(), count, seed)
+    return [labels == fold for fold in range(count)]
+
+
+def random_splits(cohort: Cohort, splits: int, test_share: float, seed: int) -> list[Bools]:
+    """The held-out patients of each split, balanced on outcome and follow-up."""
+    if not isinstance(splits, int | np.integer) or splits < 1:
+        raise DataError("The number of random splits must be a whole number, 1 or more.")
+    SPLITS.check(splits)
+    if not 0.05 <= test_share <= 0.95:
+        raise DataError("The share of patients to hold out must be from 0.05 to 0.95.")
+    order, seeds = cohort.content_order(), np.random.SeedSequence(seed).generate_state(splits)
+    return [deal_folds(order, PARTS, int(each)) < round(test_share * PARTS) for each in seeds]
+
+
+def was_fitted_to(model: AnyModel, cohort: Cohort) -> bool:
+    """Whether the cohort has the totals that the model remembers of its training patients."""
+    training, followed = model.training, cohort.time > 0
+    time = cohort.time[followed] / model.encoding.scale_of(cohort)
+    if training.patients != len(time):
+        return False
+    if training.weight == training.patients and np.isclose(time.sum(), training.exposure, 1e-9):
+        return True
+    # Weights change the exposure, but not the events or the longest follow-up.
+    same = (cohort.status[followed] > 0).sum() == training.events and np.isclose(time.max(), 1)
+    return bool(same and training.weight != training.patients)
+
+
+def check_disjoint(training: Cohort, test: Cohort) -> None:
+    """Refuse a test cohort that repeats training patients. Two hospitals may well reuse ids."""
+    time = test.time * convert(1, test.time_unit, training.time_unit)
+    row = pd.Index(training.ids.astype(str)).get_indexer(pd.Index(test.ids.astype(str)))
+    # Censored patients often share their last day, so only events can tell people apart.
+    telling = (row >= 0) & (test.status > 0)
+    same = np.isclose(training.time[row], time, 1e-9, 0) & (training.status[row] == test.status)
+    repeated = telling.sum() >= 3 and same[telling].mean() > 0.9
+    renumbered = len(test) == len(training) and np.allclose(np.sort(training.time), np.sort(time))
+    if repeated or renumbered:
+        raise DataError(
+            "The test cohort repeats patients of the training cohort, so it is not held out. "
+            "Remove them from one of the two, or cross-validate instead."
+        )
