@@ -97,7 +97,7 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     """From a typical patient who is event-free today to this one, a column at a time."""
     model, cohort = forecaster.model, case.cohort
     case = case.until(0 if model.about.markers_at_entry else today)
-    typical = typical_case(case, today)
+    typical = typical_case(forecaster, case, today)
     covariates = [
         each.name
         for each in model.encoding.covariates

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Labels, just_after
-from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
@@ -51,6 +51,22 @@ class Forecaster:
         """The reason to give where `covers` is false."""
         window = duration(self.window, cohort.time_unit)
         return f"The model cannot look {window} ahead from this day. {self.model.range_in_words()}"
+
+    def unreadable(self, cohort: Cohort) -> Labels:
+        """For each patient, why the model cannot read the record (an unseen category), if so."""
+        encoding, reason = self.model.encoding, np.full(len(cohort), "", dtype=object)
+        for table, owner, columns in (
+            (cohort.patients, np.arange(len(cohort)), encoding.covariates),
+            (cohort.visits, cohort.visit_owner, (*encoding.markers, *encoding.varying)),
+        ):
+            for column in (each for each in columns if each.name in table):
+                values, levels = as_numbers(table[column.name]), levels_of(table[column.name])
+                for value in np.unique(values) if levels or column.levels else ():
+                    try:
+                        column.read(np.array([value]), levels)
+                    except DataError as refusal:
+                        reason[owner[values == value]] = str(refusal)
+        return reason
 
     def table(
         self, cohort: Cohort, ids: Labels, landmarks: Floats, *, bands: bool, ahead: Times = None

@@ -7,14 +7,14 @@ import numpy as np
 
 from dynpred_core.arrays import Bools, Floats
 
-# The value (C,) of each of several sets of changes (C, k).
+# The risk (C,) of each of several sets of changes (C, k).
 Game = Callable[[Bools], Floats]
 
-MOST_EXACT = 6  # changes, which take 2⁶ values
+MOST_EXACT = 6  # changes, which take 2⁶ risks
 
 
 def shares(game: Game, count: int) -> tuple[float, float, Floats]:
-    """The value with no change, the value with all, and each change's share of the difference.
+    """The risk with no change, the risk with all, and each change's share of the difference.
 
     The shares are Shapley values: a change's effect, averaged over every order of making them.
     Beyond `MOST_EXACT` changes the smallest act as one, whose share is then divided among them.
@@ -23,11 +23,13 @@ def shares(game: Game, count: int) -> tuple[float, float, Floats]:
         return _exact(game, np.eye(count, dtype=bool))
     rough = _first_and_last(game, count)
     small = np.abs(rough) <= np.sort(np.abs(rough))[-MOST_EXACT] * (1 + 1e-9)
-    start, end, by_group = _exact(game, np.vstack([np.eye(count, dtype=bool)[~small], small]))
-    sizes = np.abs(rough[small]) if rough[small].any() else np.ones(small.sum())
-    parts = rough.copy()
+    groups = np.vstack([np.eye(count, dtype=bool)[~small], small])
+    start, end, by_group = _exact(game, groups)
+    # The groups' shares give the rate at which an effect on the log hazard turns into risk.
+    parts = rough * np.linalg.lstsq((groups @ rough)[:, None], by_group)[0]
     parts[~small] = by_group[:-1]
-    parts[small] += (by_group[-1] - rough[small].sum()) * sizes / sizes.sum()
+    sizes = np.abs(rough[small]) if rough[small].any() else np.ones(small.sum())
+    parts[small] += (by_group[-1] - parts[small].sum()) * sizes / sizes.sum()
     return start, end, parts
 
 
@@ -43,7 +45,8 @@ def _exact(game: Game, groups: Bools) -> tuple[float, float, Floats]:
 
 
 def _first_and_last(game: Game, count: int) -> Floats:
-    """The mean of each change's effect when made first and when made last."""
+    """The mean of each change's effect on the log hazard when made first and when made last."""
     alone = np.eye(count + 1, count, dtype=bool)  # the last row holds no change
-    first, last = game(np.vstack([alone, ~alone])).reshape(2, -1)
+    risks = np.clip(game(np.vstack([alone, ~alone])), 1e-12, 1 - 1e-12)
+    first, last = np.log(-np.log1p(-risks)).reshape(2, -1)
     return np.asarray((first[:-1] - first[-1] + last[-1] - last[:-1]) / 2)

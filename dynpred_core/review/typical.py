@@ -7,24 +7,26 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort, as_numbers
 from dynpred_core.review.case import Case
+from dynpred_core.review.risks import Forecaster
 
 MOST_PEERS = 2_000
 
 
-def peers_of(cohort: Cohort, today: float) -> Cohort:
+def _peers(cohort: Cohort, today: float) -> Cohort:
     """Those event-free today, thinned evenly in a large cohort. Everyone, if nobody is left."""
     rows = np.flatnonzero(cohort.event_free(today))
     rows = rows if len(rows) else np.arange(len(cohort))
     return cohort.subset(cohort.ids[rows[:: -(-len(rows) // MOST_PEERS)]])
 
 
-def typical_case(case: Case, today: float) -> Case:
+def typical_case(forecaster: Forecaster, case: Case, today: float) -> Case:
     """A typical patient, measured on the same days as this one.
 
     Each marker runs straight from its typical first value to its typical latest one, and the
     typical number of events is spread evenly. What is unknown of this patient stays unknown.
     """
-    peers = peers_of(case.cohort, today)
+    peers = _peers(case.cohort, today)
+    peers = peers.where(forecaster.unreadable(peers) == "")
     everyone, landmark = np.arange(len(peers)), np.full(len(peers), today)
     covariates = [
         _middle(as_numbers(peers.patients[name]), case.levels(name)) for name in peers.covariates
@@ -36,7 +38,9 @@ def typical_case(case: Case, today: float) -> Case:
         first = _middle(known.first(known.value, np.nan), levels)
         latest = _middle(known.last(known.value, np.nan), levels)
         values[:, at] = first + (latest - first) * (elapsed.round() if levels else elapsed)
-    count = int(np.median(peers.event_records().until(everyone, landmark).counts))
+    count = int(
+        np.nan_to_num(_middle(peers.event_records().until(everyone, landmark).counts * 1.0))
+    )
     # Sorted types, sampled evenly, keep the cohort's mix.
     types = np.sort(peers.events["type"].cat.codes) if "type" in peers.events else np.array([-1])
     spread = (np.arange(count) + 0.5) / max(count, 1)
@@ -49,7 +53,7 @@ def typical_case(case: Case, today: float) -> Case:
     )
 
 
-def _middle(values: Floats, levels: tuple[str, ...]) -> float:
+def _middle(values: Floats, levels: tuple[str, ...] = ()) -> float:
     """The median, or the commonest level."""
     known = values[~np.isnan(values)]
     if not len(known):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Floats, Ints, Labels, chunks
-from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
-from dynpred_core.errors import DataError, FitError
+from dynpred_core.arrays import Floats, Ints, chunks
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import FitError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.progress import Progress, silent
 from dynpred_core.review.contacts import latest_contact, previous_visit
@@ -54,7 +54,7 @@ def _scored(forecaster: Forecaster, cohort: Cohort) -> pd.DataFrame:
     previous = previous_visit(cohort, everyone, today)
     earlier = previous_visit(cohort, everyone, np.nan_to_num(previous))
     days = np.stack([today, previous, earlier])
-    reason = _unreadable(forecaster, cohort)
+    reason = forecaster.unreadable(cohort)
     in_reach = forecaster.covers(cohort, np.nan_to_num(days).ravel()).reshape(days.shape)
     reason[~in_reach[0]] = forecaster.why_not(cohort)
     asked = in_reach & ~np.isnan(days) & (reason == "")
@@ -95,20 +95,3 @@ def _risks(forecaster: Forecaster, cohort: Cohort, rows: Ints, landmarks: Floats
         halves = zip(np.array_split(rows, 2), np.array_split(landmarks, 2), strict=True)
         return np.hstack([_risks(forecaster, cohort, *half) for half in halves])
     return found[["risk", "flagged"]].to_numpy(dtype=float).T
-
-
-def _unreadable(forecaster: Forecaster, cohort: Cohort) -> Labels:
-    """For each patient, why the model cannot read their record, such as an unseen category."""
-    encoding, reason = forecaster.model.encoding, np.full(len(cohort), "", dtype=object)
-    for table, owner, columns in (
-        (cohort.patients, np.arange(len(cohort)), encoding.covariates),
-        (cohort.visits, cohort.visit_owner, (*encoding.markers, *encoding.varying)),
-    ):
-        for column in (each for each in columns if each.name in table):
-            values, levels = as_numbers(table[column.name]), levels_of(table[column.name])
-            for value in np.unique(values) if levels or column.levels else ():
-                try:
-                    column.read(np.array([value]), levels)
-                except DataError as refusal:
-                    reason[owner[values == value]] = str(refusal)
-    return reason

@@ -1,0 +1,84 @@
+"""Reasons to read one patient's risk with care."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.units import convert, duration
+from dynpred_core.review.case import Case
+from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.wording import listing, name_of, number
+
+STALE_GAPS = 2.0  # a value is stale after this many of the cohort's median gaps between values
+
+
+def usual_gaps(cohort: Cohort) -> dict[str, float]:
+    """The median time between two measurements, for the markers that are measured repeatedly."""
+    gaps = {}
+    for name in cohort.markers:
+        records = cohort.marker_records(name)
+        between = np.diff(records.time)[np.diff(records.owner) == 0]
+        if len(between):
+            gaps[name] = float(np.median(between))
+    return gaps
+
+
+def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, float]) -> list[str]:
+    """One sentence for each flag. `gaps` are the cohort's `usual_gaps`."""
+    case = case.until(0 if forecaster.model.about.markers_at_entry else today)
+    return [
+        *_outside_range(forecaster, case, today),
+        *_filled_in(forecaster, case),
+        *_old_or_absent(forecaster, case, today, gaps),
+        *_thin_follow_up(forecaster, case.cohort, today),
+    ]
+
+
+def _outside_range(forecaster: Forecaster, case: Case, today: float) -> Iterator[str]:
+    flags = forecaster.model.flags(case.alone(), today).drop_duplicates("column", keep="last")
+    for flag in flags.to_dict("records"):
+        value, lowest, highest = (number(flag[key]) for key in ("value", "lowest", "highest"))
+        yield (
+            f"{flag['label']} of {value} is outside the range that the model learnt from "
+            f"({lowest} to {highest}), so this risk is an extrapolation."
+        )
+
+
+def _filled_in(forecaster: Forecaster, case: Case) -> Iterator[str]:
+    filled = [
+        f"{name_of(case, each.name)} as "
+        + (each.levels[int(each.fill)] if each.levels else number(each.fill))
+        for each in forecaster.model.encoding.covariates
+        if np.isnan(case.covariate(each.name))
+    ]
+    if filled:
+        yield f"Unknown, and taken as typical: {listing(filled)}."
+
+
+def _old_or_absent(
+    forecaster: Forecaster, case: Case, today: float, gaps: dict[str, float]
+) -> Iterator[str]:
+    absent, stale = [], dict[str, list[str]]()
+    at_entry = forecaster.model.about.markers_at_entry
+    for name in forecaster.markers(case.cohort):
+        times = case.series(name)[0]
+        if not len(times):
+            absent.append(name_of(case, name))
+        elif today - times[-1] > STALE_GAPS * gaps.get(name, np.inf) and not at_entry:
+            age = duration(today - times[-1], case.cohort.time_unit)
+            stale.setdefault(age, []).append(name_of(case, name))
+    for age, names in stale.items():
+        yield f"Last measured {age} ago, over twice the usual gap: {listing(names)}."
+    if absent:
+        yield f"Not measured {'at entry' if at_entry else 'so far'}: {listing(absent)}."
+
+
+def _thin_follow_up(forecaster: Forecaster, cohort: Cohort, today: float) -> Iterator[str]:
+    model, unit = forecaster.model, cohort.time_unit
+    thin_from = convert(model.training.thin_from, model.encoding.time_unit, unit)
+    if today + forecaster.window > thin_from:
+        yield (
+            f"Few training patients were followed past {duration(thin_from, unit)}, so the end "
+            "of this window rests on thin evidence."
+        )

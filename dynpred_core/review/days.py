@@ -1,0 +1,45 @@
+"""The days that can be "today" for a patient, and what really became of them."""
+
+from typing import Any
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, just_after
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.units import duration
+from dynpred_core.review.case import Case
+
+ROUND_DAYS = 20  # about this many, over the cohort's longest follow-up
+
+
+def round_step(span: float) -> float:
+    """The largest of 1, 2 or 5 times a power of ten that fits `ROUND_DAYS` times into the span."""
+    most = (span or 1.0) / ROUND_DAYS
+    steps = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(most))
+    return float(steps[steps <= just_after(most)].max())
+
+
+def review_days(case: Case, id: Any | None, also: Floats) -> Floats:
+    """Entry, each visit and event, round times and `also`, while the patient is event-free.
+
+    The exact end of follow-up is not among them, since it would hint at the outcome. A patient
+    who was typed in (no `id`) is taken to be event-free throughout the cohort's follow-up.
+    """
+    cohort = case.cohort
+    longest = float(cohort.time.max())
+    step = round_step(longest)
+    even = np.round(step * np.arange(longest // step + 1), 12)
+    days = np.unique(np.concatenate([case.contacts, even, also]))
+    if id is not None:
+        imagined = np.setdiff1d(case.contacts, Case.of(cohort, id).contacts).max(initial=0)
+        rows = cohort.rows_of([id]).repeat(len(days))
+        days = days[cohort.event_free(days, rows) | (days <= imagined)]
+    return np.asarray(days[np.append(days[1:] > just_after(days[:-1]), True)])
+
+
+def real_outcome(cohort: Cohort, id: Any) -> tuple[float, str]:
+    """When the patient's follow-up ended, and how."""
+    row = cohort.rows_of([id])[0]
+    time, status = float(cohort.time[row]), int(cohort.status[row])
+    how = cohort.description.outcome(status) if status else "event-free at last contact,"
+    return time, f"{how} at {duration(time, cohort.time_unit)}"

@@ -1,0 +1,85 @@
+"""A risk as a count of people, and the other sentences that lead a review."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from dynpred_core.cohort.units import duration
+from dynpred_core.review.explanation import Breakdown
+from dynpred_core.review.outlook import Outlook, Risk
+from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.wording import moment
+
+DISAGREEMENT = 0.10  # between the highest risk and the lowest
+
+
+def in_hundred(risk: float) -> int:
+    return int(np.floor(100 * risk + 0.5))
+
+
+def percent(risk: float) -> str:
+    """Whole percents, which never claim that something is impossible or certain."""
+    return {0: "under 1%", 100: "over 99%"}.get(in_hundred(risk), f"{in_hundred(risk)}%")
+
+
+def points(change: float) -> str:
+    """A change of risk in percentage points, with its sign."""
+    size = f"{100 * abs(change):.{1 if abs(change) < 0.0995 else 0}f}"
+    return "0.0" if size == "0.0" else f"{'+' if change > 0 else '−'}{size}"
+
+
+def count_in_words(risk: Risk) -> str:
+    """As in "about 23 (15 to 33)"."""
+    count = in_hundred(risk.estimate)
+    words = {0: "fewer than 1", 100: "more than 99"}.get(count, f"about {count}")
+    if np.isnan(risk.lower) or in_hundred(risk.lower) == in_hundred(risk.upper):
+        return words
+    return f"{words} ({in_hundred(risk.lower)} to {in_hundred(risk.upper)})"
+
+
+def outcome_as_verb(forecaster: Forecaster) -> str:
+    """As in "die or have a transplant"."""
+
+    def verb(noun: str) -> str:
+        if noun.lower() in ("death", "dead", "died"):
+            return "die"
+        if re.fullmatch(r"(?!the |an? ).*(event|transplant|stroke|attack|relapse)", noun):
+            return f"have {'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+        return f"experience {noun}"
+
+    return " or ".join(map(verb, forecaster.outcome.split(" or ")))
+
+
+def headline(outlook: Outlook) -> tuple[str, str, str]:
+    """The answer in three pieces, of which the middle one is to be stressed."""
+    forecaster, cohort = outlook.forecaster, outlook.case.cohort
+    window = duration(forecaster.window, cohort.time_unit)
+    if outlook.risk is None:
+        today = moment(outlook.today, cohort.time_unit)
+        return "This model gives ", "no risk", f" for the {window} after {today}."
+    ending = f" {outcome_as_verb(forecaster)} within {window}."
+    return "Of 100 people like this, ", count_in_words(outlook.risk), ending
+
+
+def movement(moved: Breakdown, unit: str) -> str:
+    """What happened to the risk since the previous visit, and the main reason."""
+    since = f"Since {moment(moved.since or 0, unit)}"
+    start, end = percent(moved.start), percent(moved.end)
+    if start == end:
+        return f"{since} the risk has stayed at {end}."
+    direction = np.sign(moved.end - moved.start)
+    main = moved.parts.iloc[int(np.argmax(direction * moved.parts["change"].to_numpy()))]
+    return (
+        f"{since} the risk has {'risen' if direction > 0 else 'fallen'} from {start} to {end}. "
+        f"The largest part: {main['label']} ({main['detail']})."
+    )
+
+
+def disagreement(risks: Mapping[str, float]) -> str | None:
+    """A note when the risks of several models, by name, lie far apart."""
+    known = sorted((risk, name) for name, risk in risks.items() if not np.isnan(risk))
+    if not known or known[-1][0] - known[0][0] < DISAGREEMENT:
+        return None
+    low, high = (f"{percent(risk)} ({name})" for risk, name in (known[0], known[-1]))
+    return f"The models disagree, from {low} to {high}. One model's interval does not show this."
