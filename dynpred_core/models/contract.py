@@ -220,6 +220,10 @@ class Model(ABC, Generic[OptionsT]):
         scale = self.encoding.scale_of(cohort)
         return self.last_time(landmarks / scale) * scale
 
+    def fixed_landmarks(self, cohort: Cohort) -> Floats:
+        """The only times that the model predicts from; empty if it is not tied to any."""
+        return np.empty(0)
+
     # What a kind provides
 
     @classmethod

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core import limits
-from dynpred_core.arrays import Floats, chunks, just_after
+from dynpred_core.arrays import Bools, Floats, chunks, just_after
 from dynpred_core.cohort.cohort import as_times
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError, RangeError
-from dynpred_core.models.columns import Marker
 from dynpred_core.models.curves import incidence_in_chunks
+from dynpred_core.models.encoding import Encoding
 from dynpred_core.models.future_covariates import covariate_paths
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.questions import Question
@@ -58,9 +58,7 @@ def twin_table(
     if futures.markers is not None:
         over = (times >= event_time[..., None]) & happened[..., None]
         blank = (over | (times > just_after(cap)[..., None])) & truncate
-        for at, marker in enumerate(model.encoding.markers):
-            values = np.where(blank, np.nan, marker.decode(futures.markers[..., at]))
-            columns[marker.name] = _as_column(marker, values.ravel())
+        columns |= marker_columns(model.encoding, futures.markers, blank)
     if futures.events is not None:
         columns["events"] = futures.events.ravel()
     return pd.DataFrame(columns)
@@ -81,9 +79,7 @@ def _cap(model: "Model[Any]", question: Question, max_event_time: float | None) 
 
 def _draw(model: "Model[Any]", histories: Histories, request: FutureRequest) -> Futures:
     """Futures with axes (n, draws, ...), the draws spread over the replicates if there are any."""
-    draws, parameters = request.draws, model.parameters[None]
-    if model.replicates is not None:
-        parameters = model.replicates[request.random.permutation(len(model.replicates))[:draws]]
+    draws, parameters = request.draws, drawn_parameters(model, request.draws, request.random)
     each = -(-draws // len(parameters))
     count, steps = request.times.shape
     cells = len(parameters) * max(each * steps, CURVE_STEPS)
@@ -104,11 +100,23 @@ def _draw(model: "Model[Any]", histories: Histories, request: FutureRequest) -> 
     return replace(parts[0], **{name: by_history(name) for name in vars(parts[0])})
 
 
-def _as_column(marker: Marker, values: Floats) -> Any:
-    if not marker.levels:
-        return values
-    codes: Any = np.where(np.isnan(values), -1, values).astype(int)
-    return pd.Categorical.from_codes(codes, pd.Index(marker.levels), ordered=True)
+def drawn_parameters(model: "Model[Any]", draws: int, random: np.random.Generator) -> Floats:
+    """(R, P) the parameter vectors to spread the draws over: replicates, if the model has any."""
+    if model.replicates is None:
+        return model.parameters[None]
+    return model.replicates[random.permutation(len(model.replicates))[:draws]]
+
+
+def marker_columns(encoding: Encoding, markers: Floats, blank: Bools) -> dict[str, Any]:
+    """Flat columns in clinical units, from standardised values (..., M), blank where told."""
+    columns: dict[str, Any] = {}
+    for at, marker in enumerate(encoding.markers):
+        values = np.where(blank, np.nan, marker.decode(markers[..., at])).ravel()
+        columns[marker.name] = values
+        if marker.levels:
+            codes: Any = np.where(np.isnan(values), -1, values).astype(int)
+            columns[marker.name] = pd.Categorical.from_codes(codes, pd.Index(marker.levels), True)
+    return columns
 
 
 def futures_from_curve(

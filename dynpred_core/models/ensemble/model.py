@@ -159,7 +159,7 @@ def _range(member: AnyModel) -> float:
 
 
 def _without_slight(mix: Floats, members: dict[str, AnyModel], brier: Floats) -> Floats:
-    """Drop slight weights, but keep the best member that reaches furthest, to carry the curve on."""
+    """Drop slight weights, but keep the best of the members that reach furthest."""
     kept = np.where(mix < LEAST_WEIGHT, 0, mix)
     ranges = np.array([_range(member) for member in members.values()])
     if ranges[kept > 0].max() < ranges.max():

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from dynpred_core.arrays import Floats
+from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.models.contract import Model
@@ -104,6 +105,10 @@ class Landmark(Model[LandmarkOptions]):
             for k, cause in enumerate(self.encoding.causes.values())
             for trend in self.stacking.trends(cause, coefficients[:, :, k], self.encoding)
         ]
+
+    def fixed_landmarks(self, cohort: Cohort) -> Floats:
+        grid = self.stacking.grid
+        return grid.landmarks * self.encoding.scale_of(cohort) if grid.pointwise else np.empty(0)
 
     def last_time(self, landmark: Floats) -> Floats:
         return self.stacking.grid.last_time(landmark)

@@ -1,0 +1,123 @@
+"""What is written once for all kinds: columns, options, weights, progress and twins."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dynpred_core as dp
+from tests.models import cohorts
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return cohorts.cohort()
+
+
+@pytest.fixture(scope="module")
+def model(cohort):
+    return dp.fit("cox", cohort)
+
+
+def test_default_columns_leave_out_and_name_what_cannot_be_used():
+    patients, visits, events = cohorts.tables()
+    patients = patients.assign(
+        site="one",
+        months=patients["age"] * 12,
+        name=patients["id"].astype(str),
+        rare=np.where(patients["id"] < 9, patients["id"], np.nan),
+        total=patients["status"],
+        weight=np.where(patients["id"] > 3, 70 + patients["id"] % 5, np.nan),
+    )
+    described = dp.Description(avoid={"total": "it gives away the future"})
+    model = dp.fit("landmark", dp.Cohort.from_tables(patients, visits, events, "years", described))
+    notes = " ".join(model.notes)
+    assert "Covariates: age, arm, weight. Markers: log(enzyme), pressure, grade." in notes
+    assert all(f"Left out {name}:" in notes for name in ("site", "months", "name", "rare", "total"))
+    assert "Missing weight (3 patients) was filled with 72." in notes
+
+
+def test_with_more_columns_than_the_events_support_the_strongest_stay():
+    patients, _, _ = cohorts.tables(120)
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 40))).add_prefix("noise")
+    signal = noise["noise0"] - np.log(patients["time"]) * 2
+    model = dp.fit(
+        "cox", dp.Cohort.from_tables(pd.concat([patients, noise.assign(signal=signal)], axis=1))
+    )
+    assert "signal" in model.encoding.terms
+    assert len(model.encoding.terms) <= (patients["status"] > 0).sum() / 5
+
+
+def test_a_category_marker_with_no_stated_order_is_ordered_by_risk():
+    patients, visits, _ = cohorts.tables(400)
+    cohort = dp.Cohort.from_tables(patients, visits.astype({"grade": str}))
+    assert dp.fit("cox", cohort, markers=["grade"]).encoding.markers[0].levels == (
+        "low",
+        "mid",
+        "high",
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"covariates": ["height"]}, "no covariate 'height'.*age, arm"),
+        ({"markers": ["age"]}, "no marker 'age'"),
+        ({"variant": "best"}, "smooth, stratified"),
+        ({"windw": 3}, "no option 'windw'"),
+        ({"window": -1}, "above zero"),
+        ({"ridge": -1}, "zero or more"),
+        ({"event_type": "fall"}, "no event type 'fall'"),
+        ({"weights": [1, 2]}, "for each patient"),
+    ],
+)
+def test_a_bad_option_is_named(cohort, options, message):
+    with pytest.raises(dp.DataError, match=message):
+        dp.fit("landmark", cohort, **options)
+
+
+def test_a_misnamed_marker_is_an_error_not_a_patient_with_no_visits(model):
+    patients, visits, _ = cohorts.tables()
+    with pytest.raises(dp.DataError, match="needs the marker 'enzyme'"):
+        model.predict(
+            dp.Cohort.from_tables(patients, visits.rename(columns={"enzyme": "Enzyme"})), 1, [2]
+        )
+
+
+def test_a_bootstrap_needs_the_training_cohort_and_its_weights(model, cohort):
+    weighted = dp.fit("cox", cohort, weights=pd.Series(2, cohort.ids))
+    for fitted, given in ((model, cohorts.cohort(seed=1)), (weighted, cohort)):
+        with pytest.raises(dp.DataError, match="cohort that the model was fitted to"):
+            fitted.bootstrap(given)
+
+
+def test_progress_rises_and_can_cancel(model, cohort):
+    seen = []
+
+    def progress(fraction, message):
+        seen.append(fraction)
+        if fraction > 0.3:
+            raise dp.Cancelled
+
+    with pytest.raises(dp.Cancelled):
+        model.bootstrap(cohort, progress=progress)
+    assert seen == [0, 0.125, 0.25, 0.375]
+
+
+def test_twins_are_event_free_through_their_cap(model, cohort):
+    twins = model.simulate(cohort, 1, [2], draws=20, seed=0, max_event_time=3)
+    assert (twins["event_time"][twins["status"] == 0] == 3).all()
+    assert twins["event_time"].between(1, 3).all()
+
+
+@pytest.mark.parametrize(
+    ("request_", "error", "message"),
+    [
+        ({"future_covariates": pd.DataFrame({"time": [2], "enzyme": 1})}, dp.DataError, "a marker"),
+        ({"future_covariates": pd.DataFrame({"time": [2], "status": 1})}, dp.DataError, "outcome"),
+        ({"draws": 10**9}, dp.DataError, "limit"),
+        ({"max_event_time": 50}, dp.RangeError, "max_event_time"),
+    ],
+)
+def test_an_impossible_simulation_is_refused(model, cohort, request_, error, message):
+    with pytest.raises(error, match=message):
+        model.simulate(cohort, 1, [2], **request_)

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dynpred_core.numerics.optimise import NoMaximum, maximise, reweighted_maxima
+from dynpred_core.numerics.prior import Prior
+
+
+def normal(values):
+    """The likelihood of a mean and a log sd, whose maximum is known in closed form."""
+
+    def likelihood(parameters):
+        z = (values - parameters[0]) * np.exp(-parameters[1])
+        return -parameters[1] - z**2 / 2, np.column_stack([z * np.exp(-parameters[1]), z**2 - 1])
+
+    return likelihood
+
+
+def exact(values, weights):
+    mean = np.average(values, weights=weights)
+    return [mean, np.log(np.average((values - mean) ** 2, weights=weights)) / 2]
+
+
+@given(st.floats(-20, 20), st.floats(0.05, 10), st.integers(0, 1000))
+def test_the_maximum_and_its_errors_are_found_from_a_poor_start(mean, sd, seed):
+    random = np.random.default_rng(seed)
+    values, weights = random.normal(mean, sd, 50), random.uniform(0.5, 2, 50)
+    found = maximise(normal(values), np.zeros(2), weights, Prior.flat(2))
+    variances = np.array([np.exp(2 * found.parameters[1]), 0.5]) / weights.sum()
+    assert found.parameters == pytest.approx(exact(values, weights), abs=1e-4)
+    assert np.diag(found.covariance) == pytest.approx(variances, rel=5e-3)
+
+
+def test_a_likelihood_with_no_maximum_is_refused():
+    with pytest.raises(NoMaximum):
+        maximise(normal(np.ones(5)), np.array([1.0, 0]), np.ones(5), Prior.flat(2))
+
+
+def test_a_few_steps_reach_each_resamples_own_maximum():
+    random = np.random.default_rng(1)
+    values, resamples = random.normal(1, 2, 200), random.poisson(1, (20, 200)) * 1.0
+    likelihood, prior = normal(values), Prior.flat(2)
+    full = maximise(likelihood, np.zeros(2), np.ones(200), prior)
+    expected = np.array([exact(values, weights) for weights in resamples])
+    for steps, tolerance in ((1, 0.06), (3, 0.003)):
+        found = reweighted_maxima(
+            likelihood, full.parameters, full.covariance, resamples, prior, steps
+        )
+        assert found == pytest.approx(expected, abs=tolerance)
