@@ -8,7 +8,7 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.numerics.copulas.family import (
     TINY,
-    Family,
+    ClosedFamily,
     LogValue,
     Slopes,
     log_expm1,
@@ -16,12 +16,16 @@ from dynpred_core.numerics.copulas.family import (
 )
 
 
-class Clayton(Family):
+class Clayton(ClosedFamily):
     name = "Clayton"
 
     def log_conditional(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
         """-(1 + 1/θ) log m"""
         return _power_of_m(a, b, theta, 1)
+
+    def log_given_survival(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
+        """-(1/θ) log m"""
+        return _power_of_m(a, b, theta, 0)
 
     def log_density(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
         """log(1 + θ) + θ(b - a) + b - (2 + 1/θ) log m"""

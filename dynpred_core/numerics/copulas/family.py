@@ -49,6 +49,19 @@ class Family(ABC):
     @abstractmethod
     def kendall_tau(self, theta: Floats) -> Floats: ...
 
+    def shifted(self, free: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
+        """θ when the dependence strays by `shift`, and its slopes by `free` and by `shift`."""
+        slope = self.link_slope(free + shift)
+        return self.link(free + shift), slope, slope
+
+
+class ClosedFamily(Family):
+    """A family whose C is simple enough to spare an integral over a."""
+
+    @abstractmethod
+    def log_given_survival(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
+        """log P(B > b | A > a), which is log C + a."""
+
 
 def softplus(x: Floats) -> Floats:
     """log(1 + e^x), several times faster than `np.logaddexp`."""

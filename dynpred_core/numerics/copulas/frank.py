@@ -68,6 +68,11 @@ class Frank(Family):
     def link_slope(self, free: Floats) -> Floats:
         return np.full_like(free, THETA_A_UNIT)
 
+    def shifted(self, free: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
+        """θ e^shift, as for Clayton: the dependence strays in size, and keeps its sign."""
+        by_free = THETA_A_UNIT * np.exp(shift)
+        return by_free * free, by_free, by_free * free
+
     def kendall_tau(self, theta: Floats) -> Floats:
         """Debye's integral, written as 4 ∫ s (φ'(θs) + 1/2) ds over (0, 1)."""
         nodes, weights = unit_rule(64)

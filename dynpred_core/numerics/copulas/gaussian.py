@@ -38,7 +38,7 @@ class Gaussian(Family):
         return LogValue((y**2 - np.log(variance) - residual * pull) / 2, slopes)
 
     def inverse_conditional(self, a: Floats, level: Floats, theta: Floats) -> Floats:
-        return -log_ndtr(theta * _score(a) + np.sqrt(1 - theta**2) * _score(level))
+        return np.asarray(-log_ndtr(theta * _score(a) + np.sqrt(1 - theta**2) * _score(level)))
 
     def link(self, free: Floats) -> Floats:
         return np.tanh(free)

@@ -1,0 +1,9 @@
+"""Recurrent events and death: the joint frailty model and the two hierarchical copula models.
+
+`process` turns parameters and histories into cumulative hazards, `integral` integrates over the
+frailty and the death time, and `scores`, `outlook` and `twins` read that one integral.
+"""
+
+from dynpred_core.models.recurrent.model import JFM, JHCM, TVJHCM
+
+__all__ = ["JFM", "JHCM", "TVJHCM"]

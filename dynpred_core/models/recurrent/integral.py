@@ -1,0 +1,168 @@
+"""The integral over a life's frailty ω and, if it is still going, over its death time.
+
+The death time enters as the excess e of its cumulative hazard over the landmark's, so that
+a = H_D(landmark) + e. Each life has nodes of its own, moved until they fit its posterior.
+Axes: n lives, E excesses and Q frailties.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dynpred_core.arrays import Bools, Floats, Ints, chunks
+from dynpred_core.models.recurrent.coupling import Coupling
+from dynpred_core.models.recurrent.process import Lives, Process
+from dynpred_core.models.recurrent.rules import (
+    LOG_EXPONENTIAL_MEAN,
+    LOG_EXPONENTIAL_SD,
+    Rule,
+    skewed_rule,
+)
+from dynpred_core.numerics.copulas.family import ClosedFamily
+from dynpred_core.numerics.quadrature import normalised
+
+CELLS_A_BLOCK = 30_000  # so that a block's arrays stay in the cache
+# Lives are padded to the longest in their block, so a block takes those between two of these.
+EVENT_BANDS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610])
+LARGEST_EXPONENT = 200.0
+
+# A life's placement is five numbers. The frailty nodes lie at `shift + stretch x` widths from
+# the mode that they would have with no copula; the log excesses at `centre + tilt x + spread y`.
+INDEPENDENT = np.array([0.0, 1.0, LOG_EXPONENTIAL_MEAN, 0.0, LOG_EXPONENTIAL_SD])
+PLACEMENT_BOUNDS = np.array([[-60, 0.1, -20, -4, 0.02], [60, 30, 8, 4, 4]])
+MOST_MOVES = 12
+WELL_PLACED = 0.3  # the most that a mean, in sds, or an sd, as a share, may miss the nodes' own
+
+
+class Nodes:
+    """The posterior of some lives on their nodes."""
+
+    def __init__(
+        self, lives: Lives, rows: Ints, placement: Floats, excess_rule: Rule | None
+    ) -> None:
+        self.rows, self.excess_rule = rows, excess_rule
+        self.frailty_rule = rule = lives.frailty.rule(lives.process.fineness)
+        shift, stretch, centre, tilt, spread = placement.T[..., None]
+        width = lives.width[rows, None]
+        self.omega = omega = lives.mode[rows, None] + width * shift + width * stretch * rule.nodes
+        self.gap_ratio = _bounded_exp(omega)
+        self.death_ratio = _bounded_exp(lives.psi[rows, None] * omega)
+        self.death = lives.death[rows, None] * self.death_ratio
+        log_mass = (
+            lives.frailty.log_density(omega, lives.variance[rows, None])
+            + lives.count[rows, None] * omega
+            - lives.all_gaps[rows, None] * self.gap_ratio
+            - self.death
+            + rule.log_weights
+        )[:, None]
+        log_volume = np.log(width * stretch)
+
+        a, self.coupling = self.death[:, None], None
+        self.centre, self.spread = centre + tilt * rule.nodes, spread
+        if excess_rule:
+            log_excess = self.centre[:, None] + (spread * excess_rule.nodes)[..., None]
+            excess = np.exp(log_excess)
+            log_mass = log_mass + (log_excess - excess) + excess_rule.log_weights[:, None]
+            a, log_volume = a + excess, log_volume + np.log(spread)
+        if lives.chain:
+            outlived = not (excess_rule or lives.died[rows[0]])
+            self.coupling = Coupling(lives, lives.chain, rows, a, self.gap_ratio, outlived)
+            log_mass = log_mass + self.coupling.value
+
+        self.log_mass = log_mass  # (n, E, Q)
+        weights, log_total = normalised(log_mass.reshape(len(rows), -1))
+        self.weights = weights.reshape(log_mass.shape)
+        self.frailty_weights: Floats = self.weights.sum(1) if excess_rule else weights  # (n, Q)
+        self.log_integral: Floats = log_total + log_volume[:, 0]
+
+    def moved(self, placement: Floats) -> tuple[Floats, Bools]:
+        """The placement that matches the posterior's moments, and which lives need it."""
+        shift, stretch, centre, tilt, spread = placement.T
+        x = self.frailty_rule.nodes
+        x_mean, x_sd = _moments(self.frailty_weights, x)
+        misses = [x_mean, x_sd - 1]
+        if self.excess_rule:
+            y, y_weights = self.excess_rule.nodes, self.weights.sum(2)
+            y_mean = y_weights @ y
+            lean = (self.weights @ x @ y - x_mean * y_mean) / x_sd
+            y_sd = _moments(y_weights, y, explained=lean**2)[1]
+            misses += [y_mean, y_sd - 1, lean]
+            centre = centre + tilt * x_mean + spread * y_mean
+            tilt, spread = tilt * x_sd + spread * lean, spread * y_sd
+        better = np.column_stack([shift + stretch * x_mean, stretch * x_sd, centre, tilt, spread])
+        return np.clip(better, *PLACEMENT_BOUNDS), np.abs(misses).max(0) > WELL_PLACED
+
+
+def first_placement(count: int) -> Floats:
+    return np.tile(INDEPENDENT, (count, 1))
+
+
+def integrate(
+    lives: Lives, placement: Floats, *, death_times: bool = False, move: bool = True
+) -> Iterator[Nodes]:
+    """Every life's nodes, a block at a time, updating `placement` (N, 5) on the way.
+
+    A life whose nodes had to move comes again, and its last appearance counts. `death_times`
+    asks for the nodes of the excess even where the integral does not need them.
+    """
+    pending = np.arange(len(lives))
+    for moves in range(MOST_MOVES, -1, -1):
+        again = np.zeros(len(lives), dtype=bool)
+        for rows, excess_rule in _blocks(lives, pending, death_times):
+            nodes = Nodes(lives, rows, placement[rows], excess_rule)
+            if move and moves and lives.chain:
+                better, again[rows] = nodes.moved(placement[rows])
+                placement[rows] = np.where(again[rows, None], better, placement[rows])
+            if not again[rows].all():
+                yield nodes
+        if not len(pending := np.flatnonzero(again)):
+            return
+
+
+def cells_a_pass(lives: Lives) -> int:
+    """How many terms one evaluation computes: a measure of its cost."""
+    blocks = _blocks(lives, np.arange(len(lives)), death_times=False)
+    return sum(len(rows) * _cells(lives, rows, rule) for rows, rule in blocks)
+
+
+def _blocks(lives: Lives, rows: Ints, death_times: bool) -> Iterator[tuple[Ints, Rule | None]]:
+    """Lives that can share arrays, and the rule for their excess if they need one."""
+    if lives.chain is None:
+        groups: list[tuple[Ints, Rule | None]] = [(rows, None)]
+    else:
+        closed = isinstance(lives.chain.family, ClosedFamily) and not death_times
+        kinds = 2 * np.searchsorted(EVENT_BANDS, lives.events[rows]) + lives.died[rows]
+        groups = [
+            (
+                rows[kinds == kind],
+                None if kind % 2 or (closed and not kind) else _rule(lives.process),
+            )
+            for kind in np.unique(kinds)
+        ]
+    for group, rule in groups:
+        for part in chunks(len(group), CELLS_A_BLOCK // _cells(lives, group, rule)):
+            yield group[part], rule
+
+
+def _rule(process: Process) -> Rule:
+    return skewed_rule(process.fineness)
+
+
+def _cells(lives: Lives, rows: Ints, excess_rule: Rule | None) -> int:
+    cells = len(lives.frailty.rule(lives.process.fineness).nodes)
+    if lives.chain:
+        cells *= lives.chain.states * (int(lives.events[rows].max()) + 1)
+    return cells * (len(excess_rule.nodes) if excess_rule else 1)
+
+
+def _moments(
+    weights: Floats, nodes: Floats, explained: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
+    """The mean, and an sd that does not collapse when all the weight is on one node."""
+    mean = weights @ nodes
+    variance = weights @ nodes**2 - mean**2 - explained
+    return mean, np.sqrt(np.maximum(variance, 0.1 + (mean / 4) ** 2))
+
+
+def _bounded_exp(exponent: Floats) -> Floats:
+    return np.exp(np.minimum(exponent, LARGEST_EXPONENT))

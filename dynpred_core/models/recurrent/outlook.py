@@ -1,0 +1,79 @@
+"""When a patient who is alive at the landmark will die: risks and draws from one posterior."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, Ints, interpolate_rows
+from dynpred_core.models.recurrent.integral import Nodes, first_placement, integrate
+from dynpred_core.models.recurrent.process import Lives
+from dynpred_core.models.recurrent.rules import FINE_STEP, Rule
+
+
+def death_risk(lives: Lives, times: Floats) -> Floats:
+    """(R, n, T) the chance of death by times (n, T)."""
+    by_then = lives.process.death_baseline.at(times).cumulative(lives.parts["death_baseline"])
+    ahead = np.maximum(by_then - lives.entered[..., None], 0) * lives.death_ratio[..., None]
+    ahead = (ahead * (times > lives.exposure.landmark[:, None])).reshape(len(lives), -1)
+    risk = np.empty_like(ahead)
+    for nodes in outlooks(lives):
+        excess = nodes.death_ratio[..., None] * ahead[nodes.rows, None]  # (n, Q, T)
+        rule = nodes.excess_rule
+        given_frailty = _below(nodes, rule, excess) if rule else -np.expm1(-excess)
+        risk[nodes.rows] = (nodes.frailty_weights[:, None] @ given_frailty)[:, 0]
+    return risk.reshape(*lives.shape, -1)
+
+
+def outlooks(lives: Lives) -> Iterator[Nodes]:
+    """The lives' posteriors. Replicates start from the nodes that fit the first of them."""
+    placement = first_placement(lives.shape[1])
+    if lives.chain and lives.shape[0] > 1:
+        for _ in integrate(
+            Lives(lives.exposure, lives.parameters[:1]), placement, death_times=True
+        ):
+            pass
+    return integrate(lives, placement[lives.history], death_times=True)
+
+
+def draw_deaths(nodes: Nodes, draws: int, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """(n, draws) frailty nodes, and the excess of the death's cumulative hazard."""
+    rule, level = nodes.excess_rule, random.random((len(nodes.rows), draws))
+    size, weights = nodes.omega.shape[1], nodes.frailty_weights
+    passed = np.cumsum(weights, axis=1)
+    if not rule:
+        node = (passed[:, None, :-1] <= level[..., None]).sum(-1)
+        return node, random.exponential(size=level.shape)
+    # The nodes' distributions are laid end to end, so that one level picks a node and an excess.
+    joint = (passed - weights)[..., None] + weights[..., None] * _distribution(nodes, rule)
+    joint = np.maximum.accumulate(joint.reshape(len(level), -1), axis=1)
+    place = interpolate_rows(level, joint, np.arange(joint.shape[1], dtype=float))
+    node, step = np.divmod(place + 1, len(rule.fine))
+    node = np.minimum(node.astype(int), size - 1)
+    log_excess = nodes.spread * (rule.fine[0] + FINE_STEP * (step - 1))
+    return node, np.exp(log_excess + np.take_along_axis(nodes.centre, node, 1))
+
+
+def _distribution(nodes: Nodes, rule: Rule) -> Floats:
+    """(n, Q, F) the excess's distribution function at the rule's fine points, given the frailty.
+
+    The log density is interpolated and its positive pieces are summed, so no curve can fall.
+    """
+    log_density = (nodes.log_mass.mT - rule.log_weights).reshape(-1, len(rule.nodes)) @ rule.to_fine
+    density = np.exp(log_density - log_density.max(1, keepdims=True))
+    density = density.reshape(*nodes.omega.shape, -1)
+    # Left of the first point the density of the excess is level, so its log's has slope `spread`.
+    tail = density[..., :1] * (1 / (FINE_STEP * nodes.spread[..., None]) - 0.5)
+    mass = np.cumsum(density, axis=-1) - density / 2 + tail
+    return np.asarray(mass / mass[..., -1:])
+
+
+def _below(nodes: Nodes, rule: Rule, excess: Floats) -> Floats:
+    """(n, Q, T) the chance that the excess is at most these, given the frailty."""
+    distribution, spread = _distribution(nodes, rule), nodes.spread[..., None]
+    first, size = np.exp(nodes.centre[..., None] + spread * rule.fine[0]), len(rule.fine)
+    ratio = excess / first
+    place = np.fmin(np.log(np.maximum(ratio, 1)) / (spread * FINE_STEP), size - 1)
+    left = np.minimum(place.astype(int), size - 2)
+    flat = left + size * np.arange(first.size).reshape(first.shape)
+    low, high = distribution.take(flat), distribution.take(flat + 1)
+    return np.asarray((low + (place - left) * (high - low)) * np.minimum(ratio, 1))

@@ -1,0 +1,86 @@
+"""Each patient's log-likelihood and score. By Fisher's identity, a score is a posterior mean."""
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.models.encoding import Sample
+from dynpred_core.models.recurrent.integral import first_placement, integrate
+from dynpred_core.models.recurrent.process import Exposure, Lives, Process
+
+# Nodes stay where they are for a shorter step than this, so that scores can be differenced.
+SMALL_STEP = 1e-3
+
+
+class RecurrentLikelihood:
+    """It remembers where each patient's nodes were, as they will usually fit the next pass too."""
+
+    def __init__(self, process: Process, sample: Sample) -> None:
+        self.exposure = exposure = Exposure(process, sample.histories, sample.had_event)
+        self.completed = np.ones(len(exposure.gaps.time))
+        self.completed[np.cumsum(exposure.gaps.counts) - 1] = 0
+        self.events = sample.histories.events.counts
+        self.units = (self.events + exposure.died) * np.log(sample.encoding.time_scale)
+        self.placement = first_placement(len(sample))
+        self.placed_at = np.full(exposure.blocks.size, np.inf)
+
+    def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        exposure, died = self.exposure, self.exposure.died
+        lives = Lives(exposure, parameters[None])
+        move = bool(np.abs(parameters - self.placed_at).max() > SMALL_STEP)
+        if move:
+            self.placed_at = parameters.copy()
+        scores = np.zeros((len(lives), len(parameters)))
+        by = exposure.blocks.split(scores)
+        values, by_log_death, by_log_gaps = self._integrate(lives, move, by)
+
+        baseline, at = lives.parts["death_baseline"][0], exposure.at_landmark
+        values += died * (at.log_hazard(baseline) + np.log(lives.death_ratio[0]))
+        by["death_effects"][:] = (died + by_log_death)[:, None] * exposure.death_x
+        by["death_baseline"][:] = died[:, None] * at.log_hazard_gradient(baseline)
+        by["death_baseline"] += _by_log(
+            by_log_death, lives.entered[0], at.cumulative_gradient(baseline)
+        )
+
+        baseline, at, gaps = lives.parts["gap_baseline"][0], exposure.at_stop, exposure.gaps
+        values += np.add.reduceat(self.completed * at.log_hazard(baseline), gaps.starts)
+        values += self.events * np.log(lives.gap_ratio[0])
+        by_predictor = self.events + np.add.reduceat(by_log_gaps, gaps.starts)
+        by["gap_effects"][:] = by_predictor[:, None] * exposure.gap_x
+        gradient = at.cumulative_gradient(baseline)
+        if exposure.at_start is not None:
+            gradient = gradient - exposure.at_start.cumulative_gradient(baseline)
+        by_baseline = _by_log(by_log_gaps, lives.gaps / lives.gap_ratio[0, gaps.owner], gradient)
+        by_baseline += self.completed[:, None] * at.log_hazard_gradient(baseline)
+        by["gap_baseline"][:] = np.add.reduceat(by_baseline, gaps.starts)
+        return values - self.units, scores
+
+    def _integrate(
+        self, lives: Lives, move: bool, by: dict[str, Floats]
+    ) -> tuple[Floats, Floats, Floats]:
+        """The log integrals, with their slopes by log H_D and by each gap's log H_R.
+
+        The scores of the frailty's and the copula's parameters are written to `by`.
+        """
+        values, by_log_death, mean_ratio = np.empty((3, len(lives)))
+        coupled = np.zeros(len(lives.gaps))
+        for nodes in integrate(lives, self.placement, move=move):
+            rows, weights, omega = nodes.rows, nodes.frailty_weights, nodes.omega
+            by_death = -weights
+            if nodes.coupling:
+                found = nodes.coupling.scores(nodes.weights)
+                by_death += found.by_death
+                coupled[found.places], by["copula"][rows] = found.by_log_gaps, found.by_copula
+            values[rows] = nodes.log_integral
+            by_log_death[rows] = np.vecdot(by_death, nodes.death)
+            mean_ratio[rows] = np.vecdot(weights, nodes.gap_ratio)
+            of_variance = lives.frailty.score(omega, lives.variance[rows, None])
+            by["log_variance"][rows, 0] = np.vecdot(weights, of_variance)
+            of_psi = by_death * nodes.death + lives.died[rows, None] * weights
+            by["psi"][rows] = np.vecdot(of_psi, omega)[:, None]
+        return values, by_log_death, coupled - lives.gaps * mean_ratio[self.exposure.gaps.owner]
+
+
+def _by_log(slope: Floats, cumulative: Floats, gradient: Floats) -> Floats:
+    """The chain rule from log H to the baseline's parameters. An empty gap adds nothing."""
+    by_cumulative = np.divide(slope, cumulative, out=np.zeros_like(slope), where=cumulative > 0)
+    return np.asarray(by_cumulative[:, None] * gradient)
