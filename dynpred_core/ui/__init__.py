@@ -1,0 +1,1 @@
+"""The app's Streamlit code: the workspace, background jobs, and the parts of each page."""

@@ -1,0 +1,79 @@
+"""What surrounds every page: the logo, the sidebar with its running jobs, and errors."""
+
+from collections.abc import Iterator
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+from dynpred_core.assets import ASSETS
+from dynpred_core.cohort.units import duration
+from dynpred_core.ui.faults import in_words
+from dynpred_core.ui.jobs import Job
+from dynpred_core.ui.visitors import COOKIE, current
+from dynpred_core.ui.widgets import escape, go_to, show_problem
+from dynpred_core.ui.workspace import Workspace
+
+POLL_SECONDS = 0.4
+
+
+def show(pages: list[Page]) -> None:
+    # Unless our icon is set first, the browser fetches the page's from an outside host.
+    icon = str(ASSETS / "icon.svg")
+    st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=236)
+    page = st.navigation(pages)
+    st.set_page_config(page_title=f"{page.title} · DynPred")
+    st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=icon)
+    st.html(ASSETS / "app.css")
+    workspace = current()
+    workspace.jobs.collect()
+    running = workspace.jobs.running()
+    with st.sidebar:
+        _about(workspace)
+        with st.container():
+            if running:
+                _running_jobs(running, iter([True]))
+        st.caption("For research and teaching. Not a medical device.")
+    page.run()
+    if workspace.jobs.running() != running:
+        st.rerun()  # the page has started a job, which the sidebar must follow
+
+
+def show_error(error: Exception) -> bool:
+    """Stands in for Streamlit's display of an uncaught error."""
+    show_problem(in_words(error))
+    return True
+
+
+def _about(workspace: Workspace) -> None:
+    with st.container(gap="xxsmall", key="workspace"):
+        if (cohort := workspace.cohort) is None:
+            return
+        outcome = cohort.description.outcome(workspace.cause)
+        window = duration(workspace.window, cohort.time_unit)
+        st.markdown(f"**{escape(cohort.description.title)}**")
+        st.caption(escape(f"{len(cohort):,} patients. Predicting {outcome} within {window}."))
+        if st.button("Clear data", icon=":material/delete:", type="tertiary"):
+            _confirm_clearing()
+
+
+@st.dialog("Clear your data?")
+def _confirm_clearing() -> None:
+    st.write("The cohort, models and results leave the server's memory. Saved files are untouched.")
+    if st.button("Clear everything", type="primary"):
+        current().clear()
+        for name in set(st.session_state) - {COOKIE}:
+            del st.session_state[name]
+        go_to("cohort")
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def _running_jobs(jobs: dict[str, Job], first_call: Iterator[bool]) -> None:
+    # The first call is part of a full run. To restart that would lose the click that began it.
+    polling = not next(first_call, False)
+    if polling and (current().jobs.running() != jobs or any(j.has_news for j in jobs.values())):
+        st.rerun()
+    for name, job in jobs.items():
+        with st.container(border=True, gap="xsmall", key=f"job-{name}"):
+            st.markdown(f"**{escape(job.title)}**")
+            st.progress(job.fraction, escape(job.message))
+            st.button("Cancel", key=f"cancel-{name}", on_click=job.cancel)

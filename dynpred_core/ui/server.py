@@ -1,0 +1,74 @@
+"""What the web server adds to Streamlit: the cookie, protective headers and the idle sweep."""
+
+import asyncio
+import logging
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.datastructures import MutableHeaders
+from starlette.formparsers import MultiPartParser
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dynpred_core.ui.faults import without_values
+from dynpred_core.ui.visitors import COOKIE, VISITORS, is_token, new_token
+
+HEADERS = {
+    # Whatever text gets onto a page, the browser sends nothing to any other host.
+    "Content-Security-Policy": (
+        "default-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
+        "script-src 'self' blob: 'unsafe-inline' 'wasm-unsafe-eval'; object-src 'none'; "
+        "base-uri 'self'; form-action 'self'; frame-ancestors 'self'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+# The page asks for this just before it connects. The page itself is no place to set the cookie:
+# a link from another site arrives without a Strict cookie, and would replace the one in use.
+HANDSHAKE = "/_stcore/host-config"
+SWEEP_SECONDS = 60
+
+
+def protect(app: ASGIApp) -> ASGIApp:
+    async def protected(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                _add_headers(Request(scope), message["status"], MutableHeaders(scope=message))
+            await send(message)
+
+        await app(scope, receive, send_with_headers if scope["type"] == "http" else send)
+
+    return protected
+
+
+def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None:
+    headers.update(HEADERS)
+    path = request.scope["path"]
+    if "/static/" not in path:
+        headers["Cache-Control"] = "no-store"
+    if status == 200 and path.endswith(HANDSHAKE) and not is_token(request.cookies.get(COOKIE)):
+        https = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+        flags = "Path=/; HttpOnly; SameSite=Strict" + "; Secure" * https
+        headers.append("Set-Cookie", f"{COOKIE}={new_token()}; {flags}")
+
+
+MIDDLEWARE = [Middleware(protect)]
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    logging.getLogger("streamlit.error_util").addFilter(without_values)
+    # An upload above 1 MB would otherwise pass through a temporary file.
+    MultiPartParser.spool_max_size = sys.maxsize
+    sweep = asyncio.create_task(_sweep())
+    yield
+    sweep.cancel()
+
+
+async def _sweep() -> None:
+    while True:
+        await asyncio.sleep(SWEEP_SECONDS)
+        VISITORS.expire(time.time())

@@ -1,0 +1,151 @@
+"""The parts that pages share. Each takes plain text, and escapes it itself."""
+
+import html
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from dynpred_core.assets import APP_FOLDER
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DynPredError
+from dynpred_core.export import csv_bytes, excel_bytes
+from dynpred_core.ui.jobs import Job
+from dynpred_core.ui.visitors import current
+
+Table = pd.DataFrame | Callable[[], pd.DataFrame]
+
+FITTING = "fit"  # the name of the job that fits the models
+_CHART_CONFIG = {
+    "displaylogo": False,
+    "modeBarButtons": [["toImage", "resetScale2d"]],
+    "toImageButtonOptions": {"scale": 2},
+}
+
+
+def escape(text: object) -> str:
+    """Text that Markdown shows as it is: for labels, options, captions and messages."""
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
+    # Links, icons and emoji are found after escapes are read; a word joiner breaks them up.
+    return re.sub(r"(\\[:@]|www)(?=[^\s\d])", "\\1\u2060", escaped)
+
+
+def key(name: str) -> str:
+    """A widget key that changes with the cohort, so that no choice outlives its data."""
+    return f"{name}-{current().edition}"
+
+
+def header(page: str, answer: str, detail: str = "") -> None:
+    """A page's first lines: its name, then the answer to its question in words."""
+    more = f'<p class="dp-detail">{html.escape(detail)}</p>' if detail else ""
+    st.html(
+        f'<p class="dp-page">{html.escape(page)}</p>'
+        f'<h1 class="dp-answer">{html.escape(answer)}</h1>{more}'
+    )
+
+
+def section(title: str, caption: str = "") -> None:
+    with st.container(gap=None):
+        st.subheader(escape(title), anchor=False)
+        if caption:
+            st.caption(escape(caption))
+
+
+def card(name: str, title: str = "", colour: str = "", *, stretch: bool = False) -> DeltaGenerator:
+    """A tinted box. `name` is unique on the page; `stretch` evens out a row of cards."""
+    box = st.container(border=True, key=f"card-{name}", height="stretch" if stretch else "content")
+    if title:
+        swatch = f'<span class="dp-swatch" style="background:{colour}"></span>' if colour else ""
+        box.html(f'<p class="dp-card-title">{swatch}{html.escape(title)}</p>')
+    return box
+
+
+def go_to(page: str) -> NoReturn:
+    st.switch_page(APP_FOLDER / "pages" / f"{page}.py")
+
+
+def empty_state(message: str, button: str, page: str) -> NoReturn:
+    """End the page with what it needs, and the button that gets it."""
+    with st.container(border=True, key="empty-state", horizontal_alignment="center"):
+        st.markdown(escape(message), text_alignment="center")
+        if st.button(escape(button), type="primary"):
+            go_to(page)
+    st.stop()
+
+
+def need_cohort(page: str) -> Cohort:
+    """The cohort; without one, the page ends here."""
+    cohort = current().cohort
+    if cohort is None:
+        header(page, "There is no cohort yet.")
+        empty_state("Open an example or your own files to begin.", "Choose a cohort", "cohort")
+    return cohort
+
+
+def need_models(page: str) -> Cohort:
+    """The cohort, once it has a model; until then, the page ends here."""
+    cohort, workspace = need_cohort(page), current()
+    if workspace.models:
+        return cohort
+    if FITTING in workspace.jobs.running():
+        header(page, "Fitting the first model…", "This page fills in as soon as it is ready.")
+        st.stop()
+    header(page, "No model has been fitted yet.")
+    empty_state("This page needs a model that is fitted to the cohort.", "Fit models", "models")
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """Show an error that the user caused in place, and go on with the rest of the page."""
+    try:
+        yield
+    except DynPredError as error:
+        show_problem(str(error))
+
+
+def show_problem(message: str) -> None:
+    st.error(escape(message), icon=":material/error:")
+
+
+def job_status(name: str) -> Job | None:
+    """The job of this name, if any, with a line on how it stands unless it has succeeded."""
+    job = current().jobs.get(name)
+    if job and job.running:
+        message = f"{job.title}… You can use the other pages meanwhile, or cancel in the sidebar."
+        st.info(escape(message), icon="spinner")
+    elif job and job.cancelled:
+        st.info(escape(f"{job.title} was cancelled."), icon=":material/cancel:")
+    elif job and job.error:
+        show_problem(job.error)
+    return job
+
+
+def chart(figure: go.Figure, numbers: Table, name: str, alt: str | None = None) -> None:
+    """A chart with a download of its numbers. `name`, unique on the page, names the file."""
+    with st.container(gap=None, horizontal_alignment="right"):
+        st.plotly_chart(figure, key=f"chart-{name}", config=_CHART_CONFIG, alt=alt)
+        download(numbers, name, "Numbers")
+
+
+def download(table: Table, name: str, label: str, *, excel: bool = False) -> None:
+    """A quiet button for a table. The file is only built when it is clicked."""
+
+    def contents() -> bytes:
+        frame = table() if callable(table) else table
+        return excel_bytes({name: frame}) if excel else csv_bytes(frame)
+
+    file_name = re.sub(r"\W+", "-", name).strip("-") + (".xlsx" if excel else ".csv")
+    st.download_button(
+        escape(label),
+        contents,
+        file_name,
+        key=f"download-{name}-{excel}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )

@@ -1,0 +1,180 @@
+"""The app as a user drives it: a server on loopback, and Chromium through Playwright."""
+
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+from dynpred_core.assets import APP_FOLDER
+
+PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+class Server:
+    def __init__(self, port, log):
+        self.url, self._log = f"http://127.0.0.1:{port}", log
+
+    def log(self):
+        self._log.seek(0)
+        return self._log.read().decode()
+
+
+@contextmanager
+def serve(project=None):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    script = (
+        "import sys; from dynpred_core.ui.launch import run_app; "
+        "run_app(int(sys.argv[1]), False, *sys.argv[2:])"
+    )
+    command = [sys.executable, "-c", script, str(port), *([project] if project else [])]
+    with tempfile.TemporaryFile("a+b") as log:
+        process = subprocess.Popen(command, cwd=APP_FOLDER, stdout=log, stderr=log)
+        server = Server(port, log)
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not _answers(port):
+                assert process.poll() is None and time.monotonic() < deadline, server.log()
+                time.sleep(0.1)
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def chromium():
+    offline = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
+        yield browser
+        browser.close()
+
+
+class App:
+    """One browser, with cookies of its own. `page` is Playwright's."""
+
+    def __init__(self, browser, url, theme="light", width=1280, height=900):
+        size = {"width": width, "height": height}
+        self.context = browser.new_context(viewport=size, color_scheme=theme)
+        self.context.set_default_timeout(PATIENCE * 1000)
+        self.requests = []
+        self.context.on("request", lambda request: self.requests.append(request.url))
+        # A request that the page's policy blocks was still attempted.
+        self.context.expose_function("blocked", lambda url: self.requests.append(url))
+        self.context.add_init_script(
+            "addEventListener('securitypolicyviolation', event => blocked(event.blockedURI))"
+        )
+        self.page = self.context.new_page()
+        self.page.on("websocket", lambda websocket: self.requests.append(websocket.url))
+        self.main = self.page.get_by_test_id("stMain")
+        self.headline = self.page.locator(".dp-answer").first
+        self.page.goto(url)
+        self.idle()
+
+    def idle(self):
+        """Wait until the script has run and the page has stayed still for a moment."""
+        self.headline.wait_for()
+        self.page.evaluate("window.busyAt = performance.now()")
+        self.page.wait_for_function(
+            """() => {
+                const still = document.querySelector('[data-test-script-state=notRunning]')
+                    && !document.querySelector('[data-testid=stSkeleton]');
+                if (!still) window.busyAt = performance.now();
+                return performance.now() - window.busyAt > 250;
+            }""",
+            polling=25,
+        )
+
+    def finish_jobs(self):
+        self.idle()
+        expect(self.page.locator("[class*=st-key-job-]")).to_have_count(0)
+        self.idle()
+
+    def cancel_jobs(self):
+        """Keep the models that have arrived, and spare the rest."""
+        self.page.evaluate(
+            "document.querySelectorAll('[class*=st-key-cancel-] button').forEach(b => b.click())"
+        )
+        self.finish_jobs()
+
+    def keyed(self, key):
+        """The element with this Streamlit key, or with `widgets.key(key)`."""
+        return self.page.locator(f".st-key-{key}, [class*='st-key-{key}-']").first
+
+    def button(self, label):
+        # A button's name starts with that of its icon, if it has one.
+        name = re.compile(rf"^(\w+ (icon )?)?{re.escape(label)}$".replace("/", r"\/"))
+        return self.page.get_by_role("button", name=name).first
+
+    def click(self, label):
+        self.button(label).click()
+        self.idle()
+
+    def choose(self, label, option):
+        """Pick from a select box."""
+        self.page.get_by_role("combobox", name=label).first.click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        self.idle()
+
+    def go_to(self, title):
+        self.page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True).click()
+        expect(self.page).to_have_title(f"{title} · DynPred")
+        self.idle()
+
+    def refresh(self):
+        self.page.reload()
+        self.idle()
+
+    def open_example(self, name, kinds=("cox", "landmark"), bands=False):
+        """Open an example with just these models, and stay on the Patient page."""
+        self.keyed(f"open-{name}").get_by_role("button").click()
+        expect(self.page).not_to_have_title("Cohort · DynPred")
+        self.fit(kinds, bands)
+        self.go_to("Patient")
+
+    def upload(self, *files):
+        """Give files to the Cohort page; the roles are left to confirm."""
+        self.main.locator("input[type=file]").first.set_input_files(files)
+        self.idle()
+
+    def fit(self, kinds=("cox", "landmark"), bands=False):
+        self.go_to("Models")
+        self.click("Fit models")
+        self.finish_jobs()
+
+    def download(self, button):
+        """The path of the file that a button, or the button with this label, gives."""
+        with self.page.expect_download() as download:
+            (self.button(button) if isinstance(button, str) else button).click()
+        return download.value.path()
+
+    def screenshot(self, path):
+        """The whole page, however long."""
+        size = self.page.viewport_size
+        height = self.main.evaluate("main => main.scrollHeight")
+        self.page.set_viewport_size(size | {"height": height})
+        self.idle()
+        self.page.screenshot(path=path)
+        self.page.set_viewport_size(size)
+
+    def outside_requests(self):
+        addresses = [urlsplit(url) for url in self.requests]
+        return [
+            address.geturl()
+            for address in addresses
+            if address.scheme not in ("data", "blob") and address.hostname != "127.0.0.1"
+        ]
