@@ -94,8 +94,8 @@ class SmoothCalibration:
 
     def curve(self) -> pd.DataFrame:
         """Over the middle 96% of the risks, with a pointwise interval."""
-        ends = weighted_quantile(self.risk, self.outcomes.share, np.array([0.02, 0.98]))
-        predicted = np.unique(np.linspace(*ends.round(3), CURVE_POINTS))
+        low, high = weighted_quantile(self.risk, self.outcomes.share, np.array([0.02, 0.98]))
+        predicted = np.unique(np.linspace(low.round(3), high.round(3), CURVE_POINTS))
         (coefficients, influence), design = self._fit, self._design(predicted)
         odds = design @ coefficients
         margin = Z95 * np.sqrt((design @ (influence @ influence.T) * design).sum(1))

@@ -40,8 +40,8 @@ def band_hits(
         value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
         lower, upper = np.split(marker.decode(quantiles[:, at]), 2, axis=1)
         inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)
-        keys = {"patient": owner[visits], "marker": marker.name, "ordinal": bool(marker.levels)}
-        tables.append(inside.assign(**keys)[~np.isnan(value[:, 0])])
+        hits = inside.assign(patient=owner[visits], marker=marker.name, ordinal=bool(marker.levels))
+        tables.append(hits[~np.isnan(value[:, 0])])
     return pd.concat(tables)
 
 
@@ -65,5 +65,5 @@ def _values(marker: Marker, column: "pd.Series[float]") -> Floats:
         return pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
     names = column.astype(object) if levels_of(column) else column.map(level_name, "ignore")
     return np.where(
-        np.isnan(as_numbers(column)), np.nan, pd.Index(marker.levels).get_indexer(names)
+        np.isnan(as_numbers(column)), np.nan, pd.Index(marker.levels).get_indexer(pd.Index(names))
     )

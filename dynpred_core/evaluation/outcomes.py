@@ -47,11 +47,11 @@ class Outcomes:
 
     @cached_property
     def patients(self) -> int:
-        return round(self.portion.sum())
+        return round(float(self.portion.sum()))
 
     def count(self, chosen: Bools) -> int:
         """The patients among these rows."""
-        return round(self.portion @ chosen)
+        return round(float(self.portion @ chosen))
 
     @cached_property
     def share(self) -> Floats:

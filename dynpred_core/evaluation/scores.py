@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from dynpred_core.arrays import Floats
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import calibration, decisions, discrimination
+from dynpred_core.evaluation.calibration import SmoothCalibration
 from dynpred_core.evaluation.estimates import Estimate, NotEstimable
 from dynpred_core.evaluation.outcomes import Outcomes
 
@@ -150,8 +151,8 @@ class Score:
         return self.outcomes
 
     @cached_property
-    def smooth(self) -> "calibration.SmoothCalibration":
-        return calibration.SmoothCalibration.of(self.both_groups(), self.risk)
+    def smooth(self) -> SmoothCalibration:
+        return SmoothCalibration.of(self.both_groups(), self.risk)
 
     def _check_follow_up(self) -> None:
         if self.outcomes.weight.sum() < 1 - 1e-9:

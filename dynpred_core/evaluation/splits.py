@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core import limits
-from dynpred_core.arrays import Bools
+from dynpred_core.arrays import Bools, Ints
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.units import convert
@@ -57,20 +57,23 @@ class Scheme:
 
 def folds_of(cohort: Cohort, folds: "int | pd.Series[Any]", seed: int) -> list[Bools]:
     """The held-out patients of each fold."""
+    labels: Ints
     if isinstance(folds, pd.Series):
         given = folds.reindex(cohort.ids) if folds.index.is_unique else None
         if given is None or given.isna().any():
             raise DataError("A Series of folds needs one label for each patient, indexed by id.")
-        labels, names = pd.factorize(given, sort=True)
-        count = len(names)
+        _check_folds(given.nunique(), cohort)
+        labels = pd.factorize(given, sort=True)[0]
     else:
-        count = folds if isinstance(folds, int | np.integer) else 0
-    if not 2 <= count <= len(cohort):
+        _check_folds(folds, cohort)
+        labels = deal_folds(cohort.content_order(), folds, seed)
+    return [labels == fold for fold in np.unique(labels)]
+
+
+def _check_folds(count: int, cohort: Cohort) -> None:
+    if not (isinstance(count, int | np.integer) and 2 <= count <= len(cohort)):
         raise DataError(f"Use a whole number of folds, from 2 to the {len(cohort):,} patients.")
     SPLITS.check(count)
-    if not isinstance(folds, pd.Series):
-        labels = deal_folds(cohort.content_order(), count, seed)
-    return [labels == fold for fold in range(count)]
 
 
 def random_splits(cohort: Cohort, splits: int, test_share: float, seed: int) -> list[Bools]:

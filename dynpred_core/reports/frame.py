@@ -1,0 +1,43 @@
+"""The frame of every report: one file that opens offline and asks nothing of any server."""
+
+from datetime import date
+from functools import cache
+from typing import Any
+
+import plotly.graph_objects as go
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from dynpred_core.version import __version__
+
+# The text column of an A4 page. Charts keep this width, so that they print as they appear.
+PAGE_WIDTH = 680
+
+
+def render(template: str, **context: Any) -> str:
+    """A page from a template that extends `frame.html`. All text in `context` is escaped."""
+    return _environment().get_template(template).render(context, today=date.today().isoformat())
+
+
+def chart(figure: go.Figure, width: int = PAGE_WIDTH) -> Markup:
+    """A figure for a template that sets `charts = true`."""
+    sized = go.Figure(figure).update_layout(
+        width=width, font={"family": "system-ui, sans-serif", "size": 11, "color": "#1c2733"}
+    )
+    config = {"displayModeBar": False, "responsive": False}
+    return Markup(sized.to_html(full_html=False, include_plotlyjs=False, config=config))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["chart"] = chart
+    environment.globals.update(version=__version__, plotly=lambda: Markup(get_plotlyjs()))
+    return environment
