@@ -2,12 +2,16 @@
 
 from dynpred_core.cohort.cohort import Cohort, Description
 from dynpred_core.errors import DataError, DynPredError, FitError, RangeError
+from dynpred_core.evaluation import Validation, score, validate, verdict
 from dynpred_core.examples import example
 from dynpred_core.models.contract import Model
 from dynpred_core.models.kinds import Spec, fit
 from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
+from dynpred_core.review.explanation import explain
+from dynpred_core.review.worklist import worklist
 from dynpred_core.simulation.designs import simulate_cohort
+from dynpred_core.storage import Project, load, save
 from dynpred_core.version import __version__
 
 __all__ = [
@@ -18,11 +22,20 @@ __all__ = [
     "DynPredError",
     "FitError",
     "Model",
+    "Project",
     "RangeError",
     "Spec",
+    "Validation",
     "__version__",
     "example",
+    "explain",
     "fit",
+    "load",
+    "save",
+    "score",
     "simulate_cohort",
+    "validate",
+    "verdict",
     "workers",
+    "worklist",
 ]

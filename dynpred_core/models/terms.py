@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import expit, logit, ndtr
 
 from dynpred_core.arrays import Floats
 from dynpred_core.models.encoding import Encoding
@@ -15,8 +15,8 @@ from dynpred_core.numerics.baselines import Baseline
 Z95 = 1.959963984540054
 
 # "hazard" is a log hazard ratio and "effect" another coefficient: both are tested against zero.
-# "positive" and "correlation" get their intervals on the log and atanh scales.
-Scale = Literal["hazard", "effect", "plain", "positive", "correlation"]
+# "positive", "share" and "correlation" get their intervals on the log, logit and atanh scales.
+Scale = Literal["hazard", "effect", "plain", "positive", "share", "correlation"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +91,10 @@ def term_table(
     reach = np.array([[-Z95], [Z95]]) * se
     with np.errstate(all="ignore"):  # each formula is kept only where its scale applies
         lower, upper = np.select(
-            [scale == "positive", scale == "correlation"],
+            [scale == "positive", scale == "share", scale == "correlation"],
             [
                 estimate * np.exp(reach / estimate),
+                expit(logit(estimate) + reach / (estimate * (1 - estimate))),
                 np.tanh(np.arctanh(estimate) + reach / (1 - estimate**2)),
             ],
             estimate + reach,

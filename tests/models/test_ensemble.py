@@ -19,11 +19,15 @@ def test_the_curve_is_the_mix_and_carries_on_without_a_jump_past_a_members_range
     landmark, cox = model.members.by_name.values()
 
     def predicted(each, times):
-        return each.predict(cohort, 1, times).set_index(["time", "id"])[["survival", "risk_1"]]
+        return (
+            each.predict(cohort, 1, times)
+            .set_index(["time", "id"])
+            .sort_index()[["survival", "risk_1"]]
+        )
 
     mixed, baseline = predicted(model, [2, 3, 5]), predicted(cox, [2, 3, 5])
     within = 0.75 * predicted(landmark, [2, 3]) + 0.25 * predicted(cox, [2, 3])
-    pd.testing.assert_frame_equal(mixed.drop(5.0), within)
+    pd.testing.assert_frame_equal(mixed.loc[[2.0, 3.0]], within)
     carried = mixed.loc[3.0, "survival"] / baseline.loc[3.0, "survival"]
     later = mixed.loc[3.0] + (baseline.loc[5.0] - baseline.loc[3.0]).mul(carried, axis=0)
     pd.testing.assert_frame_equal(mixed.loc[5.0], later)
