@@ -66,7 +66,7 @@ class SmoothFit:
         self.x, self.owner = sample.histories.covariates, owner
         self.at_end, self.at_visit = baseline.at(sample.time), baseline.at(time)
         count, weights = self.x.shape[1], sample.weights
-        rate = weights @ sample.had_event / (weights @ sample.time)
+        rate = float(weights @ sample.had_event / (weights @ sample.time))
         start = np.append(np.zeros(count), baseline.level(rate))
         weak = Prior.joined(Prior.normal(count, COEFFICIENT_SD), baseline.prior())
         self.stage = Stage.fit(
