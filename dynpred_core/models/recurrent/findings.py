@@ -94,7 +94,8 @@ def findings(
     notes = []
     if estimate["variance"] < NO_FRAILTY:
         notes.append(
-            "Patients with the same covariates hardly differ in their event rates, so the frailty adds little."
+            "Patients with the same covariates hardly differ in their event rates, so the "
+            "frailty adds little."
         )
     elif "psi" in estimate and lower["psi"] < 0 < upper["psi"]:
         notes.append(
@@ -103,7 +104,8 @@ def findings(
     elif "psi" in estimate:
         side = "higher" if estimate["psi"] > 0 else "lower"
         notes.append(
-            f"Patients prone to recurrent {event} have a {side} risk of {outcome} (ψ = {stated('psi')})."
+            f"Patients prone to recurrent {event} have a {side} risk of {outcome} "
+            f"(ψ = {stated('psi')})."
         )
     if len(gains) and gains[0] < ONE_PARAMETER:
         notes.append(
@@ -119,7 +121,8 @@ def findings(
         )
     if len(gains) > 1:
         notes.append(
-            "The data do not show that the dependence changes from gap to gap, so the simpler JHCM serves as well."
+            "The data do not show that the dependence changes from gap to gap, so the "
+            "simpler JHCM serves as well."
             if gains[1] < TWO_PARAMETERS
             else f"The dependence changes from gap to gap (persistence ρ = {stated('rho')})."
         )

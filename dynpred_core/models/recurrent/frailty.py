@@ -38,9 +38,10 @@ class Frailty(ABC):
             of_gaps, of_death = gaps * np.exp(omega), psi * death * np.exp(psi * omega)
             curvature = curvature + of_gaps + psi * of_death
             step = (slope + count - of_gaps - of_death) / curvature
-            omega = omega + np.maximum(np.minimum(step, longest), -longest)
-            if not (np.abs(step) > 1e-4).any():
+            # A life that has arrived stays put, whoever else is still moving.
+            if not (moving := np.abs(step) > 1e-5).any():
                 break
+            omega = omega + moving * np.maximum(np.minimum(step, longest), -longest)
         return omega, curvature**-0.5
 
 

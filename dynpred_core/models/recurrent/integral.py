@@ -11,7 +11,7 @@ import numpy as np
 
 from dynpred_core.arrays import Bools, Floats, Ints, chunks
 from dynpred_core.models.recurrent.coupling import Coupling
-from dynpred_core.models.recurrent.process import Lives, Process
+from dynpred_core.models.recurrent.process import Lives
 from dynpred_core.models.recurrent.rules import (
     LOG_EXPONENTIAL_MEAN,
     LOG_EXPONENTIAL_SD,
@@ -25,12 +25,13 @@ CELLS_A_BLOCK = 30_000  # so that a block's arrays stay in the cache
 # Lives are padded to the longest in their block, so a block takes those between two of these.
 EVENT_BANDS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610])
 LARGEST_EXPONENT = 200.0
+FOR_DEATH_TIMES = 1.5  # a distribution function needs more nodes than its total does
 
 # A life's placement is five numbers. The frailty nodes lie at `shift + stretch x` widths from
 # the mode that they would have with no copula; the log excesses at `centre + tilt x + spread y`.
 INDEPENDENT = np.array([0.0, 1.0, LOG_EXPONENTIAL_MEAN, 0.0, LOG_EXPONENTIAL_SD])
-PLACEMENT_BOUNDS = np.array([[-60, 0.1, -20, -4, 0.02], [60, 30, 8, 4, 4]])
-MOST_MOVES = 12
+PLACEMENT_BOUNDS = np.array([[-500, 0.1, -20, -4, 0.02], [500, 100, 8, 4, 4]])
+MOST_MOVES = 20
 WELL_PLACED = 0.3  # the most that a mean, in sds, or an sd, as a share, may miss the nodes' own
 
 
@@ -127,25 +128,18 @@ def cells_a_pass(lives: Lives) -> int:
 
 def _blocks(lives: Lives, rows: Ints, death_times: bool) -> Iterator[tuple[Ints, Rule | None]]:
     """Lives that can share arrays, and the rule for their excess if they need one."""
-    if lives.chain is None:
-        groups: list[tuple[Ints, Rule | None]] = [(rows, None)]
-    else:
+    groups: list[tuple[Ints, Rule | None]] = [(rows, None)]
+    if lives.chain:
+        rule = skewed_rule(lives.process.fineness * (FOR_DEATH_TIMES if death_times else 1))
         closed = isinstance(lives.chain.family, ClosedFamily) and not death_times
         kinds = 2 * np.searchsorted(EVENT_BANDS, lives.events[rows]) + lives.died[rows]
         groups = [
-            (
-                rows[kinds == kind],
-                None if kind % 2 or (closed and not kind) else _rule(lives.process),
-            )
+            (rows[kinds == kind], None if kind % 2 or (closed and not kind) else rule)
             for kind in np.unique(kinds)
         ]
-    for group, rule in groups:
-        for part in chunks(len(group), CELLS_A_BLOCK // _cells(lives, group, rule)):
-            yield group[part], rule
-
-
-def _rule(process: Process) -> Rule:
-    return skewed_rule(process.fineness)
+    for group, own_rule in groups:
+        for part in chunks(len(group), CELLS_A_BLOCK // _cells(lives, group, own_rule)):
+            yield group[part], own_rule
 
 
 def _cells(lives: Lives, rows: Ints, excess_rule: Rule | None) -> int:

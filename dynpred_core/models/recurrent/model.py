@@ -1,5 +1,6 @@
 """JFM, JHCM and TVJHCM. Each is fitted from the one before it, which it contains."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self, TypeVar
 
@@ -19,7 +20,7 @@ from dynpred_core.models.recurrent.integral import cells_a_pass
 from dynpred_core.models.recurrent.options import JFMOptions, JHCMOptions, RecurrentOptions
 from dynpred_core.models.recurrent.outlook import death_risk
 from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Process, gaps_of
-from dynpred_core.models.recurrent.scores import RecurrentLikelihood
+from dynpred_core.models.recurrent.scores import RecurrentLikelihood, refined
 from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
 from dynpred_core.numerics.baselines import Baseline
@@ -35,8 +36,7 @@ LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
 
 STATES = 7
 FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
-FINER, MOST_REFINEMENTS = 1.5, 3
-ACCURATE = 2e-4  # the mean error allowed in a patient's log-likelihood
+FINEST = 6.0
 CHEAP_PASS = 200_000  # cells
 
 RecurrentOptionsT = TypeVar("RecurrentOptionsT", bound=RecurrentOptions)
@@ -47,9 +47,9 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
     process: Process
 
     @classmethod
+    @abstractmethod
     def stages(cls, sample: Sample, options: RecurrentOptionsT) -> list[Process]:
         """The models to fit in turn, ending with this one."""
-        raise NotImplementedError
 
     @classmethod
     def fit(
@@ -79,11 +79,13 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
             log_likelihood=np.nan,
             process=stages[0],
         )
-        for number, process in enumerate(stages, start=1):
-            # Each stage takes about five times as long as the one before.
-            share = 0.2 ** (len(stages) - number)
-            model = model._widened(process)._fitted(sample, between(progress, 0.2 * share, share))
+        for process in stages[:-1]:
+            # These only lead the way, so the priors keep them from failing.
+            leader = replace(model._widened(process), options=replace(options, prior=True))
+            model = replace(leader.maximised(sample, between(progress, 0, 0)), options=options)
             fits.append(model.log_likelihood)
+        model = model._widened(stages[-1])._fitted(sample, progress)
+        fits.append(model.log_likelihood)
         notes = findings(model.process, model.encoding, model.parameters, model.covariance, fits)
         return replace(model, notes=notes)
 
@@ -119,23 +121,16 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         return replace(self, process=process, parameters=start)
 
     def _fitted(self, sample: Sample, progress: Progress) -> Self:
-        """The maximum, under a quadrature rule that a finer one confirms."""
-        model = self
-        for _ in range(MOST_REFINEMENTS + 1):
-            model = model.maximised(sample, progress)
-            finer = replace(model.process, fineness=model.process.fineness * FINER)
-            with np.errstate(all="ignore"):
-                own, better = (
-                    RecurrentLikelihood(each, sample)(model.parameters)[0]
-                    for each in (model.process, finer)
+        """The maximum, under quadrature rules that finer ones confirm."""
+        model = self.maximised(sample, progress)
+        while (finer := refined(model.process, sample, model.parameters)) is not None:
+            if finer.fineness > FINEST:
+                raise FitError(
+                    f"{self.about.title} could not be computed accurately: the frailty or the "
+                    "dependence is extreme. Keep the priors, fix psi at 1, or use a simpler model."
                 )
-            if np.average(np.abs(own - better), weights=sample.weights) < ACCURATE:
-                return model
-            model = replace(model, process=finer)
-        raise FitError(
-            f"{self.about.title} could not be computed accurately: the frailty or the dependence "
-            "is extreme. Keep the default priors, fix psi at 1, or use a simpler model."
-        )
+            model = replace(model, process=finer).maximised(sample, between(progress, 1, 1))
+        return model
 
 
 def _about(kind: str, title: str, description: str) -> About:

@@ -1,5 +1,7 @@
 """Each patient's log-likelihood and score. By Fisher's identity, a score is a posterior mean."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dynpred_core.arrays import Floats
@@ -9,6 +11,10 @@ from dynpred_core.models.recurrent.process import Exposure, Lives, Process
 
 # Nodes stay where they are for a shorter step than this, so that scores can be differenced.
 SMALL_STEP = 1e-3
+FINER, MOST_STATES = 1.5, 15
+# The mean error allowed in a patient's log-likelihood. A short chain is still a proper model of
+# θ, if not quite the AR(1), so it is allowed more.
+RULE_ERROR, CHAIN_ERROR = 2e-4, 2e-3
 
 
 class RecurrentLikelihood:
@@ -78,6 +84,28 @@ class RecurrentLikelihood:
             of_psi = by_death * nodes.death + lives.died[rows, None] * weights
             by["psi"][rows] = np.vecdot(of_psi, omega)[:, None]
         return values, by_log_death, coupled - lives.gaps * mean_ratio[self.exposure.gaps.owner]
+
+
+def refined(process: Process, sample: Sample, parameters: Floats) -> Process | None:
+    """The process with more nodes or states, if they would change the likelihood."""
+    checks = [(replace(process, fineness=process.fineness * FINER), RULE_ERROR)]
+    if 1 < process.states < MOST_STATES:
+        checks.append((replace(process, states=MOST_STATES), CHAIN_ERROR))
+    placement = first_placement(len(sample))
+
+    def log_integrals(process: Process) -> Floats:
+        lives = Lives(Exposure(process, sample.histories, sample.had_event), parameters[None])
+        values = np.empty(len(lives))
+        with np.errstate(all="ignore"):
+            for nodes in integrate(lives, placement):
+                values[nodes.rows] = nodes.log_integral
+        return values
+
+    own = log_integrals(process)
+    for finer, allowed in checks:
+        if not np.average(np.abs(log_integrals(finer) - own), weights=sample.weights) < allowed:
+            return finer
+    return None
 
 
 def _by_log(slope: Floats, cumulative: Floats, gradient: Floats) -> Floats:

@@ -1,0 +1,133 @@
+"""Metropolis-Hastings around a Student t approximation to the target.
+
+A move turns the present point towards a fresh draw from the t, by an angle, with a push along
+the slope of whatever the t misses. A right angle proposes an independent draw; a smaller one
+keeps moves acceptable where the approximation is poor, as it is with many parameters. Given the
+t's scale this is one step of split Hamiltonian Monte Carlo, so its acceptance rule is exact.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+
+LEAST_DEGREES = 8  # of freedom
+AIMED_ACCEPTANCE = 0.6
+WARM_UP_ROUNDS = (0.2, 0.3, 0.35, 0.15)  # shares; the t is refitted after all but the last
+LONGEST_PUSH = 2.0  # for each parameter, in the t's units
+FIRST_ANGLE = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    parameters: Floats
+    log_density: float  # -inf where it cannot be evaluated
+    gradient: Floats
+
+
+Target = Callable[[Floats], Point]
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """A Student t: `centre + root @ z`, with z spherical."""
+
+    centre: Floats
+    root: Floats
+
+    @property
+    def degrees(self) -> int:
+        """They grow with the dimension, or the t's radius would spread far more than a normal's."""
+        return LEAST_DEGREES + len(self.centre)
+
+    def spherical(self, parameters: Floats) -> Floats:
+        return np.linalg.solve(self.root, (parameters - self.centre).T).T
+
+    def missed(self, point: Point, z: Floats) -> tuple[float, Floats]:
+        """The log of the target over the t at `point`, and its slope by z."""
+        power, spread = self.degrees + len(z), self.degrees + float(z @ z)
+        slope = point.gradient @ self.root + power * z / spread
+        return point.log_density + power / 2 * np.log(spread), slope
+
+    def refitted(self, points: list[Point]) -> Self:
+        """Fitted to draws and their gradients, which is exact for a normal target.
+
+        The covariance is the geometric mean of the draws' and the inverse of the gradients'.
+        """
+        z = self.spherical(np.array([point.parameters for point in points]))
+        slopes = np.array([point.gradient for point in points]) @ self.root
+        keep = np.eye(z.shape[1]) * (5 + z.shape[1] / 2)  # the old fit counts as so many draws
+        of_draws, of_slopes = (
+            (each - each.mean(0)).T @ (each - each.mean(0)) + keep for each in (z, slopes)
+        )
+        half = _power(of_slopes, -0.5)
+        unhalf = np.linalg.inv(half)
+        covariance = half @ _power(unhalf @ of_draws @ unhalf, 0.5) @ half
+        return type(self)(self.centre + self.root @ z.mean(0), self.root @ _power(covariance, 0.5))
+
+
+def move(
+    target: Target, fit: Approximation, point: Point, angle: float, random: np.random.Generator
+) -> Point:
+    """The next point of a chain: `point` itself if the proposal is refused."""
+    z = fit.spherical(point.parameters)
+    variance = (fit.degrees + z @ z) / random.chisquare(fit.degrees + len(z))
+    velocity = random.normal(size=len(z)) * np.sqrt(variance)
+
+    def energy_and_push(point: Point, z: Floats) -> tuple[float, Floats]:
+        missed, slope = fit.missed(point, z)
+        # The push fades towards a right angle, where the slope here says nothing of the far side.
+        push = np.clip(slope * variance * np.sin(angle) / 2, -LONGEST_PUSH, LONGEST_PUSH)
+        return z @ z / (2 * variance) - missed, push
+
+    before, push = energy_and_push(point, z)
+    pushed = velocity + push
+    moved = z * np.cos(angle) + pushed * np.sin(angle)
+    proposal = target(fit.centre + fit.root @ moved)
+    if not np.isfinite(proposal.log_density):
+        return point
+    after, push = energy_and_push(proposal, moved)
+    arriving = pushed * np.cos(angle) - z * np.sin(angle) + push
+    rise = after - before + (arriving @ arriving - velocity @ velocity) / (2 * variance)
+    return proposal if random.exponential() > rise else point
+
+
+class Sampler:
+    """Chains that take turns, and share one approximation and one angle."""
+
+    def __init__(
+        self, target: Target, mode: Floats, covariance: Floats, chains: int, random: np.random.Generator
+    ) -> None:
+        self.target, self.random, self.angle = target, random, FIRST_ANGLE
+        self.fit = Approximation(mode, _power(covariance, 0.5))
+        starts = (target(mode + self.fit.root @ z) for z in random.normal(size=(chains, len(mode))))
+        self.points = [each if np.isfinite(each.log_density) else target(mode) for each in starts]
+
+    def warm_up(self, steps: int) -> None:
+        for number, share in enumerate(WARM_UP_ROUNDS, start=1):
+            seen: list[Point] = []
+            for step in range(round(share * steps)):
+                surplus = self.advance() - AIMED_ACCEPTANCE
+                self.angle = min(self.angle * np.exp(surplus / np.sqrt(step + 4)), np.pi / 2)
+                seen += self.points
+            if number < len(WARM_UP_ROUNDS):
+                self.fit = self.fit.refitted(seen[len(seen) // 5 :])
+
+    def advance(self) -> float:
+        """Move every chain once, and give the share that moved."""
+        before = self.points
+        angles = np.minimum(self.angle * self.random.uniform(0.5, 1.5, len(before)), np.pi / 2)
+        self.points = [
+            move(self.target, self.fit, point, angle, self.random)
+            for point, angle in zip(before, angles, strict=True)
+        ]
+        return sum(new is not old for new, old in zip(self.points, before, strict=True)) / len(before)
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    """Of a symmetric positive matrix."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray((vectors * np.maximum(values, 1e-14 * values[-1]) ** exponent) @ vectors.T)
