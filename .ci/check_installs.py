@@ -23,7 +23,7 @@ def run(*command: object, folder: Path) -> str:
 
 
 def install(source: object, folder: Path) -> Path:
-    """A new environment with DynPred from `source`. It borrows this one's libraries, to be quick."""
+    """A new environment with DynPred from `source`. It borrows our libraries, to be quick."""
     venv.create(folder / "env")
     python = folder / "env/bin/python"
     pip = (sys.executable, "-m", "pip", "--python", python)
