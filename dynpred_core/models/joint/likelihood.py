@@ -1,0 +1,141 @@
+"""L = p(y) E[h(T)^δ S(T | b)], the expectation being over b given the markers; and its score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, chunks
+from dynpred_core.models.encoding import Sample
+from dynpred_core.models.joint.nodes import Rule, fitted_frame, hazards_at, normal_nodes
+from dynpred_core.models.joint.panels import Panels
+from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure
+from dynpred_core.numerics.quadrature import normalised
+
+CELLS_A_CHUNK = 400_000
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    times: int
+    first: int
+    second: int = 0
+
+
+# A fit uses one of these and is checked against the next.
+QUADRATURES = (Quadrature(8, 9), Quadrature(14, 19, 5), Quadrature(24, 41, 7))
+
+
+class JointLikelihood:
+    """Each patient's nodes are placed once, at `parameters`, so the scores are exact."""
+
+    def __init__(
+        self, structure: Structure, sample: Sample, parameters: Floats, fineness: int
+    ) -> None:
+        sizes, patients = QUADRATURES[fineness], Patients.of(structure, sample.histories)
+        rule = normal_nodes(structure.dimension, sizes.first, sizes.second)
+        cells = len(rule.log_weights) * sizes.times * len(structure.baselines)
+        self.chunks = [
+            _Chunk(
+                structure,
+                patients.take(rows),
+                sample.time[rows],
+                sample.cause[rows, None] == 1 + np.arange(len(structure.baselines)),
+                Panels.from_entry(structure, sample.time[rows], sizes.times),
+                rule,
+                parameters,
+            )
+            for rows in chunks(len(sample), max(CELLS_A_CHUNK // cells, 32))
+        ]
+        encoding = sample.encoding
+        units = patients.sums.counts @ np.log([marker.scale for marker in encoding.markers])
+        self.to_own_units = -units - sample.had_event * np.log(encoding.time_scale)
+
+    def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        values, scores = zip(*(chunk.evaluate(parameters) for chunk in self.chunks), strict=True)
+        return np.concatenate(values) + self.to_own_units, np.concatenate(scores)
+
+
+class _Chunk:
+    def __init__(
+        self,
+        structure: Structure,
+        patients: Patients,
+        time: Floats,
+        ended: np.ndarray,
+        panels: Panels,
+        rule: Rule,
+        parameters: Floats,
+    ) -> None:
+        self.structure, self.patients, self.panels, self.rule = structure, patients, panels, rule
+        self.ended = ended * 1.0  # (n, K) whether each cause ended the follow-up
+        self.end_features = structure.features(time[:, None])
+        self.end_baselines = [baseline.at(time) for baseline in structure.baselines]
+        given = GivenMarkers(structure, parameters, patients)
+        at_risk = panels.log_hazards(given).reshape(len(time), -1, structure.dimension + 1)
+        frame = fitted_frame(at_risk, self._event(given)[:, :-1])
+        self.frame, self.log_weights = frame.matrix, frame.log_weights(rule)
+
+    def evaluate(self, parameters: Floats) -> tuple[Floats, Floats]:
+        given, points = GivenMarkers(self.structure, parameters, self.patients), self.rule.points
+        at_risk = self.panels.log_hazards(given)
+        flat = at_risk.reshape(len(at_risk), -1, len(points))
+        hazards = hazards_at(flat @ self.frame, points)  # (n, K G, Q)
+        event = np.einsum("ni,nij->nj", self._event(given), self.frame) @ points
+        survival = np.ones(flat.shape[1]) @ hazards
+        weights, log_expectation = normalised(self.log_weights + event - survival)
+        hazards *= weights[:, None]
+        # Posterior expectations of [z, 1], and of its product with each part of the hazard.
+        mean = np.einsum("nij,nj->ni", self.frame, weights @ points.T)
+        moments = (np.tensordot(hazards, points.T, 1) @ self.frame.mT).reshape(at_risk.shape)
+        return given.effects.log_density + log_expectation, self._scores(given, mean, moments)
+
+    def _event(self, given: GivenMarkers) -> Floats:
+        """(n, d + 1) the log hazard of the cause that ended follow-up; 0 for the censored."""
+        pairs = zip(self.end_baselines, given.baselines, strict=True)
+        log_baselines = np.column_stack([at.log_hazard(own) for at, own in pairs])
+        log_hazards = given.log_hazards(self.end_features, log_baselines[..., None])
+        return np.asarray(np.einsum("nk,nki->ni", self.ended, log_hazards[:, :, 0]))
+
+    def _scores(self, given: GivenMarkers, mean: Floats, moments: Floats) -> Floats:
+        structure, count = self.structure, len(mean)
+        hazards, shape = moments[..., -1], (structure.markers, structure.trajectory.size)
+        by_loadings = (  # (n, K, e, d + 1)
+            self.ended[..., None, None] * (self.end_features.mT * mean[:, None])[:, None]
+            - self.panels.features.mT[:, None] @ moments
+        )
+        by_paths = given.mixing.T @ by_loadings.reshape(count, -1, mean.shape[1])  # (n, d, d + 1)
+        by_mean, by_noise, by_spread = given.mixed.scores(
+            self.patients.sums, *_equivalent_moments(given, by_paths)
+        )
+        by_mean += by_paths[..., -1].reshape(count, *shape)
+        by_marker = given.paths.reshape(count, structure.markers, -1)
+        by_links = by_loadings.reshape(count, -1, by_marker.shape[-1]) @ by_marker.mT
+        by_baselines = [
+            self.ended[:, k, None] * self.end_baselines[k].log_hazard_gradient(own)
+            - self.panels.baseline_gradient(k, own, hazards[:, k])
+            for k, own in enumerate(given.baselines)
+        ]
+        scores = {
+            "paths": by_mean[..., None] * self.patients.path_terms[:, None, None],
+            "noise": by_noise * np.exp(2 * (given.blocks["noise"] - given.mixed.log_noise)),
+            "spread": by_spread,
+            "effects": (self.ended - hazards.sum(-1))[..., None]
+            * self.patients.hazard_terms[:, None],
+            "links": by_links.reshape(count, *given.blocks["links"].shape),
+            "baselines": np.hstack(by_baselines),
+        }
+        return structure.layout.join(scores, (count,))
+
+
+def _equivalent_moments(given: GivenMarkers, by_paths: Floats) -> tuple[Floats, Floats]:
+    """The posterior mean and covariance of b, from the gradient by `given.paths`.
+
+    By Stein's lemma, with f = log h(T)^δ S(T), E[z] = E[∇f] and E[z z'] = I + E[∇f z']. Written
+    this way, and reading only the triangle that the root fills, Fisher's identity gives the exact
+    derivative of the quadrature rule, however coarse it is.
+    """
+    root = given.effects.root
+    stein = root.mT @ by_paths
+    shift, upper = stein[..., -1:], np.triu(stein[..., :-1])
+    covariance = np.eye(root.shape[-1]) + upper + np.triu(upper, 1).mT - shift * shift.mT
+    return given.effects.mean + (root @ shift)[..., 0], root @ covariance @ root.mT

@@ -1,0 +1,173 @@
+"""The `joint` kind: its options, its fit, and the check on its quadrature."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.cohort.history import Histories
+from dynpred_core.errors import DataError, FitError
+from dynpred_core.models.encoding import Sample
+from dynpred_core.models.futures import FutureRequest, Futures
+from dynpred_core.models.joint import prediction, summary
+from dynpred_core.models.joint.futures import draw_futures
+from dynpred_core.models.joint.likelihood import QUADRATURES, JointLikelihood
+from dynpred_core.models.joint.start import TrajectoryForm, chosen_trajectory, starting_parameters
+from dynpred_core.models.joint.structure import Link, Structure
+from dynpred_core.models.likelihood import LikelihoodModel
+from dynpred_core.models.options import About, Options
+from dynpred_core.models.terms import Term, Trend
+from dynpred_core.numerics.baselines import Baseline, BaselineForm
+from dynpred_core.numerics.optimise import Likelihood
+from dynpred_core.numerics.prior import Prior
+from dynpred_core.progress import Progress
+
+MOST_MARKERS = 10
+# A finer quadrature may move the estimates by this many standard errors, all told.
+QUADRATURE_TOLERANCE = 0.3
+# Past this many patients the tolerance stops tightening: the errors are already negligible.
+LARGE_COHORT = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointOptions(Options):
+    trajectory: TrajectoryForm = field(
+        default="auto",
+        metadata={"help": "Whether each patient's markers follow straight lines or curves."},
+    )
+    link: tuple[Link, ...] = field(
+        default=("value",),
+        metadata={"help": "What drives the risk: a marker's current value, its slope, or both."},
+    )
+    baseline: BaselineForm = field(
+        default="weibull",
+        metadata={"help": "How the risk changes with time when the markers stay the same."},
+    )
+    marker_covariates: tuple[str, ...] = field(
+        default=(),
+        metadata={"help": "Covariates that shift where the markers start and how they change."},
+    )
+    prior: bool = field(
+        default=True,
+        metadata={"help": "Steady the fit with weak priors. Off gives plain maximum likelihood."},
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.link:
+            raise DataError('The link needs "value", "slope" or both.')
+
+    def extra_covariates(self) -> tuple[str, ...]:
+        return self.marker_covariates
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Joint(LikelihoodModel[JointOptions]):
+    about: ClassVar[About] = About(
+        kind="joint",
+        title="Marker paths and risk (joint model)",
+        short_title="Joint model",
+        description="Follows each patient's underlying marker paths through the noise, and lets "
+        "them drive the risk. Forecasts the markers too.",
+        markers="required",
+        ordinal_markers=False,
+        default_markers=3,
+        separates_causes=True,
+        forecasts=True,
+        posterior=True,
+        likelihood_of="markers and the event",
+    )
+    options_type: ClassVar[type[Options]] = JointOptions
+
+    structure: Structure
+    fineness: int = 0  # the position in `QUADRATURES` of the rule that the fit needed
+
+    @classmethod
+    def estimate(cls, sample: Sample, options: JointOptions, progress: Progress) -> Self:
+        structure = _structure(sample, options)
+        model = cls(
+            options=options,
+            encoding=sample.encoding,
+            parameters=starting_parameters(structure, sample),
+            covariance=np.empty((0, 0)),
+            log_likelihood=np.nan,
+            notes=_notes(structure, options),
+            structure=structure,
+        )
+        # The second try only places the nodes afresh, which mends a start that was far out.
+        for fineness in (0, *range(len(QUADRATURES) - 1)):
+            model = replace(model, fineness=fineness).maximised(sample, progress)
+            if checked := model._confirmed(sample):
+                return checked
+        raise FitError(
+            f"{cls.about.title} could not be computed accurately: the markers are measured too "
+            "rarely for how strongly they drive the risk. Try fewer markers, straight paths and "
+            "the default priors, or the landmark model."
+        )
+
+    def _confirmed(self, sample: Sample) -> Self | None:
+        """The fit after one Newton step under the next finer rule, unless that step is long."""
+        finer = JointLikelihood(self.structure, sample, self.parameters, self.fineness + 1)
+        values, scores = finer(self.parameters)
+        gradient = sample.weights @ scores + self.prior().gradient(self.parameters)
+        step = self.covariance @ gradient
+        allowed = QUADRATURE_TOLERANCE**2 * max(sample.weights.sum() / LARGE_COHORT, 1)
+        if not gradient @ step < allowed:
+            return None
+        gain = (sample.weights @ scores - gradient / 2) @ step
+        log_likelihood = float(sample.weights @ values + gain)
+        return replace(self, parameters=self.parameters + step, log_likelihood=log_likelihood)
+
+    def likelihood(self, sample: Sample) -> Likelihood:
+        return JointLikelihood(self.structure, sample, self.parameters, self.fineness)
+
+    def prior(self) -> Prior:
+        return self.structure.prior() if self.options.prior else Prior.flat(len(self.parameters))
+
+    def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
+        return prediction.incidence(self.structure, self.parameters, histories, times, parameters)
+
+    def marker_quantiles(self, histories: Histories, times: Floats, levels: Floats) -> Floats:
+        return prediction.marker_quantiles(
+            self.structure, self.parameters, histories, times, levels
+        )
+
+    def marker_fit(self, histories: Histories) -> dict[int, tuple[Floats, Floats, Floats]]:
+        return prediction.marker_fit(self.structure, self.parameters, histories)
+
+    def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
+        return draw_futures(self.structure, histories, parameters, request)
+
+    def terms(self, parameters: Floats) -> list[Term]:
+        parts = (summary.hazard_terms, summary.marker_terms, summary.random_effect_terms)
+        return [term for part in parts for term in part(self.structure, self.encoding, parameters)]
+
+    def trends(self, parameters: Floats) -> list[Trend]:
+        end = self.training.thin_from / self.encoding.time_scale
+        return summary.mean_paths(self.structure, self.encoding, parameters, end)
+
+
+def _structure(sample: Sample, options: JointOptions) -> Structure:
+    encoding = sample.encoding
+    if len(encoding.markers) > MOST_MARKERS:
+        raise DataError(
+            f"The joint model takes at most {MOST_MARKERS} markers, not {len(encoding.markers)}. "
+            "Choose fewer, or use the landmark model."
+        )
+    ended = (sample.cause == k for k in range(1, len(encoding.causes) + 1))
+    return Structure(
+        trajectory=chosen_trajectory(sample, options.trajectory),
+        markers=len(encoding.markers),
+        links=tuple(sorted(set(options.link), reverse=True)),
+        baselines=tuple(
+            Baseline.for_events(options.baseline, sample.time[own], sample.weights[own])
+            for own in ended
+        ),
+        hazard_columns=encoding.positions(options.covariates),
+        path_columns=encoding.positions(options.marker_covariates),
+    )
+
+
+def _notes(structure: Structure, options: JointOptions) -> tuple[str, ...]:
+    return ()

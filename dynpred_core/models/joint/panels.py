@@ -1,0 +1,65 @@
+"""The integral of the hazards over time."""
+
+from typing import Self
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.models.joint.structure import GivenMarkers, Structure
+from dynpred_core.numerics.quadrature import normalised, unit_rule
+
+NO_HAZARD = 1e-30  # stands in for zero, which has no log
+
+
+class Panels:
+    """Gauss-Legendre nodes in √t, between each patient's edges (n, P + 1).
+
+    The root tames a Weibull hazard at 0. The weights of a panel are scaled to sum to the baseline's
+    exact increase over it, so only the markers' part of the hazard is approximated.
+    """
+
+    def __init__(self, structure: Structure, edges: Floats, size: int) -> None:
+        nodes, weights = unit_rule(size)
+        ends = np.sqrt(edges)[..., None]
+        root = np.maximum(ends[:, :-1] + np.diff(ends, axis=1) * nodes, NO_HAZARD)  # (n, P, size)
+        self.log_weights = np.log(root * weights)
+        self.features = structure.features(root.reshape(len(edges), root[0].size) ** 2)
+        self.baselines = [(each.at(root**2), each.at(edges)) for each in structure.baselines]
+
+    @classmethod
+    def from_entry(cls, structure: Structure, end: Floats, size: int) -> Self:
+        """From 0 to each patient's `end` (n,), with about `size` nodes unless a baseline jumps."""
+        cuts = jumps(structure)
+        edges = np.minimum(np.concatenate([[0], cuts, [np.inf]]), end[:, None])
+        return cls(structure, edges, size // 2 if len(cuts) else size)
+
+    def log_hazards(self, given: GivenMarkers) -> Floats:
+        """(..., n, K, G, d + 1) the log of each node's part in each cumulative hazard."""
+        masses = []
+        for (nodes, edges), parameters in zip(self.baselines, given.baselines, strict=True):
+            rough = self.log_weights + nodes.log_hazard(parameters)
+            exact = np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
+            mass = rough + (np.log(exact) - normalised(rough)[1])[..., None]
+            masses.append(mass.reshape(*mass.shape[:-2], -1))
+        return given.log_hazards(self.features, np.stack(masses, axis=-2))
+
+    def baseline_gradient(self, cause: int, parameters: Floats, hazards: Floats) -> Floats:
+        """(n, ·) of a cause's cumulative hazard by its baseline, given its nodes' parts (n, G)."""
+        nodes, edges = self.baselines[cause]
+        hazards = hazards.reshape(self.log_weights.shape)
+        totals = hazards.sum(-1)
+        shares, _ = normalised(self.log_weights + nodes.log_hazard(parameters))
+        ratios = totals / np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
+        within = hazards - shares * totals[..., None]
+        return np.asarray(
+            np.einsum("npg,npgb->nb", within, nodes.log_hazard_gradient(parameters))
+            + np.einsum(
+                "np,npb->nb", ratios, np.diff(edges.cumulative_gradient(parameters), axis=1)
+            )
+        )
+
+
+def jumps(structure: Structure) -> Floats:
+    """The times at which a baseline hazard jumps. No panel may straddle one."""
+    inner = [each.knots[1:-1] for each in structure.baselines if each.form == "piecewise"]
+    return np.unique(np.concatenate([np.empty(0), *inner]))

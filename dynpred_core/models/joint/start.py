@@ -1,0 +1,99 @@
+"""Where a fit begins: the form of the paths, then the markers and the hazards fitted in turn."""
+
+from typing import Literal
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, weighted_quantile
+from dynpred_core.models.encoding import Sample
+from dynpred_core.models.joint.structure import LEAST_NOISE, Structure, Trajectory
+from dynpred_core.numerics.mixed import starting_model
+from dynpred_core.numerics.quadrature import unit_rule
+
+TrajectoryForm = Literal["auto", "linear", "spline"]
+
+LINE = Trajectory(np.array([0.0, 1.0]))
+KNOT_LEVELS = (0.5, 0.95)  # of the visit times after entry
+LEAST_KNOT_GAP = 0.02
+
+
+def spline_trajectory(sample: Sample) -> Trajectory | None:
+    """A natural spline that is straight where visits run out; None if their times are too few."""
+    markers = sample.histories.markers
+    time = np.concatenate([each.time for each in markers])
+    weights = np.concatenate([sample.weights[each.owner] for each in markers])
+    later = time > 0
+    if not later.any():
+        return None
+    knots = np.append(0, weighted_quantile(time[later], weights[later], np.array(KNOT_LEVELS)))
+    return Trajectory(knots) if np.diff(knots).min() > LEAST_KNOT_GAP * knots[-1] else None
+
+
+def chosen_trajectory(sample: Sample, form: TrajectoryForm) -> Trajectory:
+    spline = None if form == "linear" else spline_trajectory(sample)
+    if spline is None or form == "spline":
+        return spline or LINE
+    return min((LINE, spline), key=lambda trajectory: _marker_bic(sample, trajectory))
+
+
+def _marker_bic(sample: Sample, trajectory: Trajectory) -> float:
+    sums = trajectory.sums(sample.histories)
+    model = starting_model(sums, sample.weights, trajectory.size)
+    penalty = (model.coefficients.size + model.spread.size) * np.log(sample.weights.sum())
+    return float(penalty - 2 * sample.weights @ model.posterior(sums).log_density)
+
+
+def starting_parameters(structure: Structure, sample: Sample) -> Floats:
+    """The two-stage fit: the mixed model, then constant hazards on the likeliest paths."""
+    sums, size = structure.trajectory.sums(sample.histories), structure.trajectory.size
+    mixed = starting_model(sums, sample.weights, size)
+    own = mixed.coefficients + mixed.posterior(sums).mean.reshape(len(sample), -1, size)
+    nodes, weights = unit_rule(4)
+    time = sample.time[:, None] * np.append(nodes, 1)
+    linked = structure.features(time).reshape(len(sample), -1, size) @ own.mT
+    covariates = sample.histories.covariates[:, None, structure.hazard_columns]
+    design = np.concatenate(
+        [
+            np.ones((*time.shape, 1)),
+            covariates.repeat(time.shape[1], axis=1),
+            linked.reshape(*time.shape, -1),
+        ],
+        axis=-1,
+    )
+    at_risk = design[:, :-1].reshape(-1, design.shape[-1])
+    exposure = np.outer(sample.weights * sample.time, weights).ravel()
+    fits = np.array(
+        [
+            _poisson_fit(at_risk, exposure, (sample.weights * (sample.cause == k)) @ design[:, -1])
+            for k in range(1, len(structure.baselines) + 1)
+        ]
+    )
+    log_rates, effects, links = np.split(fits, [1, 1 + covariates.shape[-1]], axis=1)
+    levels = zip(structure.baselines, np.exp(log_rates[:, 0]), strict=True)
+    return structure.layout.join(
+        {
+            "paths": np.pad(
+                mixed.coefficients[0, ..., None], [(0, 0), (0, 0), (0, len(structure.path_columns))]
+            ),
+            "noise": np.maximum(mixed.log_noise, np.log(LEAST_NOISE)),
+            "spread": mixed.spread,
+            "effects": effects,
+            "links": links.reshape(structure.layout.shapes["links"]),
+            "baselines": np.concatenate([baseline.level(rate) for baseline, rate in levels]),
+        }
+    )
+
+
+def _poisson_fit(design: Floats, exposure: Floats, at_events: Floats) -> Floats:
+    """Shrunk log-linear rates. The first column is ones; `at_events` sums the events' rows."""
+    ridge = np.diag(np.arange(len(at_events)) > 0) * 1.0
+    coefficients = np.zeros(len(at_events))
+    coefficients[0] = np.log(at_events[0] / exposure.sum())
+    for _ in range(20):
+        expected = exposure * np.exp(design @ coefficients)
+        gradient = at_events - expected @ design - ridge @ coefficients
+        step = np.linalg.solve((design.T * expected) @ design + ridge, gradient)
+        coefficients += step * 3 / max((design @ step).max(), 3)
+        if gradient @ step < 1e-2:
+            break
+    return coefficients
