@@ -1,0 +1,208 @@
+"""The backward joint model as a kind: its two-stage fit, and its answers."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from dynpred_core.arrays import Bools, Floats, chunks, just_after
+from dynpred_core.cohort.history import Histories
+from dynpred_core.cohort.units import duration
+from dynpred_core.errors import FitError
+from dynpred_core.models.backward.likelihood import MarkerLikelihood
+from dynpred_core.models.backward.markers import MarkerModel
+from dynpred_core.models.backward.options import BackwardOptions
+from dynpred_core.models.backward.outcomes import Outcomes
+from dynpred_core.models.backward.outlook import Outlook
+from dynpred_core.models.backward.summary import marker_terms, marker_trends, outcome_terms
+from dynpred_core.models.contract import Model
+from dynpred_core.models.encoding import Sample
+from dynpred_core.models.futures import FutureRequest, Futures
+from dynpred_core.models.options import About, Options
+from dynpred_core.models.terms import Term, Trend
+from dynpred_core.numerics.optimise import maximise, reweighted_maxima
+from dynpred_core.progress import Progress
+
+FARTHEST_CAP = 30.0  # times the last follow-up: where "no cap" stops
+POSTERIORS_A_CALL = 600  # parameter vectors × histories
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Backward(Model[BackwardOptions]):
+    """Parameters: the marker model's, then the first stage's."""
+
+    about: ClassVar[About] = About(
+        kind="backward",
+        title="Markers leading up to the event (backward joint model)",
+        short_title="Backward",
+        description="Learns how markers run before early and late events, and reads a patient's "
+        "outlook from that. Forecasts several markers at once, categories included.",
+        markers="required",
+        default_markers=3,
+        separates_causes=True,
+        forecasts=True,
+        future_covariates=True,
+    )
+    options_type: ClassVar[type[Options]] = BackwardOptions
+
+    outcomes: Outcomes
+
+    @cached_property
+    def marker_model(self) -> MarkerModel:
+        return MarkerModel(self.encoding, self.options, self.outcomes.pace)
+
+    # Fitting
+
+    @classmethod
+    def estimate(cls, sample: Sample, options: BackwardOptions, progress: Progress) -> Self:
+        encoding = sample.encoding
+        pace = float(np.average(sample.time, weights=sample.weights))
+        cap = min(
+            (options.max_event_time or encoding.time_scale) / encoding.time_scale, FARTHEST_CAP
+        )
+        outcomes, first = Outcomes.for_sample(sample, options.baseline, pace, cap).fit(sample)
+        markers = MarkerModel(encoding, options, pace)
+        informing = _informing(sample, options)[0]
+        _check_measured(informing)
+        likelihood = MarkerLikelihood.of(markers, informing, cap).given(outcomes, first.parameters)
+        second = maximise(
+            likelihood,
+            markers.start(informing, cap),
+            informing.weights,
+            markers.prior(),
+            lambda passes: progress(float(-np.expm1(-passes / 40)), "Fitting the markers"),
+            partial(likelihood.information, weights=informing.weights),
+        )
+        rescaling = sum(
+            informing.weights
+            @ informing.histories.markers[k].counts
+            * np.log(encoding.markers[k].scale)
+            for k in markers.numeric
+        )
+        return cls(
+            options=options,
+            encoding=encoding,
+            parameters=np.append(second.parameters, first.parameters),
+            covariance=block_diag(second.covariance, first.covariance),
+            log_likelihood=first.log_likelihood + second.log_likelihood - float(rescaling),
+            notes=_notes(outcomes, options),
+            outcomes=outcomes,
+        )
+
+    def refit(self, sample: Sample, weights: Floats) -> Floats:
+        """Both stages are redone, the second by Newton steps from the full fit."""
+        size, prior = self.marker_model.blocks.size, self.marker_model.prior()
+        own, covariance = self.parameters[:size], self.covariance[:size, :size]
+        first_stages = self.outcomes.refit(
+            sample, self.parameters[size:], self.covariance[size:, size:], weights
+        )
+        informing, chosen = _informing(sample, self.options)
+        likelihood = MarkerLikelihood.of(self.marker_model, informing, self.outcomes.cap)
+        likelihood = likelihood.given(self.outcomes, self.parameters[size:]).settled_at(own)
+        steps = 2 if len(informing) <= 1000 else 1
+        replicates = np.hstack([np.full((len(weights), size), np.nan), first_stages])
+        for row in np.flatnonzero(np.isfinite(first_stages).all(1)):
+            own_likelihood = likelihood.given(self.outcomes, first_stages[row])
+            replicates[row, :size] = reweighted_maxima(
+                own_likelihood,
+                own,
+                covariance,
+                weights[row, None, chosen].reshape(1, -1),
+                prior,
+                steps,
+            )[0]
+        return replicates
+
+    def terms(self, parameters: Floats) -> list[Term]:
+        own, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)
+        events = outcome_terms(self.outcomes, first_stage, self.encoding)
+        return events + marker_terms(self.marker_model, own)
+
+    def trends(self, parameters: Floats) -> list[Trend]:
+        own = parameters[:, : self.marker_model.blocks.size]
+        return marker_trends(self.marker_model, own, self._end)
+
+    # Answers
+
+    def outlook(self, histories: Histories, parameters: Floats | None = None) -> Outlook:
+        """The posterior of each history's event and marker lines; by default, under the fit."""
+        under = partial(Outlook.of, self.marker_model, self.outcomes, histories=histories)
+        fitted = under(self.parameters[None])
+        if parameters is None or np.array_equal(parameters, self.parameters[None]):
+            return fitted
+        return under(parameters, start=fitted.sites)
+
+    def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
+        parts = [
+            self.outlook(histories.take(rows), parameters).incidence(times[rows])
+            for rows in chunks(len(histories), POSTERIORS_A_CALL // len(parameters))
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def marker_quantiles(self, histories: Histories, times: Floats, levels: Floats) -> Floats:
+        return self.outlook(histories).quantiles(times, levels)
+
+    def marker_fit(self, histories: Histories) -> dict[int, tuple[Floats, Floats, Floats]]:
+        numeric = self.marker_model.numeric.tolist()
+        parts = [
+            [outlook.marker_fit(k) for k in numeric]
+            for rows in chunks(len(histories), POSTERIORS_A_CALL)
+            for outlook in [self.outlook(histories.take(rows))]
+        ]
+        return {
+            k: tuple(np.hstack(each))
+            for k, each in zip(numeric, zip(*parts, strict=True), strict=True)
+        }
+
+    def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
+        outlook = self.outlook(histories, parameters)
+        time, cause = outlook.draw_events(request.draws, request.random)
+        return Futures(time, cause + 1, outlook.draw_markers(time, cause, request))
+
+    def last_time(self, landmark: Floats) -> Floats:
+        return np.where(landmark <= just_after(self._end), self._end, np.nan)
+
+    def range_in_words(self) -> str:
+        if self._end == 1:
+            return super().range_in_words()
+        end = duration(self._end * self.encoding.time_scale, self.encoding.time_unit)
+        return f"Its max_event_time is {end}; ask for an earlier time, or refit with a later one."
+
+    @property
+    def _end(self) -> float:
+        return min(self.outcomes.cap, 1.0)
+
+
+def _informing(sample: Sample, options: BackwardOptions) -> tuple[Sample, Bools]:
+    """The patients whose markers are learnt from, and which they are."""
+    if options.patients == "all":
+        return sample, np.ones(len(sample), dtype=bool)
+    chosen = sample.had_event
+    histories, cohort = sample.histories.take(np.flatnonzero(chosen)), sample.cohort.where(chosen)
+    kept = Sample(sample.encoding, histories, sample.cause[chosen], sample.weights[chosen], cohort)
+    return kept, chosen
+
+
+def _check_measured(sample: Sample) -> None:
+    for marker, records in zip(sample.encoding.markers, sample.histories.markers, strict=True):
+        if len(np.unique(records.value)) < 2:
+            raise FitError(
+                f"'{marker.name}' does not vary among the patients with an event. Leave it out, "
+                'or use patients="all".'
+            )
+
+
+def _notes(outcomes: Outcomes, options: BackwardOptions) -> tuple[str, ...]:
+    remarks = {
+        "Effects on the time of the event are shrunk towards none, to steady them.": (
+            outcomes.hazard_ridge > 0
+        ),
+        "Effects on which cause comes first are shrunk towards none, to steady them.": (
+            outcomes.cause_ridge > 0
+        ),
+        "The markers were learnt from patients with an event only. That tends to overstate risks "
+        "late in follow-up.": options.patients == "events",
+    }
+    return tuple(remark for remark, holds in remarks.items() if holds)

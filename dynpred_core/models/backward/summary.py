@@ -1,0 +1,125 @@
+"""The backward model's parameters in the user's units."""
+
+from itertools import combinations
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.models.backward.markers import MarkerModel
+from dynpred_core.models.backward.outcomes import Outcomes
+from dynpred_core.models.encoding import Encoding
+from dynpred_core.models.terms import Term, Trend, baseline_terms, covariate_terms
+from dynpred_core.numerics.mixed import covariance_root
+
+
+def outcome_terms(outcomes: Outcomes, parameters: Floats, encoding: Encoding) -> list[Term]:
+    logits, ratios, baseline = outcomes.split(parameters)
+    first, *others = encoding.causes.values()
+    event, at_zero = " or ".join([first, *others]), -encoding.centres / encoding.scales
+    terms = covariate_terms(event, ratios, encoding)
+    if outcomes.baseline is not None:
+        terms += baseline_terms(event, outcomes.baseline, baseline, ratios @ at_zero, encoding)
+    for cause, own in zip(others, logits.swapaxes(0, 1), strict=True):
+        part, pace = f"{cause} rather than {first}", outcomes.pace * encoding.time_scale
+        terms += [
+            Term(part, "intercept", own[:, 0] + own[:, 2:] @ at_zero),
+            Term(part, "T", own[:, 1] / pace, "effect", f"Event time ({encoding.time_unit})", pace),
+            *covariate_terms(part, own[:, 2:], encoding, scale="effect"),
+        ]
+    return terms
+
+
+def marker_terms(markers: MarkerModel, parameters: Floats) -> list[Term]:
+    parts = markers.blocks.split(parameters)
+    terms = [term for k in range(len(markers.levels)) for term in _one_marker(markers, parts, k)]
+    if markers.bounded:
+        decay = np.exp(parts["log_decay"][:, 0]) * markers.pace * markers.encoding.time_scale
+        label = f"κ in g(T) = exp(−T/κ) ({markers.encoding.time_unit})"
+        terms.append(Term("event time", "kappa", decay, "positive", label))
+    return terms + _random_effects(markers, parts)
+
+
+def marker_trends(markers: MarkerModel, parameters: Floats, end: float) -> list[Trend]:
+    """How far each marker stands, at entry, from that of a patient whose event is far off."""
+    parts, times = markers.blocks.split(parameters), np.linspace(0, end, 41)
+    nearness = markers.nearness(parts, times[None])
+    return [
+        Trend(
+            f"{marker.term_label} at entry, by time of the event",
+            "Difference from the longest survivors" + (" (latent score)" * bool(marker.levels)),
+            times,
+            unit * parts["shift"][:, 2 * k, :1] * (nearness - nearness[:, -1:]),
+        )
+        for k, (marker, unit) in enumerate(
+            zip(markers.encoding.markers, _units(markers), strict=True)
+        )
+    ]
+
+
+def _units(markers: MarkerModel) -> Floats:
+    """(M,) one standardised unit of each marker. A latent score has no other scale."""
+    return np.array([1.0 if each.levels else each.scale for each in markers.encoding.markers])
+
+
+def _one_marker(markers: MarkerModel, parts: dict[str, Floats], k: int) -> list[Term]:
+    encoding, marker, unit = markers.encoding, markers.encoding.markers[k], _units(markers)[k]
+    part, pace = marker.term, markers.pace * encoding.time_scale
+    path, effects = unit * parts["path"][:, k], unit * parts["covariates"][:, k]
+    level, slope = _by_event(markers, parts, unit * parts["shift"][:, 2 * k : 2 * k + 2])
+    level[..., 0] += path[:, :2]
+    level[:, 0, 0] += (not marker.levels) * marker.centre
+    level[:, 0, 0] -= effects @ (encoding.centres / encoding.scales)
+    varying = []
+    for column, effect in zip(encoding.varying, path[:, 2:].T, strict=True):
+        level[:, 0, 0] -= effect * column.centre / column.scale
+        value = effect / column.scale
+        varying.append(Term(part, column.name, value, "effect", column.label, column.scale))
+    g, terms = "g(T)" if markers.bounded else "T", []
+    for group, cause in enumerate(["", *list(encoding.causes.values())[1 : markers.groups]]):
+        prefix = f"{cause} × " if group else ""
+        terms += [
+            Term(part, cause or "intercept", level[:, 0, group], "effect" if group else "plain"),
+            Term(part, f"{prefix}time", level[:, 1, group] / pace, "effect"),
+            Term(part, f"{prefix}{g}", slope[:, 0, group], "effect"),
+            Term(part, f"{prefix}time × {g}", slope[:, 1, group] / pace, "effect"),
+        ]
+    terms += covariate_terms(part, effects, encoding, scale="effect") + varying
+    if not marker.levels:
+        noise = unit * np.exp(markers.log_noise(parts)[:, k])
+        return [*terms, Term(part, "noise sd", noise, "positive")]
+    cuts = zip(marker.levels[2:], markers.cuts_of(parts, k).T[1:], strict=True)
+    return terms + [Term(part, f"cut below {name}", cut, "positive") for name, cut in cuts]
+
+
+def _by_event(
+    markers: MarkerModel, parts: dict[str, Floats], shift: Floats
+) -> tuple[Floats, Floats]:
+    """One marker's Γ (R, 2, F) as levels and slopes (R, 2, groups) in exp(-T/κ), or in T."""
+    groups = markers.groups
+    level = np.pad(shift[..., 1:groups], ((0, 0), (0, 0), (1, 0)))
+    slope = np.concatenate([shift[..., :1], shift[..., groups:]], axis=-1)
+    if not markers.bounded:
+        return level, slope / (markers.pace * markers.encoding.time_scale)
+    fall = -np.expm1(-np.exp(-parts["log_decay"]) / markers.pace)[..., None]
+    return level - slope * (1 - fall) / fall, slope / fall
+
+
+def _random_effects(markers: MarkerModel, parts: dict[str, Floats]) -> list[Term]:
+    root = covariance_root(parts["spread"])
+    covariance = root @ root.mT
+    sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+    units = np.outer(_units(markers), [1, 1 / (markers.pace * markers.encoding.time_scale)]).ravel()
+    names = [f"{each.term} {w}" for each in markers.encoding.markers for w in ("level", "slope")]
+    part = "random effects"
+    return [
+        Term(part, f"sd of {name}", sds[:, i] * units[i], "positive")
+        for i, name in enumerate(names)
+    ] + [
+        Term(
+            part,
+            f"correlation of {names[i]} and {names[j]}",
+            covariance[:, i, j] / (sds[:, i] * sds[:, j]),
+            "correlation",
+        )
+        for i, j in combinations(range(len(names)), 2)
+    ]
