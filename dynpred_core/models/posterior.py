@@ -1,6 +1,7 @@
 """The posterior of a likelihood model's parameters, with the random effects integrated out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from dynpred_core.errors import DataError
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.likelihood import LikelihoodModel
 from dynpred_core.numerics.chains import effective_size, r_hat
-from dynpred_core.numerics.metropolis import Point, Sampler
+from dynpred_core.numerics.metropolis import Sampler
+from dynpred_core.numerics.optimise import _Surface as Surface
 from dynpred_core.progress import Progress
 
 CHAINS = 4
@@ -103,13 +105,29 @@ def sample_posterior(
 ) -> Posterior:
     """`draws` in all, after a warm-up. Each costs one pass over the data."""
     if draws < LEAST_DRAWS or seed < 0:
-        raise DataError(f"A posterior needs at least {LEAST_DRAWS} draws, and a seed of zero or more.")
+        raise DataError(
+            f"A posterior needs at least {LEAST_DRAWS} draws, and a seed of zero or more."
+        )
     limits.REPLICATES.check(draws)
-    likelihood, prior = model.likelihood(sample), model.prior()
     steps = -(-draws // CHAINS)
     warm_up = max(round(WARM_UP_SHARE * steps), LEAST_WARM_UP)
-    passes = count()
 
-    def target(parameters: Floats) -> Point:
-        progress(min(next(passes) / (CHAINS * (warm_up + steps + 1)), 1.0), "Sampling the posterior")
-        ...
+    def report(passes: int) -> None:
+        progress(min(passes / (CHAINS * (warm_up + steps + 1)), 1.0), "Sampling the posterior")
+
+    surface = Surface(model.likelihood(sample), sample.weights, model.prior(), report)
+    random = np.random.default_rng(seed)
+    sampler = Sampler(surface.at, model.parameters, model.covariance, CHAINS, random)
+    sampler.warm_up(warm_up)
+    kept = np.empty((CHAINS, steps, len(model.parameters)))
+    accepted, deviance = np.empty((2, steps))
+    for step in range(steps):
+        accepted[step] = sampler.advance()
+        kept[:, step] = [point.parameters for point in sampler.points]
+        deviance[step] = -2 * np.mean([point.log_likelihood for point in sampler.points])
+    progress(1.0, "Sampled")
+    # Measured from the mode: the mean of a curved posterior can lie where it has no mass.
+    effective = float(deviance.mean() + 2 * model.log_likelihood)
+    return Posterior(
+        model, kept, float(accepted.mean()), float(deviance.mean()) + effective, effective
+    )

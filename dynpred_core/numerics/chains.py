@@ -26,7 +26,9 @@ def effective_size(draws: Floats) -> Floats:
     chains, steps, _ = halves.shape
     within, total = _variances(halves)
     spectrum = np.fft.rfft(halves - halves.mean(1, keepdims=True), 2 * steps, axis=1)
-    covariances = np.fft.irfft(np.abs(spectrum) ** 2, axis=1)[:, : steps - steps % 2].mean(0) / steps
+    covariances = (
+        np.fft.irfft(np.abs(spectrum) ** 2, axis=1)[:, : steps - steps % 2].mean(0) / steps
+    )
     lost = np.divide(within - covariances, total, out=np.zeros_like(covariances), where=total > 0)
     pairs = 2 - lost[::2] - lost[1::2]
     memory = 2 * np.minimum.accumulate(np.maximum(pairs, 0)).sum(0) - 1

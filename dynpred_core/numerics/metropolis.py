@@ -13,19 +13,13 @@ from typing import Self
 import numpy as np
 
 from dynpred_core.arrays import Floats
+from dynpred_core.numerics.optimise import _Point as Point
 
 LEAST_DEGREES = 8  # of freedom
 AIMED_ACCEPTANCE = 0.6
 WARM_UP_ROUNDS = (0.2, 0.3, 0.35, 0.15)  # shares; the t is refitted after all but the last
 LONGEST_PUSH = 2.0  # for each parameter, in the t's units
 FIRST_ANGLE = 0.8
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    parameters: Floats
-    log_density: float  # -inf where it cannot be evaluated
-    gradient: Floats
 
 
 Target = Callable[[Floats], Point]
@@ -50,15 +44,14 @@ class Approximation:
         """The log of the target over the t at `point`, and its slope by z."""
         power, spread = self.degrees + len(z), self.degrees + float(z @ z)
         slope = point.gradient @ self.root + power * z / spread
-        return point.log_density + power / 2 * np.log(spread), slope
+        return point.height + power / 2 * np.log(spread), slope
 
-    def refitted(self, points: list[Point]) -> Self:
-        """Fitted to draws and their gradients, which is exact for a normal target.
+    def refitted(self, draws: Floats, gradients: Floats) -> Self:
+        """Fitted to draws and their gradients, which needs far fewer than the draws alone.
 
         The covariance is the geometric mean of the draws' and the inverse of the gradients'.
         """
-        z = self.spherical(np.array([point.parameters for point in points]))
-        slopes = np.array([point.gradient for point in points]) @ self.root
+        z, slopes = self.spherical(draws), gradients @ self.root
         keep = np.eye(z.shape[1]) * (5 + z.shape[1] / 2)  # the old fit counts as so many draws
         of_draws, of_slopes = (
             (each - each.mean(0)).T @ (each - each.mean(0)) + keep for each in (z, slopes)
@@ -87,7 +80,7 @@ def move(
     pushed = velocity + push
     moved = z * np.cos(angle) + pushed * np.sin(angle)
     proposal = target(fit.centre + fit.root @ moved)
-    if not np.isfinite(proposal.log_density):
+    if not np.isfinite(proposal.height):
         return point
     after, push = energy_and_push(proposal, moved)
     arriving = pushed * np.cos(angle) - z * np.sin(angle) + push
@@ -99,22 +92,27 @@ class Sampler:
     """Chains that take turns, and share one approximation and one angle."""
 
     def __init__(
-        self, target: Target, mode: Floats, covariance: Floats, chains: int, random: np.random.Generator
+        self,
+        target: Target,
+        mode: Floats,
+        covariance: Floats,
+        chains: int,
+        random: np.random.Generator,
     ) -> None:
         self.target, self.random, self.angle = target, random, FIRST_ANGLE
         self.fit = Approximation(mode, _power(covariance, 0.5))
         starts = (target(mode + self.fit.root @ z) for z in random.normal(size=(chains, len(mode))))
-        self.points = [each if np.isfinite(each.log_density) else target(mode) for each in starts]
+        self.points = [each if np.isfinite(each.height) else target(mode) for each in starts]
 
     def warm_up(self, steps: int) -> None:
         for number, share in enumerate(WARM_UP_ROUNDS, start=1):
-            seen: list[Point] = []
+            seen = []
             for step in range(round(share * steps)):
                 surplus = self.advance() - AIMED_ACCEPTANCE
                 self.angle = min(self.angle * np.exp(surplus / np.sqrt(step + 4)), np.pi / 2)
-                seen += self.points
+                seen += [(point.parameters, point.gradient) for point in self.points]
             if number < len(WARM_UP_ROUNDS):
-                self.fit = self.fit.refitted(seen[len(seen) // 5 :])
+                self.fit = self.fit.refitted(*np.swapaxes(seen[len(seen) // 5 :], 0, 1))
 
     def advance(self) -> float:
         """Move every chain once, and give the share that moved."""
@@ -124,7 +122,9 @@ class Sampler:
             move(self.target, self.fit, point, angle, self.random)
             for point, angle in zip(before, angles, strict=True)
         ]
-        return sum(new is not old for new, old in zip(self.points, before, strict=True)) / len(before)
+        return sum(new is not old for new, old in zip(self.points, before, strict=True)) / len(
+            before
+        )
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:
