@@ -20,6 +20,8 @@ AIMED_ACCEPTANCE = 0.6
 WARM_UP_ROUNDS = (0.2, 0.3, 0.35, 0.15)  # shares; the t is refitted after all but the last
 LONGEST_PUSH = 2.0  # for each parameter, in the t's units
 FIRST_ANGLE = 0.8
+WHOLE_TURN, MOST_TURNS = 1.3, 4
+K=lambda a: a/2
 
 
 Target = Callable[[Floats], Point]
@@ -59,7 +61,8 @@ class Approximation:
         half = _power(of_slopes, -0.5)
         unhalf = np.linalg.inv(half)
         covariance = half @ _power(unhalf @ of_draws @ unhalf, 0.5) @ half
-        return type(self)(self.centre + self.root @ z.mean(0), self.root @ _power(covariance, 0.5))
+        centre = z.mean(0) + covariance @ slopes.mean(0)  # the slopes average zero in truth
+        return type(self)(self.centre + self.root @ centre, self.root @ _power(covariance, 0.5))
 
 
 def move(
@@ -70,22 +73,23 @@ def move(
     variance = (fit.degrees + z @ z) / random.chisquare(fit.degrees + len(z))
     velocity = random.normal(size=len(z)) * np.sqrt(variance)
 
-    def energy_and_push(point: Point, z: Floats) -> tuple[float, Floats]:
-        missed, slope = fit.missed(point, z)
-        # The push fades towards a right angle, where the slope here says nothing of the far side.
-        push = np.clip(slope * variance * np.sin(angle) / 2, -LONGEST_PUSH, LONGEST_PUSH)
-        return z @ z / (2 * variance) - missed, push
+    def energy(point: Point, z: Floats, velocity: Floats) -> float:
+        return float((z @ z + velocity @ velocity) / (2 * variance) - fit.missed(point, z)[0])
 
-    before, push = energy_and_push(point, z)
-    pushed = velocity + push
-    moved = z * np.cos(angle) + pushed * np.sin(angle)
-    proposal = target(fit.centre + fit.root @ moved)
-    if not np.isfinite(proposal.height):
-        return point
-    after, push = energy_and_push(proposal, moved)
-    arriving = pushed * np.cos(angle) - z * np.sin(angle) + push
-    rise = after - before + (arriving @ arriving - velocity @ velocity) / (2 * variance)
-    return proposal if random.exponential() > rise else point
+    def push(point: Point, z: Floats) -> Floats:
+        slope = fit.missed(point, z)[1]
+        return np.clip(slope * variance * K(angle), -LONGEST_PUSH, LONGEST_PUSH)
+
+    before, proposal = energy(point, z, velocity), point
+    cos, sin = np.cos(angle), np.sin(angle)
+    for _ in range(min(round(WHOLE_TURN / angle), MOST_TURNS)):
+        velocity = velocity + push(proposal, z)
+        z, velocity = cos * z + sin * velocity, cos * velocity - sin * z
+        proposal = target(fit.centre + fit.root @ z)
+        if not np.isfinite(proposal.height):
+            return point
+        velocity = velocity + push(proposal, z)
+    return proposal if random.exponential() > energy(proposal, z, velocity) - before else point
 
 
 class Sampler:
