@@ -90,8 +90,7 @@ class BackwardDesign(Design):
     def true_parameters(self) -> dict[tuple[str, str], float]:
         event, cause = "death or transplant", "transplant rather than death"
         rows = {
-            event: {"x1": LOG_RATIOS[0], "x2": LOG_RATIOS[1]}
-            | {"shape": SHAPE, "log scale": np.log(SCALE)},
+            event: {"x1": LOG_RATIOS[0], "x2": LOG_RATIOS[1]},
             cause: dict(zip(("intercept", "T", "x1", "x2"), LOGIT, strict=True)),
             "event time": {"kappa": DECAY},
             "random effects": {},

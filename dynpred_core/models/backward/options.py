@@ -41,7 +41,7 @@ class BackwardOptions(Options):
         },
     )
     baseline: Hazard = field(
-        default="weibull",
+        default="cox",
         metadata={"help": "The shape of the event rate over time, before any marker is seen."},
     )
 

@@ -161,7 +161,7 @@ class Cavity:
 
 
 def _left_tails(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-    """The sign that mirrors an interval into the left tail, where Φ is precise; log Φ at its ends."""
+    """The sign that mirrors an interval to the left, where Φ is precise; log Φ at its ends."""
     sign = np.where(low + high > 0, -1.0, 1.0)
     return sign, log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
 

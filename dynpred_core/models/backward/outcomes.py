@@ -38,19 +38,22 @@ class Outcomes:
     cap: float
     baseline: Baseline | None  # None for Cox's, which has an increment at each of `event_times`
     event_times: Floats
+    event_counts: Floats  # weighted
     hazard_ridge: float = 0.0
     cause_ridge: float = 0.0
 
     @classmethod
     def for_sample(cls, sample: Sample, form: Hazard, pace: float, cap: float) -> Self:
         times, weights = sample.time[sample.had_event], sample.weights[sample.had_event]
+        moments, slot = np.unique(times if form == "cox" else times[:0], return_inverse=True)
         return cls(
             covariates=len(sample.encoding.terms),
             causes=len(sample.encoding.causes),
             pace=pace,
             cap=cap,
             baseline=None if form == "cox" else Baseline.for_events(form, times, weights),
-            event_times=np.unique(times) if form == "cox" else np.empty(0),
+            event_times=moments,
+            event_counts=np.bincount(slot, weights[: len(slot)]) * 1.0,
         )
 
     def split(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
@@ -85,10 +88,12 @@ class Outcomes:
     def _cumulative(self, baseline: Floats, times: Floats) -> Floats:
         if self.baseline is not None:
             return self.baseline.at(times).cumulative(baseline)
-        # Breslow's steps are joined by straight lines, and go on at their average rate.
+        # Straight lines join Breslow's steps, half an event below their tops, so that they run
+        # neither above nor below them on average. Past the last they keep the average rate.
         knots = np.append(0, self.event_times)
-        rates = np.column_stack([baseline / np.diff(knots), baseline.sum(1) / knots[-1]])
-        reached = np.cumsum(np.pad(baseline, ((0, 0), (1, 0))), axis=1)
+        reached = np.cumsum(baseline, axis=1) - baseline / (2 * np.maximum(self.event_counts, 1))
+        reached = np.pad(reached, ((0, 0), (1, 0)))
+        rates = np.column_stack([np.diff(reached) / np.diff(knots), reached[:, -1] / knots[-1]])
         at = np.searchsorted(knots, times, side="right") - 1
         return np.asarray(reached[:, at] + rates[:, at] * (times - knots[at]))
 
