@@ -82,7 +82,7 @@ class Cox(Model[CoxOptions]):
         return rows.refit(fits, weights, self.ridge)
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
-        predictor = _design(histories) @ self._coefficients(parameters).mT
+        predictor = entry_design(histories) @ self._coefficients(parameters).mT
         stratum, increments = np.zeros(len(histories), dtype=int), parameters[:, self.ridge.size :]
         return self.steps.incidence(predictor, increments, stratum, histories.landmark, times)
 
@@ -112,7 +112,7 @@ class Cox(Model[CoxOptions]):
         return parameters[:, : self.ridge.size].reshape(len(parameters), *self.ridge.shape)
 
 
-def _design(histories: Histories) -> Floats:
+def entry_design(histories: Histories) -> Floats:
     """A first value taken after time 0 would give away survival, so it counts as unmeasured."""
     at_entry = [each.first(each.value * (each.time == 0), 0) for each in histories.markers]
     return np.column_stack([histories.covariates, *at_entry])
@@ -121,7 +121,7 @@ def _design(histories: Histories) -> Floats:
 def _rows(sample: Sample) -> Rows:
     patients, causes = np.arange(len(sample)), len(sample.encoding.causes)
     names = (*sample.encoding.terms, *(marker.term for marker in sample.encoding.markers))
-    return Rows(_design(sample.histories), patients, sample.time, sample.cause, causes, names=names)
+    return Rows(entry_design(sample.histories), patients, sample.time, sample.cause, causes, names=names)
 
 
 def _automatic_ridge(rows: Rows, weights: Floats) -> Floats:

@@ -14,7 +14,7 @@ from dynpred_core.models.encoding import Sample
 from dynpred_core.models.likelihood import LikelihoodModel
 from dynpred_core.numerics.chains import effective_size, r_hat
 from dynpred_core.numerics.metropolis import Sampler
-from dynpred_core.numerics.optimise import _Surface as Surface
+from dynpred_core.numerics.optimise import Surface
 from dynpred_core.progress import Progress
 
 CHAINS = 4

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from dynpred_core.arrays import Floats
-from dynpred_core.numerics.optimise import _Point as Point
+from dynpred_core.numerics.optimise import Point
 
 LEAST_DEGREES = 8  # of freedom
 AIMED_ACCEPTANCE = 0.6

@@ -35,7 +35,7 @@ class Optimum:
 
 
 @dataclass(frozen=True, eq=False)
-class _Point:
+class Point:
     parameters: Floats
     log_likelihood: float
     height: float  # with the prior; -inf where the likelihood cannot be evaluated
@@ -43,7 +43,7 @@ class _Point:
     scores: Floats
 
 
-class _Surface:
+class Surface:
     def __init__(
         self,
         likelihood: Likelihood,
@@ -59,7 +59,7 @@ class _Surface:
         )
         self.passes = 0
 
-    def at(self, parameters: Floats) -> _Point:
+    def at(self, parameters: Floats) -> Point:
         self.on_pass(self.passes)
         self.passes += 1
         # A trial step may overflow or lose a factorisation; it is then shortened.
@@ -67,17 +67,17 @@ class _Surface:
             try:
                 values, scores = self.likelihood(parameters)
             except np.linalg.LinAlgError:
-                return _Point(parameters, -np.inf, -np.inf, parameters * np.nan, np.empty(0))
+                return Point(parameters, -np.inf, -np.inf, parameters * np.nan, np.empty(0))
             log_likelihood = float(self.weights @ values)
             gradient = self.weights @ scores + self.prior.gradient(parameters)
             height = log_likelihood + float(self.prior.log_density(parameters))
             usable = np.isfinite(height + gradient @ gradient)
-        return _Point(parameters, log_likelihood, height if usable else -np.inf, gradient, scores)
+        return Point(parameters, log_likelihood, height if usable else -np.inf, gradient, scores)
 
-    def outer_product(self, point: _Point) -> Floats:
+    def outer_product(self, point: Point) -> Floats:
         return np.asarray((point.scores.T * self.weights) @ point.scores + self.prior.precision)
 
-    def observed_information(self, point: _Point) -> Floats:
+    def observed_information(self, point: Point) -> Floats:
         shifts = np.eye(len(point.parameters)) * 1e-6
         rows = [point.gradient - self.at(point.parameters + shift).gradient for shift in shifts]
         information = np.array(rows) / 1e-6
@@ -85,7 +85,7 @@ class _Surface:
             raise NoMaximum(point.parameters, point.gradient)
         return np.asarray((information + information.T) / 2)
 
-    def climb(self, point: _Point, step: Floats) -> _Point | None:
+    def climb(self, point: Point, step: Floats) -> Point | None:
         """A higher point along the step, or None."""
         step = step * min(1.0, LONGEST_STEP / np.abs(step).max())
         for _ in range(15):
@@ -113,7 +113,7 @@ def maximise(
     That information is the differenced score (P passes), unless `information` gives the
     weighted likelihood's own.
     """
-    surface = _Surface(likelihood, weights, prior, on_pass)
+    surface = Surface(likelihood, weights, prior, on_pass)
     point = surface.at(start)
     if not np.isfinite(point.height):
         raise NoMaximum(start, ~np.isfinite(point.gradient) * 1.0)
@@ -138,12 +138,12 @@ def maximise(
 
 
 def _ascend(
-    surface: _Surface,
-    point: _Point,
+    surface: Surface,
+    point: Point,
     inverse: Floats | None,
     tolerance: float,
     most_steps: int = MOST_STEPS,
-) -> _Point:
+) -> Point:
     refresh = OUTER_PRODUCT_STEPS if inverse is None else 0
     for _ in range(most_steps):
         if refresh or inverse is None:
@@ -195,8 +195,8 @@ def reweighted_maxima(
     heights = weights @ values + prior.log_density(parameters)
     maxima = np.empty_like(gradients)
     for row, replicate in enumerate(weights):
-        surface = _Surface(likelihood, replicate, prior, lambda passes: None)
-        point, inverse = _Point(parameters, 0, heights[row], gradients[row], scores), covariance
+        surface = Surface(likelihood, replicate, prior, lambda passes: None)
+        point, inverse = Point(parameters, 0, heights[row], gradients[row], scores), covariance
         for _ in range(steps - 1):
             if (higher := surface.climb(point, inverse @ point.gradient)) is None:
                 break

@@ -41,6 +41,7 @@ class Project:
     validation: Validation | None = None
     cause: int | None = None  # the outcome in view; None for the first event of any cause
     window: float | None = None
+    source: Cohort | None = None  # the cohort as read, if `cohort` censors some of its causes
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class _SavedProject:
     validation: Validation | None
     cause: int | None
     window: float | None
+    source: Cohort | None
 
 
 def save(work: AnyModel | Project, file: File) -> None:
@@ -137,8 +139,11 @@ def _read(archive: zipfile.ZipFile) -> AnyModel | Project:
     if document["holds"] == "model":
         return unpacker.model(document["content"])
     saved = unpacker.unpack(document["content"], _SavedProject)
-    cohort = saved.cohort
+    cohorts = {"cohort": _checked(saved.cohort), "source": saved.source and _checked(saved.source)}
+    return Project(**vars(saved) | cohorts | {"models": saved.models.by_name})
+
+
+def _checked(cohort: Cohort) -> Cohort:
     tables = (cohort.patients, cohort.visits, cohort.events)
     checked = Cohort.from_tables(*tables, cohort.time_unit, cohort.description)
-    cohort = replace(checked, repairs=cohort.repairs)
-    return Project(cohort, saved.models.by_name, saved.validation, saved.cause, saved.window)
+    return replace(checked, repairs=cohort.repairs)
