@@ -109,6 +109,13 @@ class Case:
             values=np.insert(others.values, place, row, axis=0),
         )
 
+    def with_visit_moved(self, old: float, new: float) -> Self:
+        moved, new = _at(self.visit_times, old), float(as_times(new, "The time of a visit")[0])
+        if (_at(self.visit_times, new) & ~moved).any():
+            raise DataError("There is a visit at that time already. Edit it, or give another time.")
+        times = np.where(moved, new, self.visit_times)
+        return replace(self, visit_times=times).keeping(np.argsort(times), slice(None))
+
     def without_visit(self, time: float) -> Self:
         return self.keeping(~_at(self.visit_times, time), slice(None))
 

@@ -1,5 +1,6 @@
 """The days that can be "today" for a patient, and what really became of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def round_step(span: float) -> float:
     return float(steps[steps <= just_after(most)].max())
 
 
-def review_days(case: Case, id: Any | None, also: Floats) -> Floats:
+def review_days(case: Case, id: Any | None, also: Sequence[float] = ()) -> Floats:
     """Entry, each visit and event, round times and `also`, while the patient is event-free.
 
     The exact end of follow-up is not among them, since it would hint at the outcome. A patient
@@ -29,12 +30,14 @@ def review_days(case: Case, id: Any | None, also: Floats) -> Floats:
     longest = float(cohort.time.max())
     step = round_step(longest)
     even = np.round(step * np.arange(longest // step + 1), 12)
-    days = np.unique(np.concatenate([case.contacts, even, also]))
+    days = case.contacts
+    for more in (np.unique(np.array(also, dtype=float)), even):
+        days = np.union1d(days, more[~np.isclose(more[:, None], days, rtol=1e-9, atol=0).any(1)])
     if id is not None:
         imagined = np.setdiff1d(case.contacts, Case.of(cohort, id).contacts).max(initial=0)
         rows = cohort.rows_of([id]).repeat(len(days))
         days = days[cohort.event_free(days, rows) | (days <= imagined)]
-    return np.asarray(days[np.append(days[1:] > just_after(days[:-1]), True)])
+    return days
 
 
 def real_outcome(cohort: Cohort, id: Any) -> tuple[float, str]:

@@ -51,15 +51,23 @@ def outcome_as_verb(forecaster: Forecaster) -> str:
     return " or ".join(map(verb, forecaster.outcome.split(" or ")))
 
 
-def headline(outlook: Outlook) -> tuple[str, str, str]:
-    """The answer in three pieces, of which the middle one is to be stressed."""
-    forecaster, cohort = outlook.forecaster, outlook.case.cohort
-    window = duration(forecaster.window, cohort.time_unit)
+def headline(outlook: Outlook) -> str:
+    forecaster, unit = outlook.forecaster, outlook.case.cohort.time_unit
+    window = duration(forecaster.window, unit)
     if outlook.risk is None:
-        today = moment(outlook.today, cohort.time_unit)
-        return "This model gives ", "no risk", f" for the {window} after {today}."
-    ending = f" {outcome_as_verb(forecaster)} within {window}."
-    return "Of 100 people like this, ", count_in_words(outlook.risk), ending
+        return f"This model gives no risk for the {window} after {moment(outlook.today, unit)}."
+    count, verb = count_in_words(outlook.risk), outcome_as_verb(forecaster)
+    return f"Of 100 people like this, {count} {verb} within {window}."
+
+
+def what_if_in_words(edited: Outlook, recorded: Outlook) -> str:
+    if edited.risk is None or recorded.risk is None:
+        return "What if: the record has been changed."
+    new, old = percent(edited.risk.estimate), percent(recorded.risk.estimate)
+    if new == old:
+        return f"What if: the risk stays at {old}, as recorded."
+    verb = "rises" if edited.risk.estimate > recorded.risk.estimate else "falls"
+    return f"What if: the risk {verb} to {new}, from {old} as recorded."
 
 
 def movement(moved: Breakdown, unit: str) -> str:

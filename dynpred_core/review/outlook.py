@@ -1,11 +1,12 @@
 """One patient's risk today, the curve ahead, and the risk as it stood on earlier days."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Floats, just_after
+from dynpred_core.arrays import just_after
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.numerics.censoring import RiskSets
 from dynpred_core.review.case import Case
@@ -38,7 +39,7 @@ class Outlook:
         return self.today + self.forecaster.window
 
 
-def outlook(forecaster: Forecaster, case: Case, today: float, *, bands: bool = True) -> Outlook:
+def outlook(forecaster: Forecaster, case: Case, today: float, bands: bool = True) -> Outlook:
     case, start = case.until(today), np.array([today], dtype=float)
     room = forecaster.model.reach(case.cohort, start)[0] - today
     if not room > 0:
@@ -54,13 +55,13 @@ def outlook(forecaster: Forecaster, case: Case, today: float, *, bands: bool = T
     return Outlook(forecaster, case, today, curve, risk)
 
 
-def risk_over_time(forecaster: Forecaster, case: Case, days: Floats) -> pd.DataFrame:
+def risk_over_time(forecaster: Forecaster, case: Case, days: Sequence[float]) -> pd.DataFrame:
     """The window's risk on these days and between them: time, risk (NaN out of reach).
 
     The moment before each visit and event is there too, so that a line steps at the news.
     """
-    contacts = case.contacts[case.contacts <= just_after(days.max())]
-    even = np.linspace(0, days.max(), EVEN_DAYS)
+    contacts = case.contacts[case.contacts <= just_after(max(days))]
+    even = np.linspace(0, max(days), EVEN_DAYS)
     time = np.unique(np.concatenate([days, contacts, just_before(contacts), even]))
     risk, covered = np.full(len(time), np.nan), forecaster.covers(case.cohort, time)
     if covered.any():

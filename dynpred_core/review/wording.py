@@ -1,6 +1,9 @@
 """Values, risks and edits in words, for the page and the printed summary alike."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 
 from dynpred_core.cohort.units import duration
 from dynpred_core.review.case import Case
@@ -40,6 +43,55 @@ def event_name(case: Case, type: int = -1) -> str:
 def moment(time: float, unit: str) -> str:
     """A time on the cohort's clock: "entry", "2.5 years"."""
     return duration(time, unit) if time > 0 else "entry"
+
+
+def day_labels(case: Case, days: Sequence[float], marked: bool = True) -> dict[float, str]:
+    """A name of its own for each day, `marked` with what happened on it."""
+    unit = case.cohort.time_unit
+    names = [moment(day, unit) for day in days]
+    for digits in (4, 6, 17):
+        repeated = pd.Index(names).duplicated(keep=False)
+        names = np.where(repeated, [f"{day:.{digits}g} {unit}" for day in days], names).tolist()
+    marks = dict.fromkeys(case.visit_times, "visit")
+    for time, type in zip(case.event_times, case.event_types, strict=True):
+        marks[time] = event_name(case, type).lower()
+    return {
+        day: f"{name} · {marks[day]}" if marked and day and day in marks else name
+        for day, name in zip(days, names, strict=True)
+    }
+
+
+def baseline_in_words(case: Case, most: int) -> str:
+    """The first few covariates that are known."""
+    known = zip(case.cohort.covariates, case.covariates, strict=True)
+    words = [
+        f"{name_of(case, name)} {value_in_words(case, name, value)}"
+        for name, value in known
+        if not np.isnan(value)
+    ]
+    return " · ".join(words[:most])
+
+
+def record_table(case: Case) -> pd.DataFrame:
+    """The visits and events as text, latest first."""
+    cohort = case.cohort
+    visits = [
+        ["Visit"]
+        + [
+            "" if np.isnan(value) else value_in_words(case, name, value, unit=False)
+            for name, value in zip(cohort.markers, row, strict=True)
+        ]
+        for row in case.values
+    ]
+    events = [[event_name(case, type)] + [""] * len(cohort.markers) for type in case.event_types]
+    times = np.append(case.visit_times, case.event_times)
+    rows = [[number(time), *cells] for time, cells in zip(times, visits + events, strict=True)]
+    columns = [
+        f"Time ({cohort.time_unit})",
+        "Contact",
+        *map(cohort.description.label, cohort.markers),
+    ]
+    return pd.DataFrame([rows[at] for at in np.argsort(-times, kind="stable")], columns=columns)
 
 
 def sentence(text: str) -> str:

@@ -9,14 +9,12 @@ from dynpred_core.review.headline import count_in_words, disagreement, headline,
 from dynpred_core.review.outlook import Risk, cohort_curve, outlook, risk_at, risk_over_time
 from dynpred_core.review.risks import Forecaster
 
-NO_DAYS = np.empty(0)
-
 
 def test_the_headline_is_the_predicted_risk(pbc, liver_model):
     found = outlook(Forecaster(liver_model, 2, cause=1), Case.of(pbc, 4), 3)
     row = liver_model.predict(pbc, {4: 3}, window=2)[["risk_1", "lower_1", "upper_1"]].iloc[0]
     words = "Of 100 people like this, about {:.0f} ({:.0f} to {:.0f}) die within 2 years."
-    assert "".join(headline(found)) == words.format(*100 * row)
+    assert headline(found) == words.format(*100 * row)
     assert found.curve["time"].iloc[[0, -1]].tolist() == [3, 6]
 
 
@@ -48,14 +46,14 @@ def test_the_cohorts_curve_is_kaplan_meier_among_those_event_free(pbc):
 
 
 def test_the_days_do_not_tell_a_death_from_a_last_contact(pbc):
-    died, censored = (review_days(Case.of(c, 1), 1, NO_DAYS) for c in (pbc, pbc.censor([1])))
+    died, censored = (review_days(Case.of(c, 1), 1) for c in (pbc, pbc.censor([1])))
     np.testing.assert_equal(died, censored)
     assert died.max() < pbc.time[0]
     assert real_outcome(pbc, 1)[1] == "death at 1.1 years"
 
 
 def test_an_imagined_visit_extends_the_days(pbc):
-    assert review_days(Case.of(pbc, 1).with_visit(2.2, {"bili": 1}), 1, NO_DAYS).max() == 2.2
+    assert review_days(Case.of(pbc, 1).with_visit(2.2, {"bili": 1}), 1).max() == 2.2
 
 
 def test_each_caution_appears_only_with_its_cause(pbc):

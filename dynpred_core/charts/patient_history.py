@@ -1,0 +1,129 @@
+"""A patient's own course: markers with their fitted path and forecast, events, and the risk."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from dynpred_core.arrays import just_after
+from dynpred_core.charts.theme import (
+    BLUE,
+    GREY,
+    RED,
+    band,
+    figure,
+    kind_colour,
+    kind_dash,
+    line,
+    plain,
+    translucent,
+)
+from dynpred_core.review.case import Case
+from dynpred_core.review.outlook import risk_at
+from dynpred_core.review.wording import event_name, value_in_words
+
+_EVENT = {"symbol": "diamond", "size": 11, "color": RED}
+_WORDS = "%{text} at %{x:.3~f}<extra></extra>"
+
+
+def time_title(case: Case) -> str:
+    return f"{case.cohort.time_unit.capitalize()} since entry"
+
+
+def marker_points(case: Case, name: str, **trace: Any) -> go.Scatter:
+    times, values = case.series(name)
+    usual = {
+        "mode": "lines+markers",
+        "marker": {"size": 7, "color": BLUE},
+        "text": [plain(value_in_words(case, name, value)) for value in values],
+        "hovertemplate": _WORDS,
+        "showlegend": False,
+        "cliponaxis": False,
+    }
+    return line(times, values, "Measured", translucent(BLUE, 0.5), width=1.5, **usual | trace)
+
+
+def marker_axis(case: Case, name: str) -> dict[str, Any]:
+    """A category's levels, or enough range that a small change of a number looks small."""
+    if levels := case.levels(name):
+        ticks = {"tickvals": list(range(len(levels))), "ticktext": [*map(plain, levels)]}
+        return ticks | {"range": [-0.3, len(levels) - 0.7]}
+    values = case.series(name)[1]
+    if not len(values):
+        return {"visible": False}
+    margin = max(0.15 * np.ptp(values), 0.1 * abs(values.mean())) or 1
+    lowest = values.min() - margin
+    return {"range": [max(lowest, 0) if values.min() >= 0 else lowest, values.max() + margin]}
+
+
+def event_count(case: Case, today: float) -> go.Scatter:
+    count = len(case.event_times)
+    return line(
+        [0, *case.event_times, today],
+        [*range(count + 1), count],
+        event_name(case),
+        translucent(RED, 0.5),
+        width=1.5,
+        steps=True,
+        mode="lines+markers",
+        marker=_EVENT | {"size": [0, *[11] * count, 0], "opacity": 1, "line": {"width": 0}},
+        text=["Entry", *(plain(event_name(case, type)) for type in case.event_types), "Today"],
+        hovertemplate=_WORDS,
+        showlegend=False,
+        cliponaxis=False,
+    )
+
+
+def marker_chart(case: Case, name: str, today: float, path: pd.DataFrame, kind: str) -> go.Figure:
+    """A marker's values, with a `review.paths.marker_path` from a model of this kind."""
+    made = figure(time_title(case), case.cohort.description.label(name), 340, showlegend=True)
+    colour, ahead = kind_colour(kind), path.dropna(subset="lower")
+    hover = {"hovertemplate": "%{y:.4~g} at %{x:.3~f}"}
+    if len(ahead):
+        named = {"name": "95% of future values", "showlegend": True}
+        made.add_trace(band(ahead["time"], ahead["lower"], ahead["upper"], colour, **named))
+        made.add_trace(
+            line(ahead["time"], ahead["value"], "Forecast", colour, dash="dash", **hover)
+        )
+    if len(past := path[path["time"] <= just_after(today)]) > 1:
+        made.add_trace(line(past["time"], past["value"], "Fitted path", colour, **hover))
+    mode = "markers" if len(path) else "lines+markers"
+    made.add_trace(marker_points(case, name, mode=mode, showlegend=True))
+    if path.empty:
+        made.update_yaxes(marker_axis(case, name))
+    return made.add_vline(today, line={"color": GREY, "width": 1.3}, annotation_text="Today")
+
+
+def risk_chart(
+    case: Case, today: float, lines: Mapping[str, tuple[str, pd.DataFrame]], y_title: str
+) -> go.Figure:
+    """The window's risk up to today, by model name with its kind. The first model leads."""
+    traces = []
+    for place, (name, (kind, table)) in enumerate(lines.items()):
+        past = table[table["time"] <= just_after(today)]
+        style: dict[str, Any] = {"dash": kind_dash(kind), "width": 1.3} if place else {}
+        style |= {"hovertemplate": "%{y:.0%} at %{x:.3~f}", "showlegend": False}
+        traces.append(line(past["time"], past["risk"], name, kind_colour(kind), **style))
+    kind, table = next(iter(lines.values()))
+    ring = {"symbol": "circle-open", "size": 16, "color": GREY, "line": {"width": 2}}
+    for name, times, marker in (
+        ("Visit", case.visit_times, {"size": 7, "color": kind_colour(kind)}),
+        (event_name(case), case.event_times, _EVENT),
+        ("Today", np.array([today]), ring),
+    ):
+        dots = {"mode": "markers", "marker": marker, "cliponaxis": False}
+        risks = [risk_at(table, time) for time in times]
+        traces.append(line(times, risks, name, GREY, hovertemplate="%{y:.0%} at %{x:.3~f}", **dots))
+    highest = np.nanmax(np.concatenate([[0.08], *(np.array(each.y, float) for each in traces)]))
+    end = table["time"].max() or 1
+    made = figure(
+        time_title(case),
+        y_title,
+        320,
+        showlegend=True,
+        xaxis_range=[-0.02 * end, 1.02 * end],
+        yaxis={"range": [0, min(1.25 * highest, 1.02)], "tickformat": ".0%", "nticks": 6},
+    )
+    return made.add_traces(traces)

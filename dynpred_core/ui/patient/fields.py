@@ -1,0 +1,79 @@
+"""Entry fields for a patient's values, and the form for a new patient. Blank means unknown."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import streamlit as st
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.review.case import Case, Value
+from dynpred_core.ui.patient.state import Review, open_review
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import escape, key
+
+
+def columns_read(models: Iterable[AnyModel], cohort: Cohort) -> tuple[list[str], list[str]]:
+    """The cohort's covariates and markers that any of these models reads."""
+    read = {
+        column.name
+        for each in (model.encoding for model in models)
+        for column in (*each.covariates, *each.markers, *each.varying)
+    }
+    return [n for n in cohort.covariates if n in read], [n for n in cohort.markers if n in read]
+
+
+def value_fields(
+    case: Case, names: Sequence[str], value_of: Callable[[str], float], group: str, across: int
+) -> dict[str, Value]:
+    """A grid of fields. `group` makes their keys."""
+    values: dict[str, Value] = {}
+    for start in range(0, len(names), across):
+        cells = st.columns(across, gap="xsmall", vertical_alignment="bottom")
+        for cell, name in zip(cells, names[start : start + across], strict=False):
+            with cell:
+                values[name] = _field(case, name, value_of(name), f"{group}-{len(values)}")
+    return values
+
+
+def new_patient_button(cohort: Cohort) -> None:
+    # The flag keeps the form open while results of a background job redraw the page.
+    flag = key("typing-patient")
+    if st.button("New patient", icon=":material/person_add:") or st.session_state.get(flag):
+        st.session_state[flag] = True
+        dialog = st.dialog("New patient", width="medium", on_dismiss=lambda: _lower(flag))
+        dialog(_new_patient_form)(cohort, flag)
+
+
+def _lower(flag: str) -> None:
+    st.session_state[flag] = False
+
+
+def _new_patient_form(cohort: Cohort, flag: str) -> None:
+    blank = Case.new(cohort)
+    covariates, markers = columns_read(current().models.values(), cohort)
+    st.caption(
+        "Type what was known at entry, and leave the rest unknown. Add later visits and events "
+        "with What if. The cohort does not change."
+    )
+    with st.form(key("new-patient"), border=False):
+        baseline = value_fields(blank, covariates, blank.covariate, key("new-covariate"), 3)
+        values = value_fields(blank, markers, blank.latest, key("new-marker"), 3)
+        if st.form_submit_button("Show this patient", type="primary"):
+            open_review(Review(None, [blank.with_covariates(baseline).with_visit(0, values)], 0.0))
+            _lower(flag)
+            st.rerun()
+
+
+def _field(case: Case, name: str, value: float, widget_key: str) -> Value:
+    label, known = escape(case.cohort.description.label(name)), not np.isnan(value)
+    levels = case.levels(name)
+    # A widget can be cleared only if its default is blank, so the value goes in through its state.
+    if known and widget_key not in st.session_state:
+        st.session_state[widget_key] = levels[int(value)] if levels else float(value)
+    if levels:
+        return st.selectbox(label, levels, index=None, key=widget_key, placeholder="unknown")
+    step = 10.0 ** np.floor(np.log10(abs(value)) - 1) if known and value else 1.0
+    return st.number_input(
+        label, value=None, step=float(step), format="%.6g", key=widget_key, placeholder="unknown"
+    )

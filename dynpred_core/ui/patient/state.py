@@ -1,0 +1,78 @@
+"""Who is on screen, on which day, and with which what-if edits. It survives a refresh."""
+
+import secrets
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.review.case import Case
+from dynpred_core.ui.visitors import current
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Review:
+    id: Any  # None for a patient who was typed in
+    versions: list[Case]  # the record, then the record after each what-if edit
+    today: float | None = None  # None until the user chooses a day
+    asked_days: tuple[float, ...] = ()  # offered beside the usual ones
+    playing: bool = False
+    revealed: bool = False
+    # New with each edit, for the keys of widgets, so that no entry outlives its record.
+    token: str = field(default_factory=lambda: secrets.token_hex(4))
+
+    @property
+    def recorded(self) -> Case:
+        return self.versions[0]
+
+    @property
+    def case(self) -> Case:
+        return self.versions[-1]
+
+    @property
+    def name(self) -> str:
+        return "New patient" if self.id is None else f"Patient {self.id}"
+
+    def revise(self, versions: list[Case]) -> None:
+        self.versions, self.playing, self.token = versions, False, secrets.token_hex(4)
+
+
+def current_review(cohort: Cohort) -> Review:
+    workspace = current()
+    review: Review | None = workspace.kept.get("review")
+    if review is None and workspace.patient is None:
+        return open_review(_introduction(cohort))
+    if review is None or review.id != workspace.patient:
+        return open_patient(cohort, workspace.patient)
+    if review.recorded.cohort is not cohort:  # the same records, with other causes censored
+        review.revise([replace(case, cohort=cohort) for case in review.versions])
+    return review
+
+
+def open_patient(cohort: Cohort, id: Any, today: float | None = None) -> Review:
+    asked = () if today is None else (today,)
+    return open_review(Review(id, [Case.of(cohort, id)], today, asked))
+
+
+def open_review(review: Review) -> Review:
+    workspace = current()
+    workspace.patient, workspace.kept["review"] = review.id, review
+    return review
+
+
+def memo(compute: Callable[..., Result], *arguments: Hashable) -> Result:
+    """A call's result, kept in the workspace until the cohort or a model changes."""
+    return current().cached((compute, *arguments), lambda: compute(*arguments))
+
+
+def _introduction(cohort: Cohort) -> Review:
+    """The first patient with a long record, halfway through it, which shows the page best."""
+    owners = np.concatenate([cohort.visit_owner, cohort.event_owner])
+    records = np.bincount(owners, minlength=len(cohort))
+    id = cohort.ids[np.argmax(records >= np.quantile(records, 0.85))]
+    case = Case.of(cohort, id)
+    return Review(id, [case], case.contacts[len(case.contacts) // 2] or None)

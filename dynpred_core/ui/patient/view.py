@@ -1,0 +1,120 @@
+"""The answer on the Patient page: headline, main chart, cautions and the real outcome."""
+
+import html
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+import pandas as pd
+import streamlit as st
+
+from dynpred_core.charts.patient import (
+    AVERAGE,
+    RECORDED,
+    markers_to_draw,
+    outlook_chart,
+    outlook_numbers,
+)
+from dynpred_core.charts.patient_reasons import icon_array
+from dynpred_core.errors import DynPredError
+from dynpred_core.review.cautions import cautions, usual_gaps
+from dynpred_core.review.days import real_outcome
+from dynpred_core.review.explanation import Breakdown, why_it_moved
+from dynpred_core.review.headline import disagreement, headline, movement
+from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
+from dynpred_core.review.wording import baseline_in_words
+from dynpred_core.ui.patient.details import details
+from dynpred_core.ui.patient.pickers import bound, days_of, forecasting_models, remembered
+from dynpred_core.ui.patient.state import Review, memo
+from dynpred_core.ui.patient.what_if import what_if_banner, what_if_panel
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import chart, escape, header
+
+Result = TypeVar("Result")
+
+
+def show_headline(review: Review, found: Outlook) -> None:
+    cohort, moved = review.case.cohort, _moved(review, found)
+    if moved:
+        detail = movement(moved, cohort.time_unit)
+    else:
+        detail = "" if found.risk else found.forecaster.why_not(cohort)
+    names = [review.name, "what if" * (len(review.versions) > 1), baseline_in_words(review.case, 3)]
+    with st.container(horizontal=True, gap="medium", key="headline"):
+        with st.container():
+            header(" · ".join(filter(None, names)), headline(found), detail)
+        if found.risk:
+            st.html(icon_array(found.risk.estimate, found.forecaster), width=267)
+
+
+def show_outlook(review: Review, name: str, found: Outlook) -> None:
+    """Everything under the pickers, for the model of this name."""
+    forecaster, case, today = found.forecaster, review.case, found.today
+    editing, comparing, ending = _switches(review)
+    references = {
+        AVERAGE: memo(cohort_curve, case.cohort, today, forecaster.window, forecaster.cause)
+    }
+    if len(review.versions) > 1:
+        recorded = memo(outlook, forecaster, review.recorded, today, False)
+        references[RECORDED] = recorded.curve
+        what_if_banner(review, found, recorded)
+    others = _by_other_models(name, found, outlook, case, today, False) if comparing else {}
+    drawn, panel = st.columns([2, 1]) if editing else (st.container(), None)
+    with drawn:
+        markers = markers_to_draw(found, review.recorded)
+        curves = {name: found.curve, **references, **{k: each.curve for k, each in others.items()}}
+        made = outlook_chart(found, markers, references, others, ending)
+        chart(made, lambda: outlook_numbers(curves), "outlook", "The history, and the curve ahead")
+    if panel:
+        with panel:
+            what_if_panel(review, forecaster.model, today)
+    days = tuple(days_of(review))
+    own = {name: memo(risk_over_time, forecaster, case, days)}
+    lines = own | _by_other_models(name, found, risk_over_time, case, days)
+    _cautions(found, lines, [name, *others])
+    details(case, found, _moved(review, found), lines if comparing else own)
+
+
+def _moved(review: Review, found: Outlook) -> Breakdown | None:
+    return memo(why_it_moved, found.forecaster, review.case, found.today) if found.risk else None
+
+
+def _switches(review: Review) -> tuple[bool, bool, tuple[float, str] | None]:
+    """Whether to edit and to compare models, and the real outcome if it is to be shown."""
+    with st.container(horizontal=True, gap="medium", vertical_alignment="center", key="switches"):
+        editing = st.toggle("What if", **remembered("editing", False))
+        comparing = st.toggle("Compare models", **remembered("comparing", False))
+        if review.id is None:
+            return editing, comparing, None
+        reveal = bound("reveal", review.revealed, lambda on: setattr(review, "revealed", on))
+        if not st.toggle("Reveal what happened", **reveal):
+            return editing, comparing, None
+        ending = real_outcome(review.case.cohort, review.id)
+        st.markdown(f"**Real outcome:** {escape(ending[1])}")
+        return editing, comparing, ending
+
+
+def _by_other_models(
+    name: str, found: Outlook, compute: Callable[..., Result], *arguments: Hashable
+) -> dict[str, Result]:
+    """A model that cannot read this record is left out here; choosing it shows the reason."""
+    results = {}
+    for other in (each for each in forecasting_models() if each != name):
+        with suppress(DynPredError):
+            forecaster = replace(found.forecaster, model=current().models[other])
+            results[other] = memo(compute, forecaster, *arguments)
+    return results
+
+
+def _cautions(found: Outlook, lines: dict[str, pd.DataFrame], drawn: list[str]) -> None:
+    # A model that ignores the history is expected to differ, so it counts only when it is drawn.
+    risks = {
+        name: risk_at(table, found.today)
+        for name, table in lines.items()
+        if name in drawn or not current().models[name].about.markers_at_entry
+    }
+    gaps = memo(usual_gaps, found.case.cohort)
+    notes = [disagreement(risks), *cautions(found.forecaster, found.case, found.today, gaps)]
+    if items := "".join(f"<li>{html.escape(note)}</li>" for note in notes if note):
+        st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')

@@ -1,0 +1,39 @@
+"""What is this person's outlook now, and what changed?"""
+
+import streamlit as st
+
+from dynpred_core.assets import ASSETS
+from dynpred_core.errors import DynPredError
+from dynpred_core.review.outlook import outlook
+from dynpred_core.review.risks import Forecaster
+from dynpred_core.ui.patient.fields import new_patient_button
+from dynpred_core.ui.patient.pickers import (
+    model_picker,
+    patient_picker,
+    today_picker,
+    window_picker,
+)
+from dynpred_core.ui.patient.state import memo
+from dynpred_core.ui.patient.view import show_headline, show_outlook
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import header, need_models
+
+cohort, workspace = need_models("Patient"), current()
+st.html(ASSETS / "patient.css")
+top = st.container()
+pickers = st.container(horizontal=True, vertical_alignment="bottom")
+with pickers:
+    review, name, window = patient_picker(cohort), model_picker(), window_picker(cohort)
+    new_patient_button(cohort)
+forecaster = Forecaster(workspace.models[name], window, workspace.cause)
+try:
+    found = memo(outlook, forecaster, review.case, today_picker(review, forecaster))
+except DynPredError as error:
+    with top:
+        header(review.name, "This model cannot give a risk for this record.", str(error))
+    if len(review.versions) > 1:
+        st.button("Undo the last change", on_click=review.revise, args=(review.versions[:-1],))
+else:
+    with top:
+        show_headline(review, found)
+    show_outlook(review, name, found)
