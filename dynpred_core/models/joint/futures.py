@@ -65,7 +65,8 @@ def _events(
     allowance, pick = request.random.standard_exponential(shape), request.random.random(shape)
     event_time, cause = np.full(shape, np.inf), np.ones(shape, dtype=np.int64)
     for panel, log_hazards in enumerate(each_panel(given, edges)):
-        running = hazards_at(log_hazards, points[:, :, None]).sum(-2).cumsum(2)  # (R, n, K, D)
+        parts = hazards_at(log_hazards, points)
+        running = (parts[:, :, ::2] + parts[:, :, 1::2]).cumsum(2)  # (R, n, K, D)
         total, (start, end) = running[:, :, -1], edges.T[panel : panel + 2, :, None]
         now = (allowance >= 0) & (allowance < total)
         np.copyto(event_time, start + (end - start) * allowance / total, where=now)

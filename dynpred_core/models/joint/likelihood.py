@@ -6,12 +6,13 @@ import numpy as np
 
 from dynpred_core.arrays import Floats, chunks
 from dynpred_core.models.encoding import Sample
-from dynpred_core.models.joint.nodes import Rule, fitted_frame, hazards_at, normal_nodes
-from dynpred_core.models.joint.panels import Panels
+from dynpred_core.models.joint.nodes import Rule, fitted_frame, normal_nodes
+from dynpred_core.models.joint.panels import Panels, all_causes
 from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure
 from dynpred_core.numerics.quadrature import normalised
 
-CELLS_A_CHUNK = 400_000
+CELLS_A_CHUNK = 200_000
+NUDGE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Quadrature:
 
 
 # A fit uses one of these and is checked against the next.
-QUADRATURES = (Quadrature(8, 9), Quadrature(14, 19, 5), Quadrature(24, 41, 7))
+QUADRATURES = (Quadrature(8, 7), Quadrature(14, 15, 5), Quadrature(24, 41, 7))
 
 
 class JointLikelihood:
@@ -33,7 +34,8 @@ class JointLikelihood:
     ) -> None:
         sizes, patients = QUADRATURES[fineness], Patients.of(structure, sample.histories)
         rule = normal_nodes(structure.dimension, sizes.first, sizes.second)
-        cells = len(rule.log_weights) * sizes.times * len(structure.baselines)
+        parts = sizes.times * len(structure.baselines)
+        cells = len(rule.log_weights) + parts * (sizes.first + rule.across.shape[1])
         self.chunks = [
             _Chunk(
                 structure,
@@ -46,13 +48,37 @@ class JointLikelihood:
             )
             for rows in chunks(len(sample), max(CELLS_A_CHUNK // cells, 32))
         ]
-        encoding = sample.encoding
+        self.structure, self.weights, encoding = structure, sample.weights, sample.encoding
+        self.hazard_terms = patients.hazard_terms
         units = patients.sums.counts @ np.log([marker.scale for marker in encoding.markers])
         self.to_own_units = -units - sample.had_event * np.log(encoding.time_scale)
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         values, scores = zip(*(chunk.evaluate(parameters) for chunk in self.chunks), strict=True)
         return np.concatenate(values) + self.to_own_units, np.concatenate(scores)
+
+    def information(self, parameters: Floats) -> Floats:
+        """The observed information, by differencing the scores.
+
+        Covariates act on a patient only by raising a cause's log hazard. So one pass, with that
+        cause's baseline raised, gives the rows of all its covariates.
+        """
+        layout, scores = self.structure.layout, self(parameters)[1]
+
+        def fall(direction: Floats) -> Floats:
+            return (scores - self(parameters + NUDGE * direction)[1]) / NUDGE
+
+        rows, places = np.eye(layout.size), np.arange(layout.size)
+        for place in np.delete(places, layout.slices["effects"]):
+            rows[place] = self.weights @ fall(rows[place])
+        effects = places[layout.slices["effects"]].reshape(layout.shapes["effects"])
+        for cause, baseline in enumerate(self.structure.baselines if effects.size else ()):
+            raised = np.zeros(layout.size)
+            self.structure.by_cause(raised[layout.slices["baselines"]])[cause][:] = baseline.level(
+                np.e
+            )
+            rows[effects[cause]] = (self.hazard_terms.T * self.weights) @ fall(raised)
+        return (rows + rows.T) / 2
 
 
 class _Chunk:
@@ -71,22 +97,19 @@ class _Chunk:
         self.end_features = structure.features(time[:, None])
         self.end_baselines = [baseline.at(time) for baseline in structure.baselines]
         given = GivenMarkers(structure, parameters, patients)
-        at_risk = panels.log_hazards(given).reshape(len(time), -1, structure.dimension + 1)
+        at_risk = all_causes(panels.log_hazards(given))
         frame = fitted_frame(at_risk, self._event(given)[:, :-1])
         self.frame, self.log_weights = frame.matrix, frame.log_weights(rule)
 
     def evaluate(self, parameters: Floats) -> tuple[Floats, Floats]:
         given, points = GivenMarkers(self.structure, parameters, self.patients), self.rule.points
         at_risk = self.panels.log_hazards(given)
-        flat = at_risk.reshape(len(at_risk), -1, len(points))
-        hazards = hazards_at(flat @ self.frame, points)  # (n, K G, Q)
+        hazards = self.rule.hazards(all_causes(at_risk) @ self.frame)
         event = np.einsum("ni,nij->nj", self._event(given), self.frame) @ points
-        survival = np.ones(flat.shape[1]) @ hazards
-        weights, log_expectation = normalised(self.log_weights + event - survival)
-        hazards *= weights[:, None]
+        weights, log_expectation = normalised(self.log_weights + event - hazards.total())
         # Posterior expectations of [z, 1], and of its product with each part of the hazard.
         mean = np.einsum("nij,nj->ni", self.frame, weights @ points.T)
-        moments = (np.tensordot(hazards, points.T, 1) @ self.frame.mT).reshape(at_risk.shape)
+        moments = (self.rule.moments(hazards, weights) @ self.frame.mT).reshape(at_risk.shape)
         return given.effects.log_density + log_expectation, self._scores(given, mean, moments)
 
     def _event(self, given: GivenMarkers) -> Floats:

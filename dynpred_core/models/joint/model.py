@@ -19,7 +19,6 @@ from dynpred_core.models.likelihood import LikelihoodModel
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.terms import Term, Trend
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
-from dynpred_core.numerics.optimise import Likelihood
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
 
@@ -41,7 +40,7 @@ class JointOptions(Options):
         metadata={"help": "What drives the risk: a marker's current value, its slope, or both."},
     )
     baseline: BaselineForm = field(
-        default="weibull",
+        default="spline",
         metadata={"help": "How the risk changes with time when the markers stay the same."},
     )
     marker_covariates: tuple[str, ...] = field(
@@ -97,7 +96,8 @@ class Joint(LikelihoodModel[JointOptions]):
         )
         # The second try only places the nodes afresh, which mends a start that was far out.
         for fineness in (0, *range(len(QUADRATURES) - 1)):
-            model = replace(model, fineness=fineness).maximised(sample, progress)
+            model = replace(model, fineness=fineness)
+            model = model.maximised(sample, progress, model.likelihood(sample).information)
             if checked := model._confirmed(sample):
                 return checked
         raise FitError(
@@ -119,7 +119,7 @@ class Joint(LikelihoodModel[JointOptions]):
         log_likelihood = float(sample.weights @ values + gain)
         return replace(self, parameters=self.parameters + step, log_likelihood=log_likelihood)
 
-    def likelihood(self, sample: Sample) -> Likelihood:
+    def likelihood(self, sample: Sample) -> JointLikelihood:
         return JointLikelihood(self.structure, sample, self.parameters, self.fineness)
 
     def prior(self) -> Prior:

@@ -6,7 +6,7 @@ face their own hazard.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -21,26 +21,73 @@ MOST_NEWTON_STEPS = 40
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """For an expectation over a standard normal in d dimensions."""
+    """For an expectation over a standard normal: A nodes along the first axis by B across it."""
 
-    points: Floats  # (d + 1, Q) with a last row of ones; the first axis changes slowest
-    log_weights: Floats  # (Q,)
+    along: Floats  # (2, A) the first coordinate, and ones
+    across: Floats  # (d - 1, B) the other coordinates
+    log_weights: Floats  # (A B,)
+
+    @cached_property
+    def points(self) -> Floats:
+        """(d + 1, A B) with a last row of ones."""
+        first, ones = self.along.repeat(self.across.shape[1], axis=1)
+        return np.vstack([first, np.tile(self.across, self.along.shape[1]), ones])
+
+    def hazards(self, log_hazards: Floats) -> "Hazards":
+        """At every node, from affine log hazards (..., J, d + 1)."""
+        along = np.tensordot(log_hazards[..., :: log_hazards.shape[-1] - 1], self.along, 1)
+        across = np.tensordot(log_hazards[..., 1:-1], self.across, 1)
+        return Hazards(_bounded_exp(along), _bounded_exp(across))
+
+    def moments(self, hazards: "Hazards", weights: Floats) -> Floats:
+        """(n, J, d + 1) the sums of each part times [point, 1], under weights (n, A B)."""
+        weights = hazards.on_grid(weights)
+        along = np.tensordot(hazards.along * (hazards.across @ weights.mT), self.along.T, 1)
+        across = np.tensordot(hazards.across * (hazards.along @ weights), self.across.T, 1)
+        return np.concatenate([along[..., :1], across, along[..., 1:]], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Hazards:
+    """J parts of a cumulative hazard at a rule's nodes.
+
+    At node (a, b) a part is `along[a] * across[b]`, so A + B exponentials serve A B nodes.
+    """
+
+    along: Floats  # (..., J, A)
+    across: Floats  # (..., J, B)
+
+    def __getitem__(self, parts: slice) -> "Hazards":
+        return Hazards(self.along[..., parts, :], self.across[..., parts, :])
+
+    def total(self) -> Floats:
+        """(..., A B) the sum of the parts."""
+        total = self.along.mT @ self.across
+        return np.asarray(total.reshape(*total.shape[:-2], -1))
+
+    def weighted(self, weights: Floats) -> Floats:
+        """(..., J) each part summed over the nodes, under weights (..., A B)."""
+        return np.einsum("...b,...b->...", self.along @ self.on_grid(weights), self.across)
+
+    def on_grid(self, values: Floats) -> Floats:
+        """(..., A B) as (..., A, B)."""
+        return values.reshape(*values.shape[:-1], self.along.shape[-1], -1)
 
 
 @cache
 def normal_nodes(dimension: int, first: int, second: int = 0) -> Rule:
-    """`first` nodes on the first axis, by `second` (if any) on the next, by a block of the rest."""
-    points, weights = _stretched_rule(first)
-    points = points[:, None]
+    """`first` nodes on the first axis, `second` (if any) on the next, and a few over the rest."""
+    nodes, weights = _stretched_rule(first)
+    across, shares = np.empty((0, 1)), np.ones(1)
     if second:
-        nodes, shares = normal_rule(second)
-        points = np.column_stack([points.repeat(second), np.tile(nodes, first)])
-        weights = np.outer(weights, shares).ravel()
-    if rest := dimension - points.shape[1]:
-        blocks, shares = _blocks(len(points), rest)
-        points = np.hstack([points.repeat(len(shares), axis=0), blocks.reshape(-1, rest)])
-        weights = np.outer(weights, shares).ravel()
-    return Rule(np.vstack([points.T, np.ones(len(points))]), np.log(weights))
+        across, shares = normal_rule(second)[0][None], normal_rule(second)[1]
+    if rest := dimension - 1 - len(across):
+        block, within = _small_rule(rest)
+        across = np.vstack([across.repeat(len(within), axis=1), np.tile(block, len(shares))])
+        shares = np.outer(shares, within).ravel()
+    return Rule(
+        np.vstack([nodes, np.ones(first)]), across, np.log(np.outer(weights, shares)).ravel()
+    )
 
 
 def _stretched_rule(size: int) -> tuple[Floats, Floats]:
@@ -53,21 +100,19 @@ def _stretched_rule(size: int) -> tuple[Floats, Floats]:
     return nodes, weights / weights.sum()
 
 
-def _blocks(count: int, dimension: int) -> tuple[Floats, Floats]:
-    """Points (count, N, dimension) and weights (N,) of small rules, each exact to degree 3.
+def _small_rule(dimension: int) -> tuple[Floats, Floats]:
+    """Points (dimension, N) and weights (N,) that are exact to degree 3.
 
-    Their first axis is the three-point Gauss-Hermite rule. The others are turned differently in
-    each block, so that the blocks' errors cancel.
+    Along the first axis they make the three-point Gauss-Hermite rule, which is exact to degree 5.
     """
     if dimension == 1:
         nodes, weights = normal_rule(3)
-        return np.tile(nodes[:, None], (count, 1, 1)), weights
+        return nodes[None], weights
     half = 3 * -(-dimension // 3)
-    index = np.arange(count * half * dimension, dtype=float).reshape(count, half, dimension)
-    scattered = np.sin(index**2)
-    scattered[..., 0] = np.arange(half) % 3 == 0
-    points = np.linalg.qr(scattered).Q * np.sqrt(half)
-    return np.concatenate([points, -points], axis=1), np.full(2 * half, 0.5 / half)
+    scattered = np.sin(np.arange(half * dimension) ** 2.0).reshape(half, dimension)
+    scattered[:, 0] = np.arange(half) % 3 == 0
+    points = np.linalg.qr(scattered).Q.T * np.sqrt(half)
+    return np.hstack([points, -points]), np.full(2 * half, 0.5 / half)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +140,18 @@ class Frame:
 
     def log_weights(self, rule: Rule) -> Floats:
         """(n, Q) of the moved nodes, for an expectation over a standard normal z."""
-        moved = self.matrix @ rule.points
+        moved = np.tensordot(self.matrix, rule.points, 1)
         change = (rule.points**2).sum(0) - np.einsum("ndq,ndq->nq", moved, moved)
         return np.asarray(rule.log_weights + 0.5 * change + self.log_volume[:, None])
 
 
 def hazards_at(log_hazards: Floats, points: Floats) -> Floats:
-    """(..., Q) from affine log hazards (..., d + 1), at points (d + 1, Q) or a stack of them."""
-    # Where the points are shared, one large product is far quicker than many small ones.
-    values = np.tensordot(log_hazards, points, 1) if points.ndim == 2 else log_hazards @ points
+    """(..., J, D) from affine log hazards (..., J, d + 1), at points (..., d + 1, D)."""
+    return _bounded_exp(log_hazards @ points)
+
+
+def _bounded_exp(values: Floats) -> Floats:
+    """In place."""
     return np.asarray(np.exp(np.clip(values, *LOG_HAZARD_RANGE, out=values), out=values))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.models.joint.structure import GivenMarkers, Structure
-from dynpred_core.numerics.quadrature import normalised, unit_rule
+from dynpred_core.numerics.quadrature import unit_rule
 
 NO_HAZARD = 1e-30  # stands in for zero, which has no log
 
@@ -22,7 +22,7 @@ class Panels:
         nodes, weights = unit_rule(size)
         ends = np.sqrt(edges)[..., None]
         root = np.maximum(ends[:, :-1] + np.diff(ends, axis=1) * nodes, NO_HAZARD)  # (n, P, size)
-        self.log_weights = np.log(root * weights)
+        self.weights = root * weights
         self.features = structure.features(root.reshape(len(edges), root[0].size) ** 2)
         self.baselines = [(each.at(root**2), each.at(edges)) for each in structure.baselines]
 
@@ -37,18 +37,17 @@ class Panels:
         """(..., n, K, G, d + 1) the log of each node's part in each cumulative hazard."""
         masses = []
         for (nodes, edges), parameters in zip(self.baselines, given.baselines, strict=True):
-            rough = self.log_weights + nodes.log_hazard(parameters)
             exact = np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
-            mass = rough + (np.log(exact) - normalised(rough)[1])[..., None]
+            mass = np.log(self._shares(nodes.log_hazard(parameters)) * exact[..., None])
             masses.append(mass.reshape(*mass.shape[:-2], -1))
         return given.log_hazards(self.features, np.stack(masses, axis=-2))
 
     def baseline_gradient(self, cause: int, parameters: Floats, hazards: Floats) -> Floats:
         """(n, ·) of a cause's cumulative hazard by its baseline, given its nodes' parts (n, G)."""
         nodes, edges = self.baselines[cause]
-        hazards = hazards.reshape(self.log_weights.shape)
+        hazards = hazards.reshape(self.weights.shape)
         totals = hazards.sum(-1)
-        shares, _ = normalised(self.log_weights + nodes.log_hazard(parameters))
+        shares = self._shares(nodes.log_hazard(parameters))
         ratios = totals / np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
         within = hazards - shares * totals[..., None]
         return np.asarray(
@@ -57,6 +56,16 @@ class Panels:
                 "np,npb->nb", ratios, np.diff(edges.cumulative_gradient(parameters), axis=1)
             )
         )
+
+    def _shares(self, log_baseline: Floats) -> Floats:
+        """(..., n, P, size) each node's share of its panel."""
+        rough = self.weights * np.exp(np.maximum(log_baseline, -100))
+        return np.asarray(rough / np.einsum("...g->...", rough)[..., None])
+
+
+def all_causes(parts: Floats) -> Floats:
+    """(..., K, G, d + 1) as (..., K G, d + 1)."""
+    return parts.reshape(*parts.shape[:-3], -1, parts.shape[-1])
 
 
 def jumps(structure: Structure) -> Floats:

@@ -8,14 +8,14 @@ from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.joint.nodes import (
     Frame,
+    Hazards,
     fitted_frame,
-    hazards_at,
     normal_nodes,
     parts_at,
     posterior_mode,
     scatter_of,
 )
-from dynpred_core.models.joint.panels import Panels, jumps
+from dynpred_core.models.joint.panels import Panels, all_causes, jumps
 from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure, noise_sd
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.quadrature import normalised
@@ -36,17 +36,16 @@ def incidence(
     patients, landmark = Patients.of(structure, histories), histories.landmark
     frame = _frame_ahead(structure, fitted, patients, landmark)
     risks = np.empty((len(parameters), *times.shape, causes))
-    cells = len(parameters) * len(rule.log_weights) * causes
+    cells = len(parameters) * len(rule.log_weights)
     for rows in chunks(len(times), CELLS_A_CHUNK // cells):
         own = Frame(frame.matrix[rows], frame.log_volume[rows])
         given = GivenMarkers(structure, parameters, patients.take(rows))
         past = history_hazards(given, landmark[rows], HISTORY_TIMES) @ own.matrix
-        alive, _ = normalised(own.log_weights(rule) - hazards_at(past, rule.points).sum(-2))
+        alive, _ = normalised(own.log_weights(rule) - rule.hazards(past).total())
         edges, asked = panel_edges(structure, landmark[rows], times[rows], CUTS)
         gains = [np.zeros((*alive.shape[:2], causes))]
         for log_hazards in each_panel(given, edges):
-            hazards = hazards_at(log_hazards @ own.matrix[:, None], rule.points)
-            gain, alive = _through_panel(hazards, alive)
+            gain, alive = _through_panel(rule.hazards(log_hazards @ own.matrix), alive)
             gains.append(gain)
         risks[:, rows] = np.take_along_axis(
             np.stack(gains, axis=2).cumsum(axis=2), asked[None, ..., None], axis=2
@@ -54,25 +53,25 @@ def incidence(
     return risks * (times > landmark[:, None])[..., None]
 
 
-def _through_panel(hazards: Floats, alive: Floats) -> tuple[Floats, Floats]:
-    """Each cause's risk (..., K) in a panel, and the weights (..., Q) of the nodes that survive it.
+def _through_panel(hazards: Hazards, alive: Floats) -> tuple[Floats, Floats]:
+    """Each cause's risk (..., K) in a panel, and the weights (..., A B) of its survivors.
 
-    The causes share the events by their hazards (..., K, 2, Q) at the panel's two times. The
-    later time counts for less, as fewer patients reach it.
+    The causes share the events by their hazards at the panel's two times. The later time counts
+    for less, as fewer patients reach it.
     """
-    early, late = hazards[..., 0, :], hazards[..., 1, :]
-    total = (early + late).sum(-2)
-    lost = alive * -np.expm1(-total)
-    if hazards.shape[-3] == 1:
-        return lost.sum(-1, keepdims=True), alive - lost
-    shares = early + late * np.exp(total / -np.sqrt(3))[..., None, :]
-    return np.vecdot(shares, (lost / shares.sum(-2))[..., None, :]), alive - lost
+    if hazards.along.shape[-2] == TIMES_A_PANEL:  # one cause takes them all
+        left = alive * np.exp(-hazards.total())
+        return np.einsum("...q->...", alive - left)[..., None], left
+    early, late = hazards[::2], hazards[1::2]
+    first, second = early.total(), late.total()
+    left, reached = alive * np.exp(-first - second), np.exp((first + second) / -np.sqrt(3))
+    rate = (alive - left) / (first + reached * second)
+    return early.weighted(rate) + late.weighted(reached * rate), left
 
 
 def history_hazards(given: GivenMarkers, landmark: Floats, size: int) -> Floats:
     """(..., n, K G, d + 1) the log parts of the hazard that was survived up to the landmark."""
-    parts = Panels.from_entry(given.structure, landmark, size).log_hazards(given)
-    return parts.reshape(*parts.shape[:-3], -1, parts.shape[-1])
+    return all_causes(Panels.from_entry(given.structure, landmark, size).log_hazards(given))
 
 
 def panel_edges(
@@ -87,9 +86,9 @@ def panel_edges(
 
 
 def each_panel(given: GivenMarkers, edges: Floats) -> Iterator[Floats]:
-    """(..., n, K, G, d + 1) the log parts of the hazards, one panel after another."""
+    """(..., n, 2 K, d + 1) the log parts of the hazards, cause by cause, in each panel in turn."""
     parts = Panels(given.structure, edges, TIMES_A_PANEL).log_hazards(given)
-    return (parts[..., panel, :] for panel in chunks(parts.shape[-2], TIMES_A_PANEL))
+    return (all_causes(parts[..., panel, :]) for panel in chunks(parts.shape[-2], TIMES_A_PANEL))
 
 
 def _frame_ahead(
@@ -103,7 +102,7 @@ def _frame_ahead(
     mode, curvature = posterior_mode(history_hazards(given, landmark, HISTORY_TIMES))
     edges = np.column_stack([landmark, np.maximum(landmark, 1)])
     ahead = Panels(structure, edges, HISTORY_TIMES).log_hazards(given)
-    flat = ahead.reshape(len(ahead), -1, ahead.shape[-1])
+    flat = all_causes(ahead)
     parts = parts_at(flat, mode).reshape(ahead.shape[:-1])
     chances = parts / (1 + parts.sum(1, keepdims=True).cumsum(-1)) ** 2
     return Frame.around(mode, curvature, scatter_of(flat, chances.reshape(len(flat), -1)))
@@ -127,7 +126,7 @@ def marker_quantiles(
         given = GivenMarkers(structure, parameters, patients.take(owner[rows]))
         survived = history_hazards(given, time[rows], 2 * HISTORY_TIMES)
         frame = fitted_frame(survived)
-        hazard = hazards_at(survived @ frame.matrix, rule.points).sum(1)
+        hazard = rule.hazards(survived @ frame.matrix).total()
         log_weights = (frame.log_weights(rule) - hazard).reshape(len(hazard), 1, FORECAST_NODES, -1)
         within, log_shares = normalised(log_weights)
         paths = (given.paths @ frame.matrix).reshape(

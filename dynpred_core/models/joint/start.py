@@ -15,6 +15,7 @@ TrajectoryForm = Literal["auto", "linear", "spline"]
 LINE = Trajectory(np.array([0.0, 1.0]))
 KNOT_LEVELS = (0.5, 0.95)  # of the visit times after entry
 LEAST_KNOT_GAP = 0.02
+MOST_CURVED_MARKERS = 2  # with more, curves double the work for little gain
 
 
 def spline_trajectory(sample: Sample) -> Trajectory | None:
@@ -30,7 +31,9 @@ def spline_trajectory(sample: Sample) -> Trajectory | None:
 
 
 def chosen_trajectory(sample: Sample, form: TrajectoryForm) -> Trajectory:
-    spline = None if form == "linear" else spline_trajectory(sample)
+    """Under "auto", curves if the markers are few and their BIC prefers them."""
+    few = len(sample.encoding.markers) <= MOST_CURVED_MARKERS
+    spline = spline_trajectory(sample) if form == "spline" or (form == "auto" and few) else None
     if spline is None or form == "spline":
         return spline or LINE
     return min((LINE, spline), key=lambda trajectory: _marker_bic(sample, trajectory))
