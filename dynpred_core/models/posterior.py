@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,7 @@ class Posterior:
 def sample_posterior(
     model: LikelihoodModel[Any], sample: Sample, draws: int, seed: int, progress: Progress
 ) -> Posterior:
-    """`draws` in all, after a warm-up. Each costs one pass over the data."""
+    """`draws` in all, after a warm-up. Each costs one to four passes over the data."""
     if draws < LEAST_DRAWS or seed < 0:
         raise DataError(
             f"A posterior needs at least {LEAST_DRAWS} draws, and a seed of zero or more."
@@ -112,16 +113,19 @@ def sample_posterior(
     steps = -(-draws // CHAINS)
     warm_up = max(round(WARM_UP_SHARE * steps), LEAST_WARM_UP)
 
-    def report(passes: int) -> None:
-        progress(min(passes / (CHAINS * (warm_up + steps + 1)), 1.0), "Sampling the posterior")
+    done = count()
 
-    surface = Surface(model.likelihood(sample), sample.weights, model.prior(), report)
+    def report() -> None:
+        progress(min(next(done) / (warm_up + steps), 1.0), "Sampling the posterior")
+
+    surface = Surface(model.likelihood(sample), sample.weights, model.prior(), lambda passes: None)
     random = np.random.default_rng(seed)
     sampler = Sampler(surface.at, model.parameters, model.covariance, CHAINS, random)
-    sampler.warm_up(warm_up)
+    sampler.warm_up(warm_up, report)
     kept = np.empty((CHAINS, steps, len(model.parameters)))
     accepted, deviance = np.empty((2, steps))
     for step in range(steps):
+        report()
         accepted[step] = sampler.advance()
         kept[:, step] = [point.parameters for point in sampler.points]
         deviance[step] = -2 * np.mean([point.log_likelihood for point in sampler.points])

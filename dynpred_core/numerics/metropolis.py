@@ -3,7 +3,7 @@
 A move turns the present point towards a fresh draw from the t, by an angle, with a push along
 the slope of whatever the t misses. A right angle proposes an independent draw; a smaller one
 keeps moves acceptable where the approximation is poor, as it is with many parameters. Given the
-t's scale this is one step of split Hamiltonian Monte Carlo, so its acceptance rule is exact.
+t's scale this is split Hamiltonian Monte Carlo, so its acceptance rule is exact.
 """
 
 from collections.abc import Callable
@@ -16,12 +16,11 @@ from dynpred_core.arrays import Floats
 from dynpred_core.numerics.optimise import Point
 
 LEAST_DEGREES = 8  # of freedom
-AIMED_ACCEPTANCE = 0.6
+AIMED_ACCEPTANCE = 0.75
 WARM_UP_ROUNDS = (0.2, 0.3, 0.35, 0.15)  # shares; the t is refitted after all but the last
 LONGEST_PUSH = 2.0  # for each parameter, in the t's units
 FIRST_ANGLE = 0.8
-WHOLE_TURN, MOST_TURNS = 1.3, 4
-K=lambda a: a/2
+WHOLE_TURN, MOST_TURNS = 1.3, 4  # a proposal repeats its turn until it has gone about so far
 
 
 Target = Callable[[Floats], Point]
@@ -78,7 +77,7 @@ def move(
 
     def push(point: Point, z: Floats) -> Floats:
         slope = fit.missed(point, z)[1]
-        return np.clip(slope * variance * K(angle), -LONGEST_PUSH, LONGEST_PUSH)
+        return np.clip(slope * variance * angle / 2, -LONGEST_PUSH, LONGEST_PUSH)
 
     before, proposal = energy(point, z, velocity), point
     cos, sin = np.cos(angle), np.sin(angle)
@@ -108,10 +107,11 @@ class Sampler:
         starts = (target(mode + self.fit.root @ z) for z in random.normal(size=(chains, len(mode))))
         self.points = [each if np.isfinite(each.height) else target(mode) for each in starts]
 
-    def warm_up(self, steps: int) -> None:
+    def warm_up(self, steps: int, on_step: Callable[[], object]) -> None:
         for number, share in enumerate(WARM_UP_ROUNDS, start=1):
             seen = []
             for step in range(round(share * steps)):
+                on_step()
                 surplus = self.advance() - AIMED_ACCEPTANCE
                 self.angle = min(self.angle * np.exp(surplus / np.sqrt(step + 4)), np.pi / 2)
                 seen += [(point.parameters, point.gradient) for point in self.points]

@@ -6,6 +6,7 @@ Axes: n lives, E excesses and Q frailties.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,8 @@ from dynpred_core.numerics.quadrature import normalised
 
 CELLS_A_BLOCK = 30_000  # so that a block's arrays stay in the cache
 # Lives are padded to the longest in their block, so a block takes those between two of these.
-EVENT_BANDS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610])
+EVENT_BANDS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, np.inf])
+MANY_EVENTS = 34
 LARGEST_EXPONENT = 200.0
 FOR_DEATH_TIMES = 1.5  # a distribution function needs more nodes than its total does
 
@@ -35,14 +37,17 @@ MOST_MOVES = 20
 WELL_PLACED = 0.3  # the most that a mean, in sds, or an sd, as a share, may miss the nodes' own
 
 
+class Rules(NamedTuple):
+    frailty: Rule
+    excess: Rule | None  # None where the death time is known, or its integral is exact
+
+
 class Nodes:
     """The posterior of some lives on their nodes."""
 
-    def __init__(
-        self, lives: Lives, rows: Ints, placement: Floats, excess_rule: Rule | None
-    ) -> None:
-        self.rows, self.excess_rule = rows, excess_rule
-        self.frailty_rule = rule = lives.frailty.rule(lives.process.fineness)
+    def __init__(self, lives: Lives, rows: Ints, placement: Floats, rules: Rules) -> None:
+        self.rows = rows
+        self.frailty_rule, self.excess_rule = rule, excess_rule = rules
         shift, stretch, centre, tilt, spread = placement.T[..., None]
         width = lives.width[rows, None]
         self.omega = omega = lives.mode[rows, None] + width * shift + width * stretch * rule.nodes
@@ -109,8 +114,8 @@ def integrate(
     pending = np.arange(len(lives))
     for moves in range(MOST_MOVES, -1, -1):
         again = np.zeros(len(lives), dtype=bool)
-        for rows, excess_rule in _blocks(lives, pending, death_times):
-            nodes = Nodes(lives, rows, placement[rows], excess_rule)
+        for rows, rules in _blocks(lives, pending, death_times):
+            nodes = Nodes(lives, rows, placement[rows], rules)
             if move and moves and lives.chain:
                 better, again[rows] = nodes.moved(placement[rows])
                 placement[rows] = np.where(again[rows, None], better, placement[rows])
@@ -123,30 +128,37 @@ def integrate(
 def cells_a_pass(lives: Lives) -> int:
     """How many terms one evaluation computes: a measure of its cost."""
     blocks = _blocks(lives, np.arange(len(lives)), death_times=False)
-    return sum(len(rows) * _cells(lives, rows, rule) for rows, rule in blocks)
+    return sum(len(rows) * _cells(lives, rows, rules) for rows, rules in blocks)
 
 
-def _blocks(lives: Lives, rows: Ints, death_times: bool) -> Iterator[tuple[Ints, Rule | None]]:
-    """Lives that can share arrays, and the rule for their excess if they need one."""
-    groups: list[tuple[Ints, Rule | None]] = [(rows, None)]
+def _blocks(lives: Lives, rows: Ints, death_times: bool) -> Iterator[tuple[Ints, Rules]]:
+    """Lives that can share arrays, with their rules."""
+    groups = [(rows, Rules(lives.frailty.rule(lives.process.fineness), None))]
     if lives.chain:
-        rule = skewed_rule(lives.process.fineness * (FOR_DEATH_TIMES if death_times else 1))
-        closed = isinstance(lives.chain.family, ClosedFamily) and not death_times
         kinds = 2 * np.searchsorted(EVENT_BANDS, lives.events[rows]) + lives.died[rows]
         groups = [
-            (rows[kinds == kind], None if kind % 2 or (closed and not kind) else rule)
-            for kind in np.unique(kinds)
+            (rows[kinds == kind], _rules(lives, EVENT_BANDS[kind // 2], kind % 2, death_times))
+            for kind in np.unique(kinds).tolist()
         ]
-    for group, own_rule in groups:
-        for part in chunks(len(group), CELLS_A_BLOCK // _cells(lives, group, own_rule)):
-            yield group[part], own_rule
+    for group, rules in groups:
+        for part in chunks(len(group), CELLS_A_BLOCK // _cells(lives, group, rules)):
+            yield group[part], rules
 
 
-def _cells(lives: Lives, rows: Ints, excess_rule: Rule | None) -> int:
-    cells = len(lives.frailty.rule(lives.process.fineness).nodes)
-    if lives.chain:
-        cells *= lives.chain.states * (int(lives.events[rows].max()) + 1)
-    return cells * (len(excess_rule.nodes) if excess_rule else 1)
+def _rules(lives: Lives, most_events: float, died: bool, death_times: bool) -> Rules:
+    fineness = lives.process.fineness
+    closed = lives.chain and isinstance(lives.chain.family, ClosedFamily)
+    if died or (closed and not most_events and not death_times):
+        return Rules(lives.frailty.rule(fineness), None)
+    # Many events confine the frailty and the death time to a thin, curved ridge.
+    fineness *= float(np.clip(np.sqrt(most_events / MANY_EVENTS), 1, 2.5))
+    excess = skewed_rule(fineness * (FOR_DEATH_TIMES if death_times else 1))
+    return Rules(lives.frailty.rule(fineness), excess)
+
+
+def _cells(lives: Lives, rows: Ints, rules: Rules) -> int:
+    cells = len(rules.frailty.nodes) * (len(rules.excess.nodes) if rules.excess else 1)
+    return cells * (lives.chain.states * (int(lives.events[rows].max()) + 1) if lives.chain else 1)
 
 
 def _moments(
