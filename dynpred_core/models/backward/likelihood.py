@@ -82,11 +82,22 @@ class MarkerLikelihood:
         return replace(self, sweeps=NEARBY_SWEEPS, tolerance=0)
 
     def information(self, parameters: Floats, weights: Floats) -> Floats:
-        """The differenced score."""
-        nearby = self.settled_at(parameters)
-        nudged = parameters + NUDGE * np.eye(len(parameters) + 1, len(parameters), -1)
-        gradients = np.array([weights @ nearby(each)[1] for each in nudged])
-        rows = (gradients[0] - gradients[1:]) / NUDGE
+        """The differenced score.
+
+        A covariate only moves each patient's intercept, so one nudge of a marker's intercept
+        gives the rows of all its covariates too.
+        """
+        nearby, size = self.settled_at(parameters), len(parameters)
+        places = self.markers.blocks.split(np.arange(size * 1.0))
+        covariates = places["covariates"].astype(int)
+        riding = dict(zip(places["path"][:, 0].astype(int), covariates, strict=True))
+        x = np.vstack([batch.visits.covariates for batch in self.batches])
+        scores, rows = nearby(parameters)[1], np.empty((size, size))
+        for at in np.setdiff1d(np.arange(size), covariates):
+            fall = (scores - nearby(parameters + NUDGE * (np.arange(size) == at))[1]) / NUDGE
+            rows[at] = weights @ fall
+            if at in riding:
+                rows[riding[at]] = (x.T * weights) @ fall
         return np.asarray((rows + rows.T) / 2)
 
     def _pass(self, batch: _Batch, parts: dict[str, Floats]) -> tuple[Floats, Floats]:

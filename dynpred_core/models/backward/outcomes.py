@@ -89,11 +89,13 @@ class Outcomes:
         if self.baseline is not None:
             return self.baseline.at(times).cumulative(baseline)
         # Straight lines join Breslow's steps, half an event below their tops, so that they run
-        # neither above nor below them on average. Past the last they keep the average rate.
-        knots = np.append(0, self.event_times)
-        reached = np.cumsum(baseline, axis=1) - baseline / (2 * np.maximum(self.event_counts, 1))
-        reached = np.pad(reached, ((0, 0), (1, 0)))
-        rates = np.column_stack([np.diff(reached) / np.diff(knots), reached[:, -1] / knots[-1]])
+        # neither above nor below them on average. Past follow-up they keep the average rate.
+        knots, tops = np.concatenate([[0], self.event_times, [1]]), np.cumsum(baseline, axis=1)
+        middles = tops - baseline / (2 * np.maximum(self.event_counts, 1))
+        reached = np.column_stack([np.zeros(len(tops)), middles, tops[:, -1]])
+        if knots[-2] == 1:
+            knots, reached = knots[:-1], np.delete(reached, -2, axis=1)
+        rates = np.column_stack([np.diff(reached) / np.diff(knots), tops[:, -1]])
         at = np.searchsorted(knots, times, side="right") - 1
         return np.asarray(reached[:, at] + rates[:, at] * (times - knots[at]))
 
