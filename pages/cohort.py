@@ -1,8 +1,31 @@
 """Is my data read correctly?"""
 
-from dynpred_core.ui.cohort.examples import example_cards
-from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import header
+import streamlit as st
 
-header("Cohort", "See how a patient's outlook changes with every visit.")
-example_cards(current())
+from dynpred_core.cohort.summary import outcome_sentence
+from dynpred_core.ui.cohort.overview import overview
+from dynpred_core.ui.cohort.sources import sources
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import header, key
+
+workspace = current()
+if (cohort := workspace.source) is None:
+    header(
+        "Cohort",
+        "See how a patient's outlook changes with every visit.",
+        "DynPred learns from a cohort's test results and repeat events, then updates each "
+        "patient's risk as their history grows. Start with an example or your own files.",
+    )
+    sources(workspace)
+else:
+    described = cohort.description
+    origin = "These patients are simulated." if described.simulated else described.credit
+    header("Cohort", outcome_sentence(cohort), f"{described.title}. {origin}")
+    this, another = st.tabs(["This cohort", "Open another"], key=key("tabs"), on_change="rerun")
+    if this.open:
+        with this:
+            overview(cohort)
+    # Always drawn, so that files which are half-way through being read survive a look back.
+    with another:
+        st.caption("Another cohort replaces this one and its models. Save them on the Models page.")
+        sources(workspace)

@@ -10,10 +10,25 @@ from dynpred_core.models.kinds import Spec, model_class, model_classes
 from dynpred_core.progress import Cancelled
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.jobs import Job
-from dynpred_core.ui.widgets import FITTING
-from dynpred_core.ui.workspace import Workspace, by_standing
+from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
 
 REPLICATES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What was last asked for. The form starts from it, also after a refresh."""
+
+    specs: Sequence[Spec]
+    replicates: int = REPLICATES
+
+
+def last_request(workspace: Workspace) -> Request | None:
+    return workspace.kept.get("request")
+
+
+def remember(workspace: Workspace, request: Request) -> None:
+    workspace.kept["request"] = request
 
 
 def reason_against(kind: type[AnyModel], cohort: Cohort, cause: int | None) -> str | None:
@@ -24,59 +39,97 @@ def reason_against(kind: type[AnyModel], cohort: Cohort, cause: int | None) -> s
     return kind.unsuitable(cohort)
 
 
-def suitable_specs(cohort: Cohort, cause: int | None = None) -> list[Spec]:
-    kinds = [kind for kind in model_classes() if not reason_against(kind, cohort, cause)]
-    return [Spec(kind.about.kind) for kind in kinds]
+def suitable_specs(cohort: Cohort) -> list[Spec]:
+    return [Spec(kind.about.kind) for kind in model_classes() if not kind.unsuitable(cohort)]
 
 
-def start_fitting(
-    workspace: Workspace, cohort: Cohort, specs: Sequence[Spec], replicates: int = REPLICATES
-) -> Job:
-    """Fit these models in order. Each replaces the workspace's model of the same name."""
-    aimed = [spec.aimed_at((), workspace.window, workspace.cause) for spec in specs]
-    fitting = _Fitting(workspace, cohort, aimed, replicates)
-    job = workspace.jobs.start(FITTING, "Fitting models", fitting.run)
+def from_files(workspace: Workspace) -> dict[str, AnyModel]:
+    """The models that were opened, not fitted here. The fitted ones go by their kinds' names."""
+    return {name: m for name, m in workspace.models.items() if name != m.about.short_title}
+
+
+def ask(workspace: Workspace, cause: int | None, window: float, censor_others: bool) -> None:
+    """Change the question. Models from files stay if only the window changes."""
+    old_cause, _, old_censoring = workspace.question
+    staying = from_files(workspace) if (cause, censor_others) == (old_cause, old_censoring) else {}
+    workspace.set_question(cause, window, censor_others)
+    for name, model in staying.items():
+        workspace.put_model(name, model)
+
+
+def start_fitting(workspace: Workspace, request: Request) -> Job:
+    """Make the fitted models those of the request. What is already so is not done again."""
+    assert workspace.cohort is not None
+    specs = {
+        model_class(spec.kind).about.short_title: spec.aimed_at(
+            (), workspace.window, workspace.cause
+        )
+        for spec in _in_order(request.specs)
+    }
+    done = {
+        name: model
+        for name, model in workspace.models.items()
+        if name in specs and model.options == specs[name].options
+    }
+    fitting = _Fitting(workspace, workspace.cohort, specs, done, request.replicates)
+    workspace.jobs.check_room(FITTING)
+    workspace.drop_models(workspace.models.keys() - done.keys() - from_files(workspace).keys())
     workspace.problems = {}
-    return job
+    remember(workspace, request)
+    return workspace.jobs.start(FITTING, "Fitting models", fitting.run)
+
+
+def _in_order(specs: Sequence[Spec]) -> list[Spec]:
+    """Simplest first, but the first curve that users see should be one that reads the history."""
+    first = [spec for spec in specs if not model_class(spec.kind).about.markers_at_entry][:1]
+    return first + [spec for spec in specs if spec not in first]
+
+
+def resamples(model: AnyModel) -> int:
+    return 0 if model.replicates is None else len(model.replicates) + model.failed_replicates
 
 
 @dataclass
 class _Fitting:
     workspace: Workspace
     cohort: Cohort
-    specs: Sequence[Spec]
+    specs: dict[str, Spec]
+    done: dict[str, AnyModel]
     replicates: int
     steps_done: int = 0
 
     def run(self, job: Job) -> None:
         fitted = {}
-        for spec in self.specs:
-            name = model_class(spec.kind).about.short_title
-            if model := self._step(job, name, f"Fitting {name}", partial(spec.fit, self.cohort)):
+        for name, spec in self.specs.items():
+            fit = partial(spec.fit, self.cohort)
+            if model := self.done.get(name) or self._step(job, name, f"Fitting {name}", fit):
                 fitted[name] = model
-        for name in by_standing(fitted) if self.replicates else ():
-            resample = partial(fitted[name].bootstrap, self.cohort, self.replicates)
-            self._step(job, name, f"Bands for {name}", resample)
+            self.steps_done += 1
+        for name in by_standing(fitted):
+            if self.replicates not in (0, resamples(fitted[name])):
+                resample = partial(fitted[name].bootstrap, self.cohort, self.replicates)
+                self._step(job, name, f"Finding bands for {name}", resample)
+            self.steps_done += 1
 
     def _step(
         self, job: Job, name: str, title: str, work: Callable[..., AnyModel]
     ) -> AnyModel | None:
         """One model's failure leaves the others standing."""
         steps = len(self.specs) * (2 if self.replicates else 1)
+
+        def progress(fraction: float, _: str) -> None:
+            job.progress((self.steps_done + fraction) / steps, title)
+
         try:
-            model = work(
-                progress=lambda part, _: job.progress((self.steps_done + part) / steps, title)
-            )
+            model = work(progress=progress)
         except Cancelled:
             raise
         except Exception as error:
             LOG.exception("A fit failed")
             job.deliver(partial(self._report, name, f"{title} failed. {in_words(error)}"))
             return None
-        finally:
-            self.steps_done += 1
         job.deliver(partial(self.workspace.put_model, name, model))
         return model
 
     def _report(self, name: str, problem: str) -> None:
-        self.workspace.problems[name] = problem
+        self.workspace.problems = self.workspace.problems | {name: problem}

@@ -9,6 +9,7 @@ from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.units import duration
 from dynpred_core.ui.faults import in_words
 from dynpred_core.ui.jobs import Job
+from dynpred_core.ui.saving import open_offered
 from dynpred_core.ui.visitors import COOKIE, current
 from dynpred_core.ui.widgets import escape, go_to, show_problem
 from dynpred_core.ui.workspace import Workspace
@@ -25,6 +26,7 @@ def show(pages: list[Page]) -> None:
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=icon)
     st.html(ASSETS / "app.css")
     workspace = current()
+    open_offered(workspace)
     workspace.jobs.collect()
     running = workspace.jobs.running()
     with st.sidebar:

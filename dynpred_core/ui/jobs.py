@@ -121,7 +121,7 @@ class Jobs:
             if job := self._jobs.pop(name, None):
                 job.cancel()
 
-    def drop_all(self) -> None:
+    def drop_all(self, sparing: str = "") -> None:
         with self._lock:
-            for name in list(self._jobs):
+            for name in self._jobs.keys() - {sparing}:
                 self.drop(name)

@@ -17,10 +17,10 @@ from dynpred_core.errors import DynPredError
 from dynpred_core.export import csv_bytes, excel_bytes
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.visitors import current
+from dynpred_core.ui.workspace import FITTING
 
 Table = pd.DataFrame | Callable[[], pd.DataFrame]
 
-FITTING = "fit"  # the name of the job that fits the models
 _CHART_CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "resetScale2d"]],
@@ -139,13 +139,16 @@ def download(table: Table, name: str, label: str, *, excel: bool = False) -> Non
         frame = table() if callable(table) else table
         return excel_bytes({name: frame}) if excel else csv_bytes(frame)
 
-    file_name = re.sub(r"\W+", "-", name).strip("-") + (".xlsx" if excel else ".csv")
     st.download_button(
         escape(label),
         contents,
-        file_name,
+        file_name(name, "xlsx" if excel else "csv"),
         key=f"download-{name}-{excel}",
         on_click="ignore",
         type="tertiary",
         icon=":material/download:",
     )
+
+
+def file_name(name: str, suffix: str) -> str:
+    return "-".join(re.findall(r"\w+", name.lower())) + f".{suffix}"

@@ -1,17 +1,19 @@
 """One browser's work, held in memory."""
 
 import secrets
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DataError
+from dynpred_core.evaluation import Validation, default_window
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.ui import capacity
 from dynpred_core.ui.jobs import Jobs
 
 Result = TypeVar("Result")
+
+FITTING = "fit"  # the name of the job that fits the models
 
 
 class Workspace:
@@ -26,7 +28,7 @@ class Workspace:
     def clear(self) -> None:
         self.source: Cohort | None = None  # as it was read
         self.cohort: Cohort | None = None  # as it is analysed: other causes may be censored
-        self.size = 0  # of the cohort, in bytes
+        self.size = 0  # in bytes, of the cohort and of the models that came from files
         self.cause: int | None = None  # the outcome to predict; None is the first of any
         self.window = 1.0  # how far ahead, in the cohort's time unit
         self.patient: Any = None  # the id of the patient on screen
@@ -34,14 +36,14 @@ class Workspace:
         self.edition = secrets.token_hex(4)  # new with each cohort, for the keys of widgets
         self._forget_results()
 
-    def set_cohort(self, cohort: Cohort, window: float | None = None) -> None:
-        """Start afresh with this cohort."""
+    def set_cohort(self, cohort: Cohort, window: float | None = None, beside: int = 0) -> None:
+        """Start afresh with this cohort, if there is room for it and for `beside` more bytes."""
         tables = (cohort.patients, cohort.visits, cohort.events, *(r.rows for r in cohort.repairs))
-        size = sum(int(table.memory_usage(deep=True).sum()) for table in tables)
+        size = beside + sum(int(table.memory_usage(deep=True).sum()) for table in tables)
         self._admit(self, size)
         self.clear()
         self.source, self.cohort, self.size = cohort, cohort, size
-        self.window = window or usual_window(cohort)
+        self.window = window or default_window(cohort)
 
     def set_question(self, cause: int | None, window: float, censor_others: bool = False) -> None:
         """Change what is predicted. Models and results for another question are dropped."""
@@ -59,12 +61,23 @@ class Workspace:
             return self.cause, self.window, False
         return next(iter(self.cohort.description.causes)), self.window, True
 
-    def set_models(self, models: dict[str, AnyModel]) -> None:
-        self.models = models
+    def put_model(self, name: str, model: AnyModel) -> None:
+        self.models = self.models | {name: model}
         self._cache = {}
 
-    def put_model(self, name: str, model: AnyModel) -> None:
-        self.set_models(self.models | {name: model})
+    def drop_models(self, names: Iterable[str]) -> None:
+        """Results and jobs go too: they know models by name, and a name may be used again."""
+        if dropped := set(names) & set(self.models):
+            self.jobs.drop_all(sparing=FITTING)
+            self.models = {name: m for name, m in self.models.items() if name not in dropped}
+            self.validation, self._cache = None, {}
+
+    def reserve(self, size: int) -> None:
+        """Make room for one more model from a file, or raise."""
+        if len(self.models) >= capacity.MODELS_A_WORKSPACE:
+            raise DataError(f"The limit is {len(self.models)} models at once. Remove one first.")
+        self._admit(self, self.size + size)
+        self.size += size
 
     @property
     def recommended(self) -> str | None:
@@ -82,22 +95,11 @@ class Workspace:
 
     def _forget_results(self) -> None:
         self.jobs.drop_all()
+        # Replaced, never altered, so that another tab can go on reading it.
         self.models: dict[str, AnyModel] = {}  # by the name that users see
         self.problems: dict[str, str] = {}  # why a model or its band is missing, by name
-        self.validation: Any = None
+        self.validation: Validation | None = None
         self._cache: dict[Hashable, Any] = {}
-
-
-def usual_window(cohort: Cohort) -> float:
-    """A round time near half the median follow-up."""
-    half = float(np.median(cohort.time) or cohort.time.max() or 2) / 2
-    calendar = {
-        "days": [7, 14, 30, 90, 180, 365, 730, 1095, 1825],
-        "months": [1, 3, 6, 12, 24, 36, 60],
-    }
-    rounds = np.array(calendar.get(cohort.time_unit, [0.25, 0.5, 1, 2, 3, 5]), dtype=float)
-    nearest = float(rounds[np.abs(np.log(rounds / half)).argmin()])
-    return nearest if 0.5 < nearest / half < 2 else float(f"{half:.1g}")
 
 
 def by_standing(models: dict[str, AnyModel]) -> list[str]:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect, sync_playwright
 
 from dynpred_core.assets import APP_FOLDER
+from dynpred_core.models.kinds import KINDS
 
 PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
 expect.set_options(timeout=PATIENCE * 1000)
@@ -124,6 +125,17 @@ class App:
         self.button(label).click()
         self.idle()
 
+    def tab(self, title):
+        self.page.get_by_role("tab", name=title).click()
+        self.idle()
+
+    def tick(self, key, ticked=True):
+        """Set a checkbox or a toggle."""
+        box = self.keyed(key)
+        if box.locator("input").is_checked() != ticked:
+            box.locator("label").first.click()
+        expect(box.locator("input")).to_be_checked(checked=ticked)
+
     def choose(self, label, option):
         """Pick from a select box."""
         self.page.get_by_role("combobox", name=label).first.click()
@@ -143,17 +155,29 @@ class App:
         """Open an example with just these models, and stay on the Patient page."""
         self.keyed(f"open-{name}").get_by_role("button").click()
         expect(self.page).not_to_have_title("Cohort · DynPred")
+        self.idle()
+        self.cancel_jobs()
         self.fit(kinds, bands)
         self.go_to("Patient")
 
     def upload(self, *files):
         """Give files to the Cohort page; the roles are left to confirm."""
+        if self.page.get_by_role("tab", name="Open another").count():
+            self.tab("Open another")
         self.main.locator("input[type=file]").first.set_input_files(files)
         self.idle()
 
     def fit(self, kinds=("cox", "landmark"), bands=False):
         self.go_to("Models")
+        self.tab("Choose and fit")
+        for kind in KINDS:
+            if self.keyed(f"use-{kind}").count():
+                self.tick(f"use-{kind}", kind in kinds)
+        self.main.get_by_text("Columns and bands").click()
+        self.tick("bands", bands)
+        self.idle()
         self.click("Fit models")
+        expect(self.page.get_by_role("tab", name="Results", selected=True)).to_be_visible()
         self.finish_jobs()
 
     def download(self, button):

@@ -1,0 +1,104 @@
+"""The charts that describe a cohort."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from dynpred_core.arrays import Bools, Floats
+from dynpred_core.charts import theme
+from dynpred_core.cohort.cohort import Cohort, levels_of
+from dynpred_core.cohort.summary import outcome_names
+from dynpred_core.models.overview import at_risk
+
+PATHS_AN_OUTCOME, POINTS_A_PATH = 40, 100
+ROW_HEIGHT = 20  # of the numbers at risk, in pixels
+_PERCENT = {"tickformat": ".0%", "hoverformat": ".1%"}
+
+
+def time_axis(unit: str) -> str:
+    return f"Time since entry ({unit})"
+
+
+def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame) -> go.Figure:
+    """From `survival_table`. One group gets the risk of each competing cause beside its curve."""
+    below = ROW_HEIGHT * (len(groups) + 1)
+    chart = theme.figure(time_axis(cohort.time_unit), "Share of patients", 350 + below)
+    for place, (name, curve) in enumerate(table.groupby("group", sort=False)):
+        time, colour = curve["time"], theme.series_colour(place)
+        label = str(name) if len(groups) > 1 else "Event-free"
+        chart.add_trace(theme.band(time, curve["lower"], curve["upper"], colour, steps=True))
+        chart.add_trace(theme.line(time, curve["event_free"], label, colour, steps=True))
+    if len(groups) == 1 and len(cohort.description.causes) > 1:
+        for code, name in outcome_names(cohort).items():
+            if code:
+                risk, colour = table[f"risk_{code}"], theme.status_colour(code)
+                chart.add_trace(theme.line(table["time"], risk, name, colour, steps=True, width=2))
+    end = float(cohort.time.max()) or 1.0
+    ticks = _round_ticks(end)
+    for place, chosen in enumerate(groups.values()):
+        counts = [f"{count:,}" for count in at_risk(cohort.time[chosen], ticks)]
+        font = {"color": theme.series_colour(place), "size": 13}
+        row = {"x": ticks, "y": np.full(len(ticks), -place), "text": counts, "textfont": font}
+        chart.add_scatter(**row, yaxis="y2", mode="text", hoverinfo="skip", showlegend=False)
+    share = below / (270 + below)
+    return chart.update_layout(
+        hovermode="x unified",
+        xaxis={"tickvals": ticks, "range": [-0.05 * end, 1.04 * end], "anchor": "y2"},
+        yaxis={"domain": [share, 1], "range": [-0.01, 1.02], **_PERCENT},
+        yaxis2={
+            "domain": [0, share * 0.9],
+            "range": [0.3 - len(groups), 0.7],
+            "tickvals": [0],
+            "ticktext": ["At risk"],
+            "showgrid": False,
+            "fixedrange": True,
+        },
+    )
+
+
+def _round_ticks(end: float) -> Floats:
+    steps = 10 ** np.floor(np.log10(end / 8)) * np.array([1, 2, 5, 10])
+    return np.arange(0, end * (1 + 1e-9), steps[end / steps <= 8][0])
+
+
+def mean_count_chart(cohort: Cohort, table: pd.DataFrame) -> go.Figure:
+    chart = theme.figure(time_axis(cohort.time_unit), "Events a patient, on average", 390)
+    for place, (name, curve) in enumerate(table.groupby("type", sort=False)):
+        colour = theme.series_colour(place)
+        chart.add_trace(
+            theme.line(curve["time"], curve["mean_count"], str(name), colour, steps=True)
+        )
+    return chart.update_layout(hovermode="x unified", yaxis_hoverformat=".2f")
+
+
+def marker_paths_chart(
+    cohort: Cohort, marker: str, values: pd.DataFrame, medians: pd.DataFrame
+) -> go.Figure:
+    """Each outcome's median, over the paths of an evenly spread sample of its patients."""
+    chart = theme.figure(time_axis(cohort.time_unit), cohort.description.label(marker), 390)
+    for code, name in outcome_names(cohort).items():
+        own, middle = values[values["status"] == code], medians[medians["status"] == code]
+        patients = own["patient"].unique()
+        drawn = own[own["patient"].isin(patients[:: -(-len(patients) // PATHS_AN_OUTCOME) or 1])]
+        drawn = drawn.iloc[:: len(drawn) // (PATHS_AN_OUTCOME * POINTS_A_PATH) + 1]
+        colour, group = theme.status_colour(code), {"legendgroup": str(code)}
+        chart.add_trace(
+            theme.paths(drawn["patient"], drawn["time"], drawn["value"], colour, 0.2, **group)
+        )
+        chart.add_trace(
+            theme.line(middle["time"], middle["value"], name, colour, width=3.5, zorder=1, **group)
+        )
+    if values["value"].min() > 0 and values["value"].max() > 15 * values["value"].median():
+        chart.update_yaxes(type="log", dtick="D2", minorloglabels="complete")
+    return chart.update_layout(xaxis_hoverformat=".3~r", yaxis_hoverformat=".3~r")
+
+
+def marker_shares_chart(cohort: Cohort, marker: str, shares: pd.DataFrame) -> go.Figure:
+    chart = theme.figure("How follow-up ended", "Share of visits", 390, barmode="stack")
+    levels = [level for level in levels_of(cohort.visits[marker]) if level in set(shares["value"])]
+    for place, level in enumerate(levels):
+        own = shares[shares["value"] == level]
+        colour = theme.translucent(theme.BLUE, round((place + 1) / len(levels), 2))
+        outcomes = own["outcome"].map(theme.plain)
+        chart.add_bar(x=outcomes, y=own["share"], name=theme.plain(level), marker_color=colour)
+    return chart.update_layout(yaxis=_PERCENT, xaxis_type="category", legend_traceorder="normal")

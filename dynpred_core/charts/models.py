@@ -1,0 +1,101 @@
+"""The charts that read a fitted model."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from dynpred_core.charts import theme
+from dynpred_core.charts.cohort import time_axis
+
+MOST_POINTS = 1_500
+WIDEST_RATIO = 50  # the axis stops here; the numbers beside it do not
+_REFERENCE = {"color": theme.GREY, "width": 1, "dash": "dot"}
+
+
+def forest(ratios: pd.DataFrame, colour: str) -> go.Figure:
+    """One part of `hazard_ratios`, with the numbers in a column on the right."""
+    rows = np.arange(len(ratios))
+    ratio, lower, upper = (ratios[name].to_numpy() for name in ("ratio", "lower", "upper"))
+    labels = [theme.plain(textwrap.shorten(text, 70, placeholder="…")) for text in ratios["label"]]
+    numbers = [
+        "{:.2f} ({:.2f} to {:.2f})".format(*row) if row[2] < 1e4 else f"{row[0]:.3g} (unbounded)"
+        for row in zip(ratio, lower, upper, strict=True)
+    ]
+    chart = theme.figure("Hazard ratio, with its 95% interval", height=80 + 28 * len(rows))
+    ends = np.column_stack([lower, upper]).ravel().clip(0.1 / WIDEST_RATIO, 10 * WIDEST_RATIO)
+    chart.add_trace(theme.paths(rows.repeat(2), ends, rows.repeat(2), colour, 1))
+    points = {"mode": "markers", "marker": {"color": colour, "size": 9}, "hoverinfo": "text"}
+    chart.add_scatter(x=ratio, y=rows, text=numbers, yaxis="y2", **points)
+    chart.add_vline(1, line=_REFERENCE)
+    span = np.log10(
+        np.array([min(ends.min(), 0.7), max(ends.max(), 1.4)]).clip(1 / WIDEST_RATIO, WIDEST_RATIO)
+    )
+    ticks = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50] + [0.7, 1.4] * bool(np.ptp(span) < 1.2)
+    side = {"tickvals": rows, "range": [len(rows) - 0.5, -0.5], "fixedrange": True}
+    return chart.update_layout(
+        showlegend=False,
+        margin_t=8,
+        xaxis={"type": "log", "range": span + np.array([-0.03, 0.03]), "tickvals": sorted(ticks)},
+        yaxis={"ticktext": labels, "tickfont_size": 13, **side},
+        yaxis2={
+            "ticktext": numbers,
+            "tickfont_size": 13,
+            "overlaying": "y",
+            "side": "right",
+            "showgrid": False,
+            **side,
+        },
+    )
+
+
+def weights_chart(weights: pd.DataFrame, colours: dict[str, str]) -> go.Figure:
+    chart = theme.figure("Weight in the mix", height=80 + 34 * len(weights), margin_t=8)
+    chart.add_bar(
+        x=weights["weight"],
+        y=weights["model"].map(theme.plain),
+        orientation="h",
+        marker_color=[colours.get(name, theme.GREY) for name in weights["model"]],
+        texttemplate="%{x:.0%}",
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="%{y}: %{x:.1%}<extra></extra>",
+    )
+    return chart.update_layout(
+        xaxis={"tickformat": ".0%", "range": [0, 1.05]},
+        yaxis={"autorange": "reversed", "tickfont_size": 13},
+    )
+
+
+def trend_chart(trend: pd.DataFrame, unit: str, colour: str) -> go.Figure:
+    """One title of `effects_over_time`."""
+    chart = theme.figure(time_axis(unit), trend["axis"].iloc[0], 280, showlegend=False, margin_t=8)
+    chart.add_trace(theme.band(trend["time"], trend["lower"], trend["upper"], colour))
+    chart.add_trace(theme.line(trend["time"], trend["estimate"], "Estimate", colour))
+    return chart.update_layout(xaxis_hoverformat=".3~r", yaxis_hoverformat=".3~r")
+
+
+def mean_path_chart(periods: pd.DataFrame, label: str, unit: str, colour: str) -> go.Figure:
+    """Medians by period of `fitted_markers`: the data, and what the model expects of them."""
+    chart, time = theme.figure(time_axis(unit), label, 340), periods["time"]
+    chart.add_trace(theme.line(time, periods["mean"], "Mean path", theme.GREY, dash="dash"))
+    if not periods["fitted"].equals(periods["mean"]):
+        chart.add_trace(theme.line(time, periods["fitted"], "Patients' own paths", colour))
+    points = {"mode": "markers", "marker": {"color": theme.BLUE, "size": 9}}
+    chart.add_scatter(x=time, y=periods["observed"], name="Measured", **points)
+    return chart.update_layout(
+        hovermode="x unified", xaxis_hoverformat=".3~r", yaxis_hoverformat=".3~r"
+    )
+
+
+def residual_chart(
+    fitted: pd.DataFrame, periods: pd.DataFrame, unit: str, colour: str
+) -> go.Figure:
+    chart = theme.figure(time_axis(unit), "Standardised residual", 340)
+    drawn = fitted.sample(min(len(fitted), MOST_POINTS), random_state=0)
+    points = {"mode": "markers", "marker": {"color": theme.translucent(colour, 0.35), "size": 5}}
+    chart.add_scatter(x=drawn["time"], y=drawn["residual"], name="Measurements", **points)
+    chart.add_trace(theme.line(periods["time"], periods["residual"], "Median", theme.BLUE))
+    chart.add_hline(0, line=_REFERENCE)
+    return chart.update_layout(xaxis_hoverformat=".3~r", yaxis_hoverformat=".2f")

@@ -1,0 +1,86 @@
+"""A cohort in words and in a baseline table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+
+MOST_LEVELS = 12
+
+
+def outcome_sentence(cohort: Cohort) -> str:
+    """How follow-up ended, in one line."""
+    counts = [
+        f"{name} in {np.sum(cohort.status == code):,}"
+        for code, name in cohort.description.causes.items()
+    ]
+    counts.append(f"{np.sum(cohort.status == 0):,} event-free at last contact")
+    return f"{len(cohort):,} patient{'s' * (len(cohort) != 1)}: {', '.join(counts)}."
+
+
+def outcome_names(cohort: Cohort) -> dict[int, str]:
+    """A distinct heading for each status that some patient has."""
+    names: dict[int, str] = {}
+    for code, name in {0: "event-free", **cohort.description.causes}.items():
+        heading = name[:1].upper() + name[1:]
+        if code in cohort.status:
+            names[code] = f"{heading} ({code})" if heading in names.values() else heading
+    return names
+
+
+def baseline_table(cohort: Cohort) -> pd.DataFrame:
+    """Median (quartiles) or count (% of those known), for everyone and by outcome, as text."""
+    groups = {"All": np.ones(len(cohort), dtype=bool)}
+    groups |= {name: cohort.status == code for code, name in outcome_names(cohort).items()}
+    rows = [["Patients", *(f"{chosen.sum():,}" for chosen in groups.values()), ""]]
+    for label, values, levels in _characteristics(cohort):
+        rows += _rows(label, values, levels, list(groups.values()))
+    return pd.DataFrame(rows, columns=["Characteristic", *groups, "Missing"])
+
+
+def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, ...]]]:
+    label = cohort.description.label
+    yield f"Follow-up ({cohort.time_unit})", cohort.time, ()
+    for name in cohort.covariates:
+        yield label(name), as_numbers(cohort.patients[name]), levels_of(cohort.patients[name])
+    for name in cohort.markers:
+        records = cohort.marker_records(name)
+        first = records.first(records.value, np.nan)
+        yield f"First {label(name)}", first, levels_of(cohort.visits[name])
+    if len(cohort.events):
+        yield "Recurrent events a patient", cohort.event_records().counts.astype(float), ()
+
+
+def _rows(
+    label: str, values: Floats, levels: tuple[str, ...], groups: list[Bools]
+) -> list[list[str]]:
+    known = ~np.isnan(values)
+    missing, parts = f"{np.sum(~known):,}", [values[known & chosen] for chosen in groups]
+    if len(levels) > MOST_LEVELS:
+        return [[label, *(f"{len(np.unique(part)):,} categories" for part in parts), missing]]
+    shown = dict(enumerate(levels))
+    if not levels and known.any() and np.isin(values[known], (0, 1)).all():
+        shown = {1: "1"}
+    if not shown:
+        return [[label, *map(_quartiles, parts), missing]]
+    return [
+        [f"{label}: {level}", *(_share(part == code) for part in parts), missing]
+        for code, level in shown.items()
+    ]
+
+
+def _quartiles(values: Floats) -> str:
+    if not len(values):
+        return "–"
+    return "{} ({} to {})".format(*map(_rounded, np.quantile(values, [0.5, 0.25, 0.75])))
+
+
+def _share(chosen: Bools) -> str:
+    return f"{chosen.sum():,} ({chosen.mean():.0%})" if len(chosen) else "–"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -1,0 +1,149 @@
+"""Reading fitted models: hazard ratios in round units, comparisons, and checks."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DataError, DynPredError, FitError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.cox import EVENTS_A_TERM, entry_design
+from dynpred_core.models.encoding import Encoding
+from dynpred_core.progress import Progress, between, silent
+
+MOST_TESTED = 5_000  # patients in the test of proportional hazards
+
+
+def fitted_to(model: AnyModel, cohort: Cohort) -> bool:
+    """Whether this is the model's training cohort, which refitting needs."""
+    followed = cohort.where(cohort.time > 0) if (cohort.time == 0).any() else cohort
+    try:
+        model.training.check_same(followed, np.ones(len(followed)), model.encoding)
+    except DataError:
+        return False
+    return True
+
+
+def hazard_ratios(model: AnyModel) -> pd.DataFrame:
+    """Part, label, ratio, lower, upper, p: each for a step that suits its column, and says so."""
+    terms = model.summary(details=True).query("scale == 'hazard'")
+    rows = []
+    for term in terms.to_dict("records"):
+        label, step = _step(term["term"], term["label"], term["spread"], model.encoding)
+        with np.errstate(over="ignore"):
+            ratios = np.exp(step * np.array([term["estimate"], term["lower"], term["upper"]]))
+        rows.append((term["part"], label, *ratios, term["p"]))
+    return pd.DataFrame(rows, columns=["part", "label", "ratio", "lower", "upper", "p"])
+
+
+def _step(term: str, label: str, spread: float, encoding: Encoding) -> tuple[str, float]:
+    for covariate in encoding.covariates:
+        if term in covariate.terms and covariate.levels:
+            return label, 1.0
+        if term == covariate.name and covariate.scale == (covariate.highest - covariate.lowest) / 2:
+            return f"{label}: {covariate.highest:g} vs {covariate.lowest:g}", 2 * covariate.scale
+    for marker in encoding.markers:
+        if term == marker.term and marker.logged:
+            return f"{label.replace(marker.term_label, marker.label)}, per doubling", np.log(2)
+        if term == marker.term and len(marker.levels) == 2:
+            return f"{label}: {marker.levels[1]} vs {marker.levels[0]}", 1.0
+        if term == marker.term and marker.levels:
+            return f"{label}, per level", 1.0
+    step = 10.0 ** np.round(np.log10(spread))
+    return f"{label}, per {step:,g}", step
+
+
+def few_events(model: AnyModel, cohort: Cohort) -> str | None:
+    """A warning when an outcome has few events for its terms. Give the training cohort."""
+    terms = model.summary(details=True).query("scale in ('hazard', 'effect')")["part"]
+    causes = model.encoding.causes
+    events = {" or ".join(causes.values()): model.training.events}
+    events |= {name: int(np.sum(cohort.status == code)) for code, name in causes.items()}
+    short = [
+        f"{name} has {count:,} events for {size} terms"
+        for name, count in events.items()
+        if count < EVENTS_A_TERM * (size := int((terms == name).sum()))
+    ]
+    if not short:
+        return None
+    return (
+        f"Few events for a model of this size: {'; '.join(short)}. Single effects are uncertain. "
+        "Check its predictions by validation, or use fewer columns."
+    )
+
+
+def compare_fits(models: dict[str, AnyModel]) -> pd.DataFrame:
+    """AIC and BIC. Models share a `group` only if their likelihoods are of the same data."""
+    groups: dict[Hashable, int] = {}
+    rows = []
+    for name, model in models.items():
+        if np.isfinite(model.log_likelihood):
+            group = groups.setdefault(_explained(model), len(groups) + 1)
+            fit = (model.parameter_count, model.log_likelihood, model.aic, model.bic)
+            rows.append((name, group, *fit))
+    columns = ["model", "group", "parameters", "log_likelihood", "aic", "bic"]
+    table = pd.DataFrame(rows, columns=columns)
+    rivals = table.groupby("group")["aic"]
+    gap = (table["aic"] - rivals.transform("min")).where(rivals.transform("size") > 1)
+    return table.assign(aic_gap=gap).sort_values(["group", "aic"], ignore_index=True)
+
+
+def _explained(model: AnyModel) -> Hashable:
+    """What a likelihood is of. Covariates may differ: they are given, not explained."""
+    if not model.about.likelihood_of:
+        return model
+    encoding, training = model.encoding, model.training
+    markers = frozenset(marker.name for marker in encoding.markers)
+    data = (training.weight, training.events, training.exposure, encoding.time_unit)
+    return model.about.likelihood_of, markers, encoding.event_types, *encoding.causes, *data
+
+
+def compare_families(
+    model: AnyModel, cohort: Cohort, progress: Progress = silent
+) -> tuple[pd.DataFrame, list[str]]:
+    """`compare_fits` of the model under each copula family, and why any could not be fitted."""
+    families = model.options.choices("family")
+    fits, problems = {}, []
+    for done, family in enumerate(families):
+        stage = between(progress, done / len(families), (done + 1) / len(families))
+        options = replace(model.options, family=family)
+        try:
+            same = options == model.options
+            fits[family] = model if same else type(model).fit(cohort, options, progress=stage)
+        except DynPredError as error:
+            problems.append(f"{family.capitalize()}: {error}")
+    return compare_fits(fits), problems
+
+
+def proportional_hazards_test(model: AnyModel, cohort: Cohort) -> pd.DataFrame:
+    """Grambsch and Therneau's test of the model's baseline terms, in a Cox fit for each cause."""
+    from lifelines import CoxPHFitter
+    from lifelines.exceptions import ConvergenceError
+    from lifelines.statistics import proportional_hazard_test
+
+    encoding = model.encoding
+    if not model.about.markers_at_entry:
+        encoding = replace(encoding, markers=())
+    labels = [*encoding.term_labels, *(marker.term_label for marker in encoding.markers)]
+    if not labels:
+        raise DataError("This model has no baseline terms to test.")
+    rows = np.random.default_rng(0).permutation(cohort.content_order())[:MOST_TESTED]
+    design = entry_design(encoding.histories(cohort, rows, cohort.time[rows]))
+    names = [f"x{place:03}" for place in range(len(labels))]
+    tables = []
+    for code, cause in encoding.causes.items():
+        data = pd.DataFrame(design, columns=names)
+        data = data.assign(time=cohort.time[rows], event=cohort.status[rows] == code)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                # The slight penalty keeps a rare category's effect finite.
+                fit = CoxPHFitter(penalizer=0.01 / len(rows)).fit(data, "time", "event")
+                test = proportional_hazard_test(fit, data, time_transform="km").summary.loc[names]
+        except ConvergenceError:
+            raise FitError(f"There are too few events of {cause} for this test.") from None
+        found = {"chi_square": test["test_statistic"].to_numpy(), "p": test["p"].to_numpy()}
+        tables.append(pd.DataFrame({"outcome": cause, "term": labels, **found}))
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,42 @@
+"""Where a cohort comes from: an example, the user's files, or a saved project."""
+
+import time
+
+import streamlit as st
+
+from dynpred_core.examples import EXAMPLES, example
+from dynpred_core.ui.fitting import Request, start_fitting, suitable_specs
+from dynpred_core.ui.saving import opener
+from dynpred_core.assets import APP_FOLDER
+from dynpred_core.ui.widgets import card, errors_shown, escape, go_to, section
+from dynpred_core.ui.workspace import Workspace
+
+FIRST_MODEL_SECONDS = 1.5
+
+
+def sources(workspace: Workspace) -> None:
+    section("Try an example", "One click fits the models and opens a patient.")
+    for column, (name, each) in zip(st.columns(len(EXAMPLES)), EXAMPLES.items(), strict=True):
+        with column, card(f"example-{name}", each.title, stretch=True), errors_shown():
+            st.caption(escape(each.summary))
+            st.space("stretch")
+            if st.button("Open", key=f"open-{name}", type="primary", width="stretch"):
+                _open_example(workspace, name)
+    section(
+        "Use your own cohort", "Your files stay in this server's memory, for this browser only."
+    )
+    with card("upload"), errors_shown():
+        st.caption("Upload")
+    with st.expander("Open saved work", icon=":material/folder_open:"):
+        opener(workspace)
+
+
+def _open_example(workspace: Workspace, name: str) -> None:
+    cohort = example(name)
+    workspace.set_cohort(cohort, EXAMPLES[name].window)
+    job = start_fitting(workspace, Request(suitable_specs(cohort)))
+    # Arriving with a model is quicker than drawing an empty page first.
+    deadline = time.monotonic() + FIRST_MODEL_SECONDS
+    while not job.has_news and time.monotonic() < deadline:
+        time.sleep(0.01)
+    go_to("patient" if (APP_FOLDER / "pages/patient.py").exists() else "models")

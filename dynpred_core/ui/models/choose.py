@@ -1,0 +1,195 @@
+"""The form: the question, a card for each kind of model, and the Fit button."""
+
+from typing import Any
+
+import streamlit as st
+
+from dynpred_core import limits
+from dynpred_core.charts.theme import kind_colour
+from dynpred_core.cohort.cohort import Cohort, levels_of
+from dynpred_core.cohort.units import duration
+from dynpred_core.errors import DataError, DynPredError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.kinds import Spec, model_classes
+from dynpred_core.models.options import About, Options
+from dynpred_core.ui import fitting
+from dynpred_core.ui.models.options import own_options, state
+from dynpred_core.ui.widgets import card, errors_shown, escape, section, show_problem
+from dynpred_core.ui.workspace import FITTING, Workspace, is_mix
+
+CARDS_A_ROW = 3
+LEAST_REPLICATES = 50  # fewer cannot place the ends of a 95% band
+TRANSFORMS = {"auto": "Log where skewed", "none": "As measured", "log": "Log of every marker"}
+
+
+def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
+    last = fitting.last_request(workspace) or fitting.Request(fitting.suitable_specs(source))
+    with card("question"):
+        row = st.container(horizontal=True, vertical_alignment="bottom")
+        cause, window, censor = _question(workspace, source, row)
+        with st.expander("Columns and bands", type="compact"):
+            shared = _shared_options(source, last)
+            replicates = _replicates(last)
+    problems = st.container()
+    section("Models to fit", "Those that suit this cohort are ticked to begin with.")
+    specs, valid = _cards(source, None if censor else cause, shared, last)
+    label = "Fit models" if specs or not fitting.from_files(workspace) else "Use this question"
+    ready = valid and bool(specs or fitting.from_files(workspace))
+    row.space("stretch")
+    with problems, errors_shown():
+        if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not ready):
+            if specs and window > source.time.max():
+                longest = duration(source.time.max(), source.time_unit)
+                raise DataError(f"The longest follow-up is {longest}. Choose a shorter window.")
+            workspace.jobs.check_room(FITTING)
+            fitting.ask(workspace, cause, window, censor)
+            fitting.start_fitting(workspace, fitting.Request(specs, replicates))
+            st.rerun()
+
+
+def _question(workspace: Workspace, source: Cohort, row: Any) -> tuple[int | None, float, bool]:
+    cause, window, censor = workspace.question
+    described = source.description
+    seen = [code for code in described.causes if code in source.status]
+    outcomes = [0, *seen] if len(described.causes) > 1 else [0]
+    chosen = row.selectbox(
+        "Outcome to predict",
+        outcomes,
+        outcomes.index(cause) if cause in outcomes else 0,
+        lambda code: described.outcome(code or None),
+        disabled=len(outcomes) == 1,
+        width=220,
+        **state("outcome"),
+    )
+    window = row.number_input(
+        f"How far ahead ({source.time_unit})",
+        value=float(window),
+        min_value=min(window, 0.01),
+        step=1.0,
+        format="%g",
+        width=160,
+        **state("window"),
+    )
+    censor = bool(chosen) and row.selectbox(
+        "The other causes",
+        [False, True],
+        int(censor),
+        {False: "compete with it", True: "count as censoring"}.get,
+        help="Competing gives the real chance that this cause comes first. Censoring gives the "
+        "risk as if the other causes could not happen, which is higher, and holds only if they "
+        "say nothing about this one.",
+        width=200,
+        **state("censor"),
+    )
+    return chosen or None, window, censor
+
+
+def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
+    start, label = last.specs[0].options if last.specs else Options(), cohort.description.label
+    shared: dict[str, Any] = {}
+    offered = {"covariates": cohort.covariates, "markers": cohort.markers}
+    for column, (role, names) in zip(st.columns(2), offered.items(), strict=True):
+        given = _union([getattr(spec.options, role) for spec in last.specs])
+        if names and column.toggle(
+            f"Choose the {role} myself", given is not None, **state(f"own-{role}")
+        ):
+            shared[role] = column.multiselect(
+                role.capitalize(), names, given, label, placeholder="None", **state(role)
+            )
+    with st.container(horizontal=True):
+        if cohort.markers:
+            place = (
+                list(TRANSFORMS).index(start.transform) if isinstance(start.transform, str) else 0
+            )
+            shared["transform"] = st.selectbox(
+                "Marker scale",
+                TRANSFORMS,
+                place,
+                TRANSFORMS.__getitem__,
+                width=220,
+                **state("transform"),
+            )
+        if len(cohort.event_types) > 1:
+            types = st.multiselect(
+                "Types of recurrent event",
+                cohort.event_types,
+                start.event_type,
+                placeholder="All",
+                **state("event-types"),
+            )
+            shared["event_type"] = types or None
+    return shared
+
+
+def _union(lists: list[tuple[str, ...] | None]) -> list[str] | None:
+    """The columns that were named. A kind may have been given only those that it can use."""
+    named = [names for names in lists if names is not None]
+    return list(dict.fromkeys(name for names in named for name in names)) if named else None
+
+
+def _replicates(last: fitting.Request) -> int:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        wanted = st.toggle("Find bands after fitting", last.replicates > 0, **state("bands"))
+        count = st.number_input(
+            "Bootstrap resamples",
+            LEAST_REPLICATES,
+            limits.REPLICATES.most,
+            max(last.replicates or fitting.REPLICATES, LEAST_REPLICATES),
+            step=50,
+            disabled=not wanted,
+            width=170,
+            **state("replicates"),
+        )
+    return count if wanted else 0
+
+
+def _cards(
+    cohort: Cohort, cause: int | None, shared: dict[str, Any], last: fitting.Request
+) -> tuple[list[Spec], bool]:
+    """The chosen models, simplest first, and whether all their options are valid."""
+    reasons = {kind: fitting.reason_against(kind, cohort, cause) for kind in model_classes()}
+    kinds = sorted(reasons, key=lambda kind: (bool(reasons[kind]), not is_mix(kind)))
+    specs, valid = {}, True
+    for start in range(0, len(kinds), CARDS_A_ROW):
+        for column, kind in zip(st.columns(CARDS_A_ROW), kinds[start:], strict=False):
+            about = kind.about
+            with column, card(about.kind, about.title, kind_colour(about.kind), stretch=True):
+                if reason := reasons[kind]:
+                    st.badge("Does not apply", color="gray")
+                    st.caption(escape(reason))
+                    continue
+                try:
+                    specs[kind] = _card(kind, cohort, shared, last)
+                except DynPredError as error:
+                    show_problem(str(error))
+                    valid = False
+    return [spec for kind in reasons if (spec := specs.get(kind))], valid
+
+
+def _card(
+    kind: type[AnyModel], cohort: Cohort, shared: dict[str, Any], last: fitting.Request
+) -> Spec | None:
+    about = kind.about
+    earlier = next((spec for spec in last.specs if spec.kind == about.kind), None)
+    badges = [":green-badge[Recommended]"] * is_mix(kind)
+    st.markdown(" ".join(badges + [f":blue-badge[{use}]" for use in _uses(about, cohort)]))
+    st.caption(escape(about.description))
+    st.space("stretch")
+    with st.container(
+        horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"
+    ):
+        if not st.checkbox(f"Use {about.short_title}", bool(earlier), **state(f"use-{about.kind}")):
+            return None
+        with st.popover("Options", type="tertiary", key=f"options-{about.kind}"):
+            own = own_options(about.kind, (earlier or Spec(about.kind)).options, cohort)
+    options = shared | own
+    if "markers" in shared and not about.ordinal_markers:
+        options["markers"] = [m for m in shared["markers"] if not levels_of(cohort.visits[m])]
+    return Spec(about.kind, **options)
+
+
+def _uses(about: About, cohort: Cohort) -> list[str]:
+    uses = ["Covariates"] * bool(cohort.covariates)
+    if about.markers != "ignored" and cohort.markers:
+        uses.append("Markers at entry" if about.markers_at_entry else "Markers")
+    return uses + ["Repeat events"] * (about.events != "ignored" and len(cohort.events) > 0)

@@ -1,0 +1,36 @@
+"""The buttons that save and open work."""
+
+import streamlit as st
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.ui.saving import opener, project_of, save_button
+from dynpred_core.ui.widgets import card
+from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
+
+
+def save_and_open(workspace: Workspace, cohort: Cohort) -> None:
+    if FITTING in workspace.jobs.running():
+        st.info("Fitting is still under way. A file saved now holds only what has finished.")
+    left, right = st.columns(2)
+    with left, card("save-project", "Save the project", stretch=True):
+        st.badge("Holds patient data", icon=":material/lock:", color="orange")
+        st.caption(
+            "The cohort, every model and the validation results, to carry on another day. The "
+            "file is not encrypted: keep it where you would keep the cohort's own files."
+        )
+        st.space("stretch")
+        name = f"{cohort.description.title} project with patient data"
+        save_button(project_of(workspace, cohort), name, "Save project", primary=True)
+    with right, card("save-model", "Save one model", stretch=True):
+        st.badge("No patient rows", icon=":material/share:", color="green")
+        st.caption(
+            "To use or validate elsewhere. It holds estimates, bands, column names, categories "
+            "and ranges, and for some models the times at which events fell."
+        )
+        st.space("stretch")
+        models = workspace.models
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            if chosen := st.selectbox("Model to save", by_standing(models), disabled=not models):
+                save_button(models[chosen], f"{chosen} model", "Save model")
+    with card("open", "Open saved work"):
+        opener(workspace)

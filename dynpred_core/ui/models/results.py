@@ -1,0 +1,139 @@
+"""What one fitted model says."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from dynpred_core.charts import models as charts
+from dynpred_core.charts.theme import kind_colour
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.models import diagnostics
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.kinds import model_classes
+from dynpred_core.models.preparation import columns_in_words
+from dynpred_core.ui import fitting
+from dynpred_core.ui.models import checks
+from dynpred_core.ui.models.options import state
+from dynpred_core.ui.models.tables import estimates
+from dynpred_core.ui.widgets import card, chart, escape, key, section
+from dynpred_core.ui.workspace import Workspace, by_standing, is_mix
+
+TRENDS_AT_FIRST = 2
+
+
+def results(workspace: Workspace, cohort: Cohort) -> None:
+    models = workspace.models
+    name = _chosen_model(workspace)
+    model = models[name]
+    own = workspace.cached(("own", model), partial(diagnostics.fitted_to, model, cohort))
+    _about(workspace, name, cohort, own)
+    if is_mix(type(model)):
+        _weights(model)
+        return
+    _hazard_ratios(workspace, model)
+    _trends(workspace, model)
+    checks.marker_fit(workspace, model, cohort)
+    section("For statisticians")
+    with st.expander("Every estimate"):
+        estimates(workspace.cached(("summary", model), partial(model.summary, True)), "estimates")
+    if own:
+        checks.on_request(workspace, name, cohort)
+
+
+def _chosen_model(workspace: Workspace) -> str:
+    """The user's choice stands while other models arrive; until there is one, the best so far."""
+    names, kept = by_standing(workspace.models), workspace.kept
+    chosen = kept.get("model in view")
+    widget = key("model-in-view")
+    st.session_state[widget] = chosen if chosen in names else names[0]
+    name = st.pills(
+        "Model",
+        names,
+        format_func=escape,
+        key=widget,
+        required=True,
+        on_change=lambda: kept.update({"model in view": st.session_state[widget]}),
+        label_visibility="collapsed",
+    )
+    return name or names[0]
+
+
+def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
+    model = workspace.models[name]
+    about, trained = model.about, model.training
+    with card("model", about.title, kind_colour(about.kind)):
+        badges = [":green-badge[Recommended]"] * is_mix(type(model))
+        badges += [":gray-badge[:material/check: Converged]", f":gray-badge[{_bands(model)}]"]
+        badges.append(f":gray-badge[{trained.patients:,} patients, {trained.events:,} events]")
+        st.markdown(" ".join(badges))
+        lines = [*model.notes, *columns_in_words(model.encoding, cohort, about)]
+        if not own:
+            lines.insert(0, f"Fitted to another cohort ({trained.title}). Validate it on this one.")
+        if model.failed_replicates:
+            lines.append(
+                f"{model.failed_replicates:,} of {fitting.resamples(model):,} resamples could not "
+                "be fitted and were left out, so the bands may be too narrow."
+            )
+        st.markdown("\n".join(f"- {escape(line)}" for line in lines))
+        if own and (warning := diagnostics.few_events(model, cohort)):
+            st.warning(escape(warning), icon=":material/warning:")
+        if name in fitting.from_files(workspace):
+            remove = partial(workspace.drop_models, [name])
+            st.button("Remove this model", icon=":material/close:", on_click=remove)
+
+
+def _bands(model: AnyModel) -> str:
+    if model.replicates is None:
+        return "No bands"
+    return f"Bands from {len(model.replicates):,} replicates"
+
+
+def _weights(model: AnyModel) -> None:
+    section(
+        "What goes into the mix",
+        "Each weight was chosen on patients whom the member had not been fitted to. A weight of "
+        "zero means that the others already cover what that model sees.",
+    )
+    table = model.summary()[["term", "estimate"]].set_axis(["model", "weight"], axis=1)
+    table = table.sort_values("weight", ascending=False)
+    colours = {kind.about.short_title: kind_colour(kind.about.kind) for kind in model_classes()}
+    chart(charts.weights_chart(table, colours), table, "weights", "The weight of each member")
+
+
+def _hazard_ratios(workspace: Workspace, model: AnyModel) -> None:
+    table = workspace.cached(("ratios", model), partial(diagnostics.hazard_ratios, model))
+    if table.empty:
+        return
+    section(
+        "What goes with a higher risk",
+        "Above 1, the event comes sooner, with the other terms held equal. These are "
+        "associations, not effects of treatment.",
+    )
+    parts = list(table["part"].unique())
+    if len(parts) > 2:
+        parts = [st.selectbox("Hazard of", parts, **state(f"part-{model.about.kind}"))]
+    for place, part in enumerate(parts):
+        rows = table[table["part"] == part]
+        st.markdown(f"**Hazard of {escape(part)}**")
+        figure = charts.forest(rows, kind_colour(model.about.kind))
+        chart(figure, rows, f"hazard ratios {place + 1}", "Hazard ratios with their intervals")
+
+
+def _trends(workspace: Workspace, model: AnyModel) -> None:
+    table: pd.DataFrame = workspace.cached(("trends", model), model.effects_over_time)
+    titles = list(table["title"].unique())
+    if not titles:
+        return
+    section("What changes with time", "Estimates with 95% intervals.")
+    if len(titles) > TRENDS_AT_FIRST:
+        first, name = titles[:TRENDS_AT_FIRST], f"trends-{hash(tuple(titles))}"
+        titles = st.multiselect("Show", titles, first, label_visibility="collapsed", **state(name))
+    colour, unit = kind_colour(model.about.kind), model.encoding.time_unit
+    for start in range(0, len(titles), 2):
+        pair = zip(st.columns(2, gap="large"), titles[start:], strict=False)
+        for place, (column, title) in enumerate(pair, start=start + 1):
+            rows = table[table["title"] == title]
+            with column:
+                st.markdown(f"**{escape(title)}**")
+                chart(charts.trend_chart(rows, unit, colour), rows, f"trend {place}", title)

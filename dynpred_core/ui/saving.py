@@ -1,0 +1,165 @@
+"""Saving and opening models and projects. A file that cannot be used changes nothing."""
+
+import io
+import itertools
+import secrets
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import streamlit as st
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.summary import outcome_sentence
+from dynpred_core.cohort.units import convert
+from dynpred_core.errors import DataError
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.kinds import Spec
+from dynpred_core.storage import Project, load, save
+from dynpred_core.ui.fitting import Request, remember, resamples
+from dynpred_core.ui.widgets import errors_shown, escape, file_name, key
+from dynpred_core.ui.workspace import Workspace
+
+_OFFERED: dict[str, Project] = {}  # by ticket, until one browser has claimed it
+
+
+def offer(path: Path) -> str:
+    """A ticket that opens this project in the first browser to show it."""
+    project = load(path)
+    if not isinstance(project, Project):
+        raise DataError(
+            f"{path} holds a model, not a project. Start the app without it, open a cohort, and "
+            "then open the model on the Models page."
+        )
+    ticket = secrets.token_urlsafe(24)
+    _OFFERED[ticket] = project
+    return ticket
+
+
+def open_offered(workspace: Workspace) -> None:
+    if (ticket := st.query_params.get("open")) is None:
+        return
+    del st.query_params["open"]
+    if project := _OFFERED.pop(ticket, None):
+        open_project(workspace, project)
+    elif workspace.cohort is None:
+        st.toast("That link has been used. Open the project under “Open saved work”.")
+
+
+def project_of(workspace: Workspace, cohort: Cohort) -> Project:
+    source = None if workspace.source is cohort else workspace.source
+    return Project(
+        cohort, workspace.models, workspace.validation, workspace.cause, workspace.window, source
+    )
+
+
+def open_project(workspace: Workspace, project: Project) -> None:
+    size = sum(map(_size, project.models.values()))
+    workspace.set_cohort(project.source or project.cohort, project.window, beside=size)
+    censored = project.source is not None
+    cause = next(iter(project.cohort.description.causes)) if censored else project.cause
+    workspace.set_question(cause, workspace.window, censored)
+    for name, model in project.models.items():
+        workspace.put_model(name, model)
+    workspace.validation = project.validation
+    if own := [m for name, m in project.models.items() if name == m.about.short_title]:
+        specs = [Spec(model.about.kind, **vars(model.options)) for model in own]
+        remember(workspace, Request(specs, max(map(resamples, own))))
+
+
+def check_model(model: AnyModel, cohort: Cohort, cause: int | None) -> str | None:
+    """Raise if the model cannot serve this cohort. Return a doubt that only the user can settle."""
+    model.encoding.histories(cohort, np.arange(len(cohort)), cohort.time)
+    described, own = cohort.description, model.encoding.causes
+    theirs = " or ".join(own.values())
+    if cause is not None:
+        wanted = described.outcome(cause)
+        if model.causes.get(cause, "").casefold() != wanted.casefold():
+            raise DataError(
+                f"This model predicts {theirs}, and has no risk for {wanted} (status {cause}) "
+                "alone. Change the outcome under “Choose and fit”, or use another model."
+            )
+    elif {n.casefold() for n in own.values()} != {n.casefold() for n in described.causes.values()}:
+        return (
+            f"This model predicts “{theirs}”. The pages will call its risk that of "
+            f"“{described.outcome()}”, this cohort's outcome."
+        )
+    return None
+
+
+def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
+    workspace.reserve(_size(model))
+    window = getattr(model.options, "window", None)
+    if window and not workspace.models and not workspace.jobs.running():
+        cause, _, censored = workspace.question
+        own = convert(window, model.encoding.time_unit, cohort.time_unit)
+        workspace.set_question(cause, own, censored)
+    marks = itertools.chain(["saved"], (f"saved {number}" for number in itertools.count(2)))
+    names = (f"{model.about.short_title} ({mark})" for mark in marks)
+    workspace.put_model(next(name for name in names if name not in workspace.models), model)
+
+
+def _size(model: AnyModel) -> int:
+    return model.parameters.nbytes * (1 + resamples(model)) + model.covariance.nbytes
+
+
+def save_button(work: AnyModel | Project, name: str, label: str, *, primary: bool = False) -> None:
+    st.download_button(
+        escape(label),
+        partial(_contents, work),
+        file_name(name, "dynpred"),
+        key=f"save-{'project' if isinstance(work, Project) else 'model'}",
+        on_click="ignore",
+        type="primary" if primary else "secondary",
+        icon=":material/save:",
+    )
+
+
+def _contents(work: AnyModel | Project) -> bytes:
+    file = io.BytesIO()
+    save(work, file)
+    return file.getvalue()
+
+
+def opener(workspace: Workspace) -> None:
+    """Shows what a saved file holds, and opens it on request."""
+    name = key(f"saved-{st.session_state.get('files opened', 0)}")
+    file = st.file_uploader("A saved project or model", "dynpred", key=name)
+    if file is None:
+        return
+    with errors_shown():
+        work = workspace.cached(file.file_id, partial(load, file))
+        if (_offer_project if isinstance(work, Project) else _offer_model)(workspace, work):
+            st.session_state["files opened"] = st.session_state.get("files opened", 0) + 1
+            st.rerun()
+
+
+def _offer_project(workspace: Workspace, project: Project) -> bool:
+    cohort, models = project.cohort, ", ".join(project.models) or "none"
+    st.write(escape(f"{cohort.description.title}. {outcome_sentence(cohort)} Models: {models}."))
+    if workspace.cohort is not None:
+        st.caption("It replaces the cohort and the models that are open now.")
+    if clicked := st.button("Open this project", type="primary"):
+        open_project(workspace, project)
+    return clicked
+
+
+def _offer_model(workspace: Workspace, model: AnyModel) -> bool:
+    trained = model.training
+    st.write(
+        escape(
+            f"{model.about.title}, fitted to {trained.title}: {trained.patients:,} "
+            f"{'simulated ' * trained.simulated}patients with {trained.events:,} events."
+        )
+    )
+    if (cohort := workspace.cohort) is None:
+        st.info("A model holds no patients. Open a cohort first, then open the model on it.")
+        return False
+    agreed = True
+    if doubt := check_model(model, cohort, workspace.cause):
+        st.warning(escape(doubt), icon=":material/warning:")
+        agreed = st.checkbox("They are the same outcome", key=f"same-outcome-{id(model)}")
+    st.caption("Its columns must have the same meaning and units here as where it was fitted.")
+    if clicked := st.button("Use this model", type="primary", disabled=not agreed):
+        add_model(workspace, cohort, model)
+    return clicked
