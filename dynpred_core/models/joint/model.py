@@ -11,6 +11,7 @@ from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.joint import prediction, summary
+from dynpred_core.models.joint.findings import marker_notes, path_note
 from dynpred_core.models.joint.futures import draw_futures
 from dynpred_core.models.joint.likelihood import QUADRATURES, JointLikelihood
 from dynpred_core.models.joint.start import TrajectoryForm, chosen_trajectory, starting_parameters
@@ -91,7 +92,6 @@ class Joint(LikelihoodModel[JointOptions]):
             parameters=starting_parameters(structure, sample),
             covariance=np.empty((0, 0)),
             log_likelihood=np.nan,
-            notes=_notes(structure, options),
             structure=structure,
         )
         # The second try only places the nodes afresh, which mends a start that was far out.
@@ -99,7 +99,8 @@ class Joint(LikelihoodModel[JointOptions]):
             model = replace(model, fineness=fineness)
             model = model.maximised(sample, progress, model.likelihood(sample).information)
             if checked := model._confirmed(sample):
-                return checked
+                found = marker_notes(structure, sample, checked.parameters, checked.covariance)
+                return replace(checked, notes=(path_note(structure, options.trajectory), *found))
         raise FitError(
             f"{cls.about.title} could not be computed accurately: the markers are measured too "
             "rarely for how strongly they drive the risk. Try fewer markers, straight paths and "
@@ -167,7 +168,3 @@ def _structure(sample: Sample, options: JointOptions) -> Structure:
         hazard_columns=encoding.positions(options.covariates),
         path_columns=encoding.positions(options.marker_covariates),
     )
-
-
-def _notes(structure: Structure, options: JointOptions) -> tuple[str, ...]:
-    return ()
