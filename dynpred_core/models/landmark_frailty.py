@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.history import Histories
-from dynpred_core.errors import DataError
+from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.landmark import Landmark, LandmarkOptions
 from dynpred_core.models.options import About, Options
@@ -208,7 +208,7 @@ class _Stacks:
         scores = np.zeros(len(VARIANCES))
         for fold in range(needed):
             progress(0.1 + 0.7 * fold / needed, "Choosing the variance")
-            with suppress(NoMaximum):  # too few events are left to compare the variances
+            with suppress(FitError, NoMaximum):  # this fold leaves too few events to compare by
                 scores += self._held_out(sample.weights, sample.weights * (folds != fold))
         return VARIANCES[scores.round(3).argmax()]
 

@@ -112,7 +112,7 @@ class FrailtyCox:
         total = np.cumsum(np.append(risk, -risk)[order])[:-1]
         running = np.append(0, np.cumsum(fit.state.increments * _per_risk(fit.state)))
         between = np.diff(running[edge]) * (np.diff(owner) == 0)
-        return np.bincount(owner[:-1], total**2 * between, len(fit.weights))
+        return np.bincount(owner[:-1], total**2 * between, len(fit.weights)).astype(float)
 
     def _means(self, state: Breslow, x: Floats) -> Floats:
         """(E, c) of the columns over each risk set."""

@@ -79,13 +79,18 @@ class MarkerDesign(LinkedMarkerDesign):
         return Cohort.from_tables(*tables, description=described)
 
     def true_parameters(self) -> dict[tuple[str, str], float]:
-        """As the joint model names them."""
+        """As the joint model names them. It recovers them with `marker_covariates=["x"]`."""
         process = self.process
         truth = {
             (OUTCOME, "x"): process.log_rate[1],
             (OUTCOME, "marker"): self.association,
+            (OUTCOME, "shape"): process.shape,
+            ("marker", "intercept"): process.level[0],
+            ("marker", "x"): process.level[1],
             ("marker", "residual sd"): self.noise,
         }
+        if not self.curved:
+            truth |= {("marker", "time"): process.rate[0], ("marker", "time × x"): process.rate[1]}
         return truth | ({(OUTCOME, "marker slope"): self.slope_link} if self.slope_link else {})
 
     def _planned(self, n: int, random: np.random.Generator) -> Floats:

@@ -103,3 +103,12 @@ def test_blood_pressure_looks_like_a_trial_of_two_targets():
     events = cohort.patients.groupby("treatment", observed=True)["status"].mean()
     assert 0.1 < events["intensive"] < events["standard"] < 0.4
     pd.testing.assert_frame_equal(cohort.visits, dp.example("blood-pressure").visits)
+
+
+def test_the_joint_model_recovers_the_true_parameters():
+    drawn = dp.simulate_cohort("marker", 800, seed=4, slope_link=0.5)
+    options = {"link": ["value", "slope"], "trajectory": "linear", "baseline": "weibull"}
+    model = dp.fit("joint", drawn.cohort, marker_covariates=["x"], **options)
+    summary = model.summary().set_index(["part", "term"])
+    for name, truth in drawn.design.true_parameters().items():
+        assert abs(summary["estimate"][name] - truth) < 3 * summary["se"][name], name

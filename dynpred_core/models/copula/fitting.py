@@ -16,7 +16,7 @@ from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress, silent
 
 # Prior sds on η: its level, its change over follow-up, and a standardised covariate's effect.
-ASSOCIATION_SDS = (1.0, 0.5, 0.25)
+ASSOCIATION_SDS = (1.0, 1.0, 0.25)
 
 
 @dataclass(frozen=True, eq=False)

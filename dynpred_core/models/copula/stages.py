@@ -79,9 +79,8 @@ class VisitRegression:
         self.repeats = float(weights @ counts / weights[counts > 0].sum())
         self.visit_weights = np.repeat(weights, counts) / self.repeats
         self._cuts = np.cumsum([design.shape[1] for design in designs])[:-1]
-        shares = np.full(counts.sum(), 1 / self.repeats)
         bounds = np.append(0, np.cumsum(counts))
-        self._by_patient = sparse.csr_array((shares, np.arange(len(shares)), bounds))
+        self._members = np.arange(bounds[-1]), bounds
 
     def fit(self, density: Density, start: Floats, prior: Prior, trouble: str) -> Stage:
         def information(parameters: Floats) -> Floats:
@@ -89,8 +88,9 @@ class VisitRegression:
             slopes, blocks = density(predictors)[1], []
             for design, nudge in zip(self.designs, np.eye(len(slopes)) * NUDGE, strict=True):
                 fall = (slopes - density(predictors + nudge[:, None])[1]) / NUDGE
-                blocks.append(design.T @ self.scores(fall * self.visit_weights))
-            stacked = np.vstack(blocks)
+                by_predictor = zip(self.designs, fall * self.visit_weights, strict=True)
+                blocks.append([design.T @ (other * by[:, None]) for other, by in by_predictor])
+            stacked = np.block(blocks)
             return (stacked + stacked.T) / 2
 
         return Stage.fit(self.likelihood(density), start, self.weights, prior, trouble, information)
@@ -98,7 +98,9 @@ class VisitRegression:
     def likelihood(self, density: Density) -> Likelihood:
         def evaluate(parameters: Floats) -> tuple[Floats, Floats]:
             values, slopes = density(self.predictors(parameters))
-            return self._by_patient @ values, self._by_patient @ self.scores(slopes)
+            by_predictor = zip(self.designs, slopes, strict=True)
+            scores = np.hstack([self._by_patient(by) @ design for design, by in by_predictor])
+            return self._by_patient(values).sum(axis=1), scores
 
         return evaluate
 
@@ -112,3 +114,7 @@ class VisitRegression:
         return np.hstack(
             [each * by[:, None] for each, by in zip(self.designs, slopes, strict=True)]
         )
+
+    def _by_patient(self, values: Floats) -> sparse.csr_array:
+        """(n, m) each visit's value in its patient's row, so that a product sums by patient."""
+        return sparse.csr_array((values / self.repeats, *self._members))

@@ -63,7 +63,7 @@ class Surface:
         splines = b_splines(time, self.knots, self.degree)
         splines[:, 0] = 1
         columns = np.column_stack([np.ones(len(time)), covariates])
-        return np.asarray(splines[:, self.spline] * columns[:, self.covariate])
+        return np.asarray(splines.take(self.spline, axis=1) * columns.take(self.covariate, axis=1))
 
     def prior(self, level: float, course: float, covariate: float) -> Prior:
         """Normal, with these sds on the intercept, the terms in time alone and the rest."""
