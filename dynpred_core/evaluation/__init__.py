@@ -1,9 +1,10 @@
 """Held-out accuracy of any model. It knows models only through their contract."""
 
+from dynpred_core.evaluation.members import with_baseline
 from dynpred_core.evaluation.plan import default_landmarks, default_window
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import Score, score
-from dynpred_core.evaluation.validation import validate, with_baseline
+from dynpred_core.evaluation.validation import validate
 from dynpred_core.evaluation.verdict import Verdict, verdict
 
 __all__ = [

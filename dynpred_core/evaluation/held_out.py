@@ -9,7 +9,7 @@ from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.errors import DataError, DynPredError
 from dynpred_core.evaluation.coverage import band_hits
-from dynpred_core.evaluation.plan import Plan
+from dynpred_core.evaluation.plan import Plan, same_cause
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.encoding import Encoding
 from dynpred_core.models.kinds import Spec
@@ -45,7 +45,7 @@ def answers(
     try:
         if isinstance(member, Spec):
             member = member.fit(cohort.where(~held) if training is None else training)
-        column = _risk_column(member, plan)
+        column = _risk_column(member, cohort, plan)
     except DynPredError as error:
         return [_failed(len(each), plan, error) for each in rows]
     return [
@@ -90,13 +90,11 @@ def _failed(count: int, plan: Plan, error: DynPredError) -> Answer:
     return Answer(np.full((count, horizons), np.nan), dict.fromkeys(range(horizons), str(error)))
 
 
-def _risk_column(model: AnyModel, plan: Plan) -> str:
+def _risk_column(model: AnyModel, cohort: Cohort, plan: Plan) -> str:
     if plan.cause is None:
         return "risk"
     causes = model.encoding.causes
-    # Another hospital may give the same cause another code.
-    code = next((code for code, name in causes.items() if name == plan.cause_name), plan.cause)
-    if code not in causes:
+    if (code := same_cause(plan.cause, cohort.description.causes, causes)) is None:
         raise DataError(f"No training patient had {plan.cause_name}.")
     if len(causes) > 1 and not model.causes:
         raise DataError(

@@ -1,6 +1,6 @@
 """The question that a validation asks, and its defaults."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,23 +43,21 @@ class Plan:
     def of(
         cls,
         cohort: Cohort,
-        time_unit: str,
+        scored: Cohort,
         fitted: Sequence[AnyModel],
         landmarks: Times,
         window: float | None,
         horizons: Times,
         cause: int | None,
     ) -> Self:
-        """For the cohort that is scored. Times come, and stay, in `time_unit`."""
-        if cause is not None and cause not in cohort.description.causes:
-            offered = ", ".join(f"{k} ({name})" for k, name in cohort.description.causes.items())
-            raise DataError(f"The cohort has no cause {cause!r}. Its causes: {offered or 'none'}.")
+        """Times come, and stay, in the unit of `cohort`; `cause` becomes a code of `scored`."""
+        time_unit, cause = cohort.time_unit, _scored_cause(cause, cohort, scored)
         if window is None:
-            window = default_window(cohort, fitted, time_unit)
-        window = float(_single(window))
+            window = default_window(scored, fitted, time_unit)
+        window = _single(window)
         check_question(window, None)
         if landmarks is None:
-            landmarks = default_landmarks(cohort, window, cause, fitted, time_unit)
+            landmarks = default_landmarks(scored, window, cause, fitted, time_unit)
         starts = _distinct(landmarks, "A landmark")
         check_question(window, starts)
         parts = 3 if window % 3 == 0 else 4
@@ -68,7 +66,7 @@ class Plan:
         if not all(0 < length <= just_after(window) for length in shorter):
             raise DataError("Horizons count from the landmark: each is above 0, up to the window.")
         shorter = tuple(length for length in shorter if just_after(length) < window)
-        return cls(starts, (*shorter, window), cause, cohort.description.outcome(cause), time_unit)
+        return cls(starts, (*shorter, window), cause, scored.description.outcome(cause), time_unit)
 
     def on_clock(self, cohort: Cohort, time: float) -> float:
         return convert(time, self.time_unit, cohort.time_unit)
@@ -98,7 +96,7 @@ def default_window(
     unit = time_unit or cohort.time_unit
     scale = convert(1, cohort.time_unit, unit)
     window = round_time((float(np.quantile(cohort.time, 0.9)) or 1) * scale / 4, unit)
-    starts = np.linspace(0, cohort.time.max(), 21)
+    starts = np.append(np.linspace(0, cohort.time.max(), 21), _fixed_landmarks(cohort, fitted))
     ranges = [np.nan_to_num(model.reach(cohort, starts) - starts).max() for model in fitted]
     return float(min([window, *(length * scale for length in ranges if length > 0)]))
 
@@ -127,6 +125,8 @@ def default_landmarks(
             enough &= just_after(model.reach(cohort, starts / scale) * scale) >= starts + window
         return np.asarray(starts[enough])
 
+    if len(fixed := supported(_fixed_landmarks(cohort, fitted) * scale)):
+        return tuple(fixed[:: -(-len(fixed) // 5)].tolist())
     last = supported(np.linspace(0, time.max(), 201)).max(initial=0)
     if not last:
         return (0.0,)
@@ -140,6 +140,30 @@ def round_time(time: float, unit: str) -> float:
     if not usual[0] / 1.5 <= time <= usual[-1] * 1.5:
         usual = np.array([1, 2, 3, 5, 10]) * 10 ** np.floor(np.log10(time))
     return float(f"{usual[np.abs(np.log(usual / time)).argmin()]:.6g}")
+
+
+def same_cause(code: int, source: Mapping[int, str], target: Mapping[int, str]) -> int | None:
+    """The code that `target` gives a cause of `source`: two hospitals may number them apart."""
+    by_name = {name: at for at, name in target.items()}
+    if source[code] in by_name:
+        return by_name[source[code]]
+    return code if code in target and target[code] not in source.values() else None
+
+
+def _scored_cause(cause: int | None, cohort: Cohort, scored: Cohort) -> int | None:
+    if cause is None:
+        return None
+    causes = cohort.description.causes
+    if cause not in causes:
+        offered = ", ".join(f"{code} ({name})" for code, name in causes.items())
+        raise DataError(f"The cohort has no cause {cause!r}. Its causes: {offered or 'none'}.")
+    if (code := same_cause(cause, causes, scored.description.causes)) is None:
+        raise DataError(f"Nobody in the test cohort had {causes[cause]}. Check its status values.")
+    return code
+
+
+def _fixed_landmarks(cohort: Cohort, fitted: Sequence[AnyModel]) -> Floats:
+    return np.unique([time for model in fitted for time in model.fixed_landmarks(cohort)])
 
 
 def _single(window: float) -> float:

@@ -21,6 +21,7 @@ class Validation:
     outcome: str  # "death or transplant"
     kinds: dict[str, str]  # by model name, in the order given
     schemes: dict[str, str]  # by model name: "5-fold cross-validation"
+    options: dict[str, str]  # by model name, in words
     baseline: str | None  # the name of the comparator that knows only what was known at entry
     title: str  # of the cohort that was scored
     patients: int
@@ -29,6 +30,8 @@ class Validation:
     seed: int
     version: str
     notes: tuple[str, ...]
+    test_repairs: tuple[str, ...]  # what was cleaned in the `test` cohort
+    test_patients: pd.DataFrame  # its baseline table
 
     metrics: pd.DataFrame  # model, landmark, metric; at the window
     overall: pd.DataFrame  # model, metric, landmarks; the mean over the landmarks that all share
@@ -50,5 +53,5 @@ class Validation:
 
     @property
     def question(self) -> str:
-        """ "death within 3 years" """
+        """In words: death within 3 years."""
         return f"{self.outcome} within {duration(self.window, self.time_unit)}"

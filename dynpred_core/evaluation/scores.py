@@ -27,6 +27,7 @@ class Measure:
     compute: Callable[["Score"], Estimate]
     better: int = 0  # 1 if higher is better, -1 if lower; 0 if two models' values are not compared
     ideal: float | None = None
+    style: str = ".2f"
 
 
 MEASURES = {
@@ -47,17 +48,20 @@ MEASURES = {
         "The mean squared gap between the risk and the outcome. Lower is better.",
         lambda of: of.outcomes.mean((of.outcomes.case - of.risk) ** 2, "positive"),
         better=-1,
+        style=".3f",
     ),
     "null_brier": Measure(
         "Null Brier score",
         "The Brier score of giving everyone the cohort's average risk.",
         lambda of: _null_brier(of.outcomes),
+        style=".3f",
     ),
     "ipa": Measure(
         "IPA",
         "The share of the null Brier score that the model removes. 0 is no better than average.",
         lambda of: _ipa(of),
         better=1,
+        style="z.0%",
     ),
     "oe_ratio": Measure(
         "Observed / expected",
@@ -76,11 +80,13 @@ MEASURES = {
         "The mean gap between predicted risk and the smooth curve of observed risk.",
         lambda of: of.smooth.ici(),
         ideal=0.0,
+        style=".3f",
     ),
     "rmspe": Measure(
         "RMSPE",
         "The root mean squared gap between the predicted and the true risk.",
         lambda of: _rmspe(of),
+        style=".3f",
         better=-1,
     ),
 }

@@ -1,47 +1,33 @@
 """`validate`: fit on some patients, predict for others, and score every model alike."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dynpred_core import limits
-from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation.coverage import coverage_rows
-from dynpred_core.evaluation.held_out import Answer, answers, rows_at_risk
-from dynpred_core.evaluation.outcomes import Outcomes
+from dynpred_core.evaluation.held_out import Answer, answers
+from dynpred_core.evaluation.members import Member, about, baseline_among, options_in_words
 from dynpred_core.evaluation.plan import Plan
+from dynpred_core.evaluation.pooling import Pool, Truth
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import measure_names
 from dynpred_core.evaluation.splits import Scheme, was_fitted_to
 from dynpred_core.evaluation.subgroups import subgroups_of
-from dynpred_core.evaluation.tables import Tables, Trial
-from dynpred_core.models.contract import AnyModel, Model
-from dynpred_core.models.kinds import Spec, model_class
-from dynpred_core.models.options import About
+from dynpred_core.evaluation.tables import Tables
+from dynpred_core.models.contract import Model
+from dynpred_core.models.kinds import Spec
 from dynpred_core.models.questions import Times
 from dynpred_core.parallel import run_tasks
 from dynpred_core.progress import Progress, between, silent
 from dynpred_core.version import __version__
 
-Member = Spec | AnyModel
-# The true risk by id, from a landmark and a window on the scored cohort's clock.
-Truth = Callable[[float, float], "pd.Series[float]"]
-
-BASELINE = "cox"
 FITTING_SHARE = 0.85  # of the progress bar
-
-
-def with_baseline(models: Mapping[str, Member]) -> dict[str, Member]:
-    """The models, after the baseline Cox model unless it is among them."""
-    if _baseline_among(models) is not None:
-        return dict(models)
-    return {model_class(BASELINE).about.short_title: Spec(BASELINE), **models}
 
 
 def validate(
@@ -71,23 +57,23 @@ def validate(
     scored = cohort if test is None else test
     _check(models, cohort, scored)
     fitted = [member for member in models.values() if isinstance(member, Model)]
-    plan = Plan.of(scored, cohort.time_unit, fitted, landmarks, window, horizons, cause)
+    plan = Plan.of(cohort, scored, fitted, landmarks, window, horizons, cause)
     groups = subgroups_of(scored, subgroups)
     scheme = Scheme.of(cohort, test, len(fitted) < len(models), folds, splits, test_share, seed)
     limits.RESULT_ROWS.check(sum(held.sum() for held in scheme.held) * len(plan.landmarks))
-    found = _predict(models, cohort, scored, plan, scheme, forecasts, progress)
+    found = _predict(models, cohort, scored, plan, cause, scheme, forecasts, progress)
     tables, predictions = Tables(plan, measure_names(truth is not None)), []
     for at, landmark in enumerate(plan.landmarks):
         between(progress, FITTING_SHARE, 1)(at / len(plan.landmarks), "Scoring")
         answered = {name: [each[at] for each in by_split] for name, by_split in found.items()}
-        stage = _Stage.of(scored, plan, scheme, landmark, answered)
+        pool = Pool.of(scored, plan, scheme, landmark, answered)
         for horizon in range(len(plan.horizons) - 1):
-            tables.add_horizon(stage.trial(horizon, truth))
-        trial = stage.trial(len(plan.horizons) - 1, truth)
+            tables.add_horizon(pool.trial(horizon, truth))
+        trial = pool.trial(len(plan.horizons) - 1, truth)
         tables.add_window(trial, int(scored.event_free(plan.on_clock(scored, landmark)).sum()))
         for (covariate, level), members in groups.items():
             tables.add_subgroup(trial.where(members[trial.outcomes.patient]), covariate, level)
-        predictions += [stage.predictions(name) for name in models]
+        predictions += [pool.predictions(name) for name in models]
     for name, by_split in found.items():
         if hits := [each.hits for split in by_split for each in split if each.hits is not None]:
             rows = coverage_rows(pd.concat(hits))
@@ -99,88 +85,22 @@ def validate(
         time_unit=plan.time_unit,
         cause=cause,
         outcome=plan.cause_name,
-        kinds={name: _about(member).kind for name, member in models.items()},
+        kinds={name: about(member).kind for name, member in models.items()},
         schemes={name: scheme.words(isinstance(member, Model)) for name, member in models.items()},
-        baseline=_baseline_among(models),
+        options={name: options_in_words(member) for name, member in models.items()},
+        baseline=baseline_among(models),
         title=scored.description.title,
         patients=len(scored),
         external=test is not None,
         simulated=scored.description.simulated,
         seed=int(seed),
         version=__version__,
-        notes=_notes(models, cohort, scored, cause),
+        notes=_notes(models, cohort, scored, plan.cause),
+        test_repairs=() if test is None else tuple(map(str, test.repairs)),
+        test_patients=pd.DataFrame() if test is None else baseline_table(test),
         predictions=pd.concat(predictions, ignore_index=True),
         **tables.finish(),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Stage:
-    """Every model's answers from one landmark, pooled over the folds."""
-
-    cohort: Cohort
-    plan: Plan
-    scheme: Scheme
-    landmark: float
-    answers: Mapping[str, Sequence[Answer]]  # by model, then fold
-    rows: Ints  # (n,) positions in the cohort
-    fold: Ints  # (n,) from 1
-
-    @classmethod
-    def of(
-        cls,
-        cohort: Cohort,
-        plan: Plan,
-        scheme: Scheme,
-        landmark: float,
-        answers: Mapping[str, Sequence[Answer]],
-    ) -> "_Stage":
-        rows = [rows_at_risk(cohort, held, plan, landmark) for held in scheme.held]
-        fold = np.arange(1, len(rows) + 1).repeat([len(each) for each in rows])
-        return cls(cohort, plan, scheme, landmark, answers, np.concatenate(rows), fold)
-
-    def trial(self, horizon: int, truth: Truth | None) -> Trial:
-        cohort, rows, length = self.cohort, self.rows, self.plan.horizons[horizon]
-        start, span = self.plan.on_clock(cohort, self.landmark), self.plan.on_clock(cohort, length)
-        time, status = cohort.time[rows], cohort.status[rows]
-        outcomes = Outcomes(time, status, start + span, self.plan.cause, rows, len(cohort))
-        risks = {
-            name: self._failure(name, horizon) or self._risk(name, horizon) for name in self.answers
-        }
-        known = None if truth is None else _true_risks(truth(start, span), cohort.ids[rows])
-        trial = Trial(self.landmark, length, outcomes, risks, known)
-        missing: Bools = np.zeros(len(rows), dtype=bool)
-        for risk in risks.values():
-            missing |= False if isinstance(risk, str) else np.isnan(risk)
-        if not missing.any():
-            return trial
-        # They are left out for every model, so that all are compared on the same patients.
-        columns = {each.unseen for answers in self.answers.values() for each in answers} - {""}
-        note = (
-            f"Leaves out {len(np.unique(rows[missing])):,} of {outcomes.patients:,} patients, "
-            f"whose category of {' or '.join(sorted(columns))} was not seen in training."
-        )
-        return replace(trial, note=note).where(~missing)
-
-    def predictions(self, name: str) -> pd.DataFrame:
-        risk, ids = self._risk(name, -1), self.cohort.patients["id"].array.take(self.rows)
-        keys = {"model": name, "landmark": self.landmark}
-        return pd.DataFrame({**keys, "id": ids, "risk": risk, "fold": self.fold})[~np.isnan(risk)]
-
-    def _risk(self, name: str, horizon: int) -> Floats:
-        return np.concatenate([each.risk[:, horizon] for each in self.answers[name]])
-
-    def _failure(self, name: str, horizon: int) -> str:
-        """Scoring only the folds that worked would flatter a fragile model."""
-        answers = self.answers[name]
-        reasons = [
-            each.failures[horizon]
-            for each in answers
-            if horizon in each.failures and len(each.risk)
-        ]
-        if not reasons or len(reasons) == len(answers):
-            return next(iter(reasons), "")
-        return f"In {len(reasons)} of {len(answers)} {self.scheme.parts}: {reasons[0]}"
 
 
 def _predict(
@@ -188,6 +108,7 @@ def _predict(
     cohort: Cohort,
     scored: Cohort,
     plan: Plan,
+    cause: int | None,
     scheme: Scheme,
     forecasts: bool,
     progress: Progress,
@@ -197,8 +118,6 @@ def _predict(
     # A landmark with no events after it could make a fit fail for the other landmarks too.
     last = cohort.time[cohort.status > 0].max(initial=0)
     aims = tuple(landmark for landmark in plan.landmarks if landmark < last) or plan.landmarks
-    codes = {name: code for code, name in cohort.description.causes.items()}
-    cause = plan.cause and codes.get(plan.cause_name, plan.cause)
     members = [
         member.aimed_at(aims, plan.window, cause) if isinstance(member, Spec) else member
         for member in models.values()
@@ -225,21 +144,6 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
                 f"'{name}' was fitted to these very patients, so its accuracy on them would "
                 "flatter it. Cross-validate it as a Spec, or give a cohort that it has not seen."
             )
-
-
-def _about(member: Member) -> About:
-    return model_class(member.kind).about if isinstance(member, Spec) else member.about
-
-
-def _baseline_among(models: Mapping[str, Member]) -> str | None:
-    return next((name for name, each in models.items() if _about(each).markers_at_entry), None)
-
-
-def _true_risks(by_id: "pd.Series[float]", ids: Any) -> Floats:
-    risks = by_id.reindex(ids).to_numpy(dtype=float)
-    if np.isnan(risks).any():
-        raise DataError("`truth` must give a risk for everyone who is scored, indexed by id.")
-    return risks
 
 
 def _notes(

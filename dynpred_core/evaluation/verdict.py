@@ -7,6 +7,7 @@ import pandas as pd
 
 from dynpred_core.cohort.units import duration
 from dynpred_core.evaluation.result import Validation
+from dynpred_core.evaluation.wording import with_interval
 
 Tone = Literal["good", "caution", "poor"]
 
@@ -73,14 +74,6 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
         "poor" if not informative or ipa["estimate"] <= 0 else "good" if sound else "caution"
     )
     return Verdict(f"{headline}.", tuple(findings), tone, model)
-
-
-def with_interval(cell: Any, style: str = ".2f") -> str:
-    """ "0.85 (0.80 to 0.90)", from a row with `estimate`, `lower` and `upper`."""
-    if pd.isna(cell["estimate"]):
-        return "not estimable"
-    text = f"{cell['estimate']:{style}} ({cell['lower']:{style}} to {cell['upper']:{style}})"
-    return text.replace("-", "−")
 
 
 def _percent(cell: Any) -> str:
