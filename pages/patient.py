@@ -36,4 +36,4 @@ except DynPredError as error:
 else:
     with top:
         show_headline(review, found)
-    show_outlook(review, name, found)
+    show_outlook(cohort, review, name, found)

@@ -17,6 +17,7 @@ from dynpred_core.charts.theme import (
     kind_dash,
     line,
     plain,
+    translucent,
 )
 from dynpred_core.cohort.units import duration
 from dynpred_core.review.case import Case
@@ -147,9 +148,9 @@ def _curves(
     curve, traces = outlook.curve, []
     if curve["lower"].notna().any():
         traces.append(band(curve["time"], 1 - curve["upper"], 1 - curve["lower"], colour))
-    styles = {AVERAGE: (GREY, "5px,4px"), RECORDED: (colour, "dot")}
-    for name, reference in references.items():
-        traces.append(survival(name, reference, styles[name][0], dash=styles[name][1], width=1.8))
+    traces.append(survival(AVERAGE, references[AVERAGE], translucent(GREY, 0.45), width=3.5))
+    if RECORDED in references:
+        traces.append(survival(RECORDED, references[RECORDED], colour, dash="dot", width=2))
     for name, other in others.items():
         kind = other.forecaster.model.about.kind
         traces.append(

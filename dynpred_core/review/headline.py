@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from dynpred_core.cohort.units import duration
+from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import Breakdown
 from dynpred_core.review.outlook import Outlook, Risk
 from dynpred_core.review.risks import Forecaster
@@ -70,9 +71,14 @@ def what_if_in_words(edited: Outlook, recorded: Outlook) -> str:
     return f"What if: the risk {verb} to {new}, from {old} as recorded."
 
 
-def movement(moved: Breakdown, unit: str) -> str:
+def movement(moved: Breakdown, case: Case) -> str:
     """What happened to the risk since the previous visit, and the main reason."""
-    since = f"Since {moment(moved.since or 0, unit)}"
+    since = "Since entry"
+    if moved.since:
+        contact = (
+            "visit" if moved.since in case.visit_times else case.cohort.description.recurrent_event
+        )
+        since = f"Since the {contact} at {duration(moved.since, case.cohort.time_unit)}"
     start, end = percent(moved.start), percent(moved.end)
     if start == end:
         return f"{since} the risk has stayed at {end}."
@@ -80,7 +86,7 @@ def movement(moved: Breakdown, unit: str) -> str:
     main = moved.parts.iloc[int(np.argmax(direction * moved.parts["change"].to_numpy()))]
     return (
         f"{since} the risk has {'risen' if direction > 0 else 'fallen'} from {start} to {end}. "
-        f"The largest part: {main['label']} ({main['detail']})."
+        f"Main reason: {main['label']} ({main['detail']})."
     )
 
 

@@ -13,8 +13,8 @@ from dynpred_core.review.risks import Forecaster
 
 # An interval costs as much as 200 risks, so by default only the head of the list gets one.
 DEFAULT_INTERVALS = 100
-STEADY = 0.03  # a smaller change of risk over two visits is no trend
-RISKS_A_STEP, INTERVALS_A_STEP = 5_000, 200  # between two reports of progress
+STEADY = 0.03  # a smaller change of risk is no trend
+RISKS_A_STEP, INTERVALS_A_STEP = 5_000, 100  # between two reports of progress
 
 
 def worklist(
@@ -38,12 +38,24 @@ def worklist(
         progress(step.start / max(len(listed), 1), "Scoring patients")
         tables.append(_scored(forecaster, listed.subset(listed.ids[step])))
     table = pd.concat(tables).sort_values("risk", ascending=False, kind="stable", ignore_index=True)
-    wanted = len(table[table["risk"].notna()].iloc[:intervals])
-    for step in chunks(wanted * (model.replicates is not None), INTERVALS_A_STEP):
-        progress(step.start / wanted, "Adding intervals")
-        ids, today = (table[name].to_numpy()[step] for name in ("id", "landmark"))
-        found = forecaster.table(listed.subset(ids), ids, today, bands=True)
-        rows = table.index[step]
+    return with_intervals(forecaster, listed, table, intervals, progress)
+
+
+def with_intervals(
+    forecaster: Forecaster,
+    cohort: Cohort,
+    table: pd.DataFrame,
+    count: int | None,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """A worklist whose first `count` risks (None: all) have intervals, if the model gives any."""
+    table, head = table.copy(), table[table["risk"].notna()].iloc[:count]
+    lacking = head[head["risk_lower"].isna() & (forecaster.model.replicates is not None)]
+    for step in chunks(len(lacking), INTERVALS_A_STEP):
+        progress(step.start / len(lacking), "Adding intervals")
+        ids, today = (lacking[name].to_numpy()[step] for name in ("id", "landmark"))
+        found = forecaster.table(cohort.subset(ids), ids, today, bands=True)
+        rows = lacking.index[step]
         table.loc[rows, ["risk_lower", "risk_upper"]] = found[["lower", "upper"]].to_numpy()
     progress(1.0, "Scored")
     return table
@@ -64,8 +76,6 @@ def _scored(forecaster: Forecaster, cohort: Cohort) -> pd.DataFrame:
     reason[asked[0] & np.isnan(risks[0])] = (
         "The risk could not be computed reliably. Check the record for extreme values."
     )
-    drift = risks[0] - np.where(np.isnan(risks[2]), risks[1], risks[2])
-    trends = {"rising": drift >= STEADY, "falling": drift <= -STEADY, "steady": ~np.isnan(drift)}
     return pd.DataFrame(
         {
             "id": cohort.patients["id"],
@@ -73,7 +83,7 @@ def _scored(forecaster: Forecaster, cohort: Cohort) -> pd.DataFrame:
             "risk": risks[0],
             "risk_lower": np.nan,
             "risk_upper": np.nan,
-            "trend": np.select(list(trends.values()), list(trends), ""),
+            "trend": _trend(risks[0] - risks[1:]),
             "change": risks[0] - risks[1],
             "previous_visit": previous,
             "previous_risk": risks[1],
@@ -83,6 +93,13 @@ def _scored(forecaster: Forecaster, cohort: Cohort) -> pd.DataFrame:
             "reason": reason,
         }
     )
+
+
+def _trend(moves: Floats) -> Labels:
+    """From the moves (2, n) since the previous visit and since the one before it."""
+    up, down = (moves >= STEADY).any(axis=0), (moves <= -STEADY).any(axis=0)
+    trends = {"mixed": up & down, "rising": up, "falling": down, "steady": ~np.isnan(moves[0])}
+    return np.select(list(trends.values()), list(trends), "")
 
 
 def _risks(forecaster: Forecaster, cohort: Cohort, rows: Ints, landmarks: Floats) -> Floats:

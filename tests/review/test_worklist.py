@@ -32,9 +32,10 @@ def test_the_change_is_the_one_that_is_explained(mixed, mixed_model):
         assert (row.previous_visit, row.change) == pytest.approx(
             (moved.since, moved.end - moved.start)
         )
-    drift = (table["risk"] - table["earlier_risk"]).groupby(table["trend"])
-    assert drift.min()["rising"] >= 0.03 > drift.max()["steady"]
-    assert drift.max()["falling"] <= -0.03
+    words = {(1, 0): "rising", (0, 1): "falling", (1, 1): "mixed", (0, 0): "steady"}
+    for row in table.dropna(subset=["change", "earlier_risk"]).itertuples():
+        moves = row.change, row.risk - row.earlier_risk
+        assert row.trend == words[max(moves) >= 0.03, min(moves) <= -0.03]
 
 
 def test_the_previous_visit_is_the_one_before_the_latest_news():

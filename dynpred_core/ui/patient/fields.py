@@ -60,7 +60,8 @@ def _new_patient_form(cohort: Cohort, flag: str) -> None:
         baseline = value_fields(blank, covariates, blank.covariate, key("new-covariate"), 3)
         values = value_fields(blank, markers, blank.latest, key("new-marker"), 3)
         if st.form_submit_button("Show this patient", type="primary"):
-            open_review(Review(None, [blank.with_covariates(baseline).with_visit(0, values)], 0.0))
+            case = blank.with_covariates(baseline).with_visit(0, values)
+            open_review(Review(None, "New patient", [case], 0.0))
             _lower(flag)
             st.rerun()
 

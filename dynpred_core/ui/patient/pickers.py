@@ -55,7 +55,7 @@ def patient_picker(cohort: Cohort) -> Review:
     st.selectbox(
         "Patient",
         list(listed),
-        placeholder="New patient",
+        placeholder=review.name,
         accept_new_options=long,
         help=f"The first {MOST_LISTED:,} are listed. Type any other id and press Enter."
         if long

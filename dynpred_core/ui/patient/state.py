@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 
 @dataclass
 class Review:
-    id: Any  # None for a patient who was typed in
+    id: Any  # None for a patient from outside the cohort
+    name: str
     versions: list[Case]  # the record, then the record after each what-if edit
     today: float | None = None  # None until the user chooses a day
     asked_days: tuple[float, ...] = ()  # offered beside the usual ones
@@ -33,10 +34,6 @@ class Review:
     def case(self) -> Case:
         return self.versions[-1]
 
-    @property
-    def name(self) -> str:
-        return "New patient" if self.id is None else f"Patient {self.id}"
-
     def revise(self, versions: list[Case]) -> None:
         self.versions, self.playing, self.token = versions, False, secrets.token_hex(4)
 
@@ -48,14 +45,15 @@ def current_review(cohort: Cohort) -> Review:
         return open_review(_introduction(cohort))
     if review is None or review.id != workspace.patient:
         return open_patient(cohort, workspace.patient)
-    if review.recorded.cohort is not cohort:  # the same records, with other causes censored
+    own = review.recorded.cohort
+    if own is not cohort and own.visits is cohort.visits:  # other causes are censored now
         review.revise([replace(case, cohort=cohort) for case in review.versions])
     return review
 
 
 def open_patient(cohort: Cohort, id: Any, today: float | None = None) -> Review:
     asked = () if today is None else (today,)
-    return open_review(Review(id, [Case.of(cohort, id)], today, asked))
+    return open_review(Review(id, f"Patient {id}", [Case.of(cohort, id)], today, asked))
 
 
 def open_review(review: Review) -> Review:
@@ -75,4 +73,4 @@ def _introduction(cohort: Cohort) -> Review:
     records = np.bincount(owners, minlength=len(cohort))
     id = cohort.ids[np.argmax(records >= np.quantile(records, 0.85))]
     case = Case.of(cohort, id)
-    return Review(id, [case], case.contacts[len(case.contacts) // 2] or None)
+    return Review(id, f"Patient {id}", [case], case.contacts[len(case.contacts) // 2] or None)

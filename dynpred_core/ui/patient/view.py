@@ -17,13 +17,15 @@ from dynpred_core.charts.patient import (
     outlook_numbers,
 )
 from dynpred_core.charts.patient_reasons import icon_array
+from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DynPredError
+from dynpred_core.reports.patient import held_out_accuracy, patient_summary
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.days import real_outcome
 from dynpred_core.review.explanation import Breakdown, why_it_moved
 from dynpred_core.review.headline import disagreement, headline, movement
 from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
-from dynpred_core.review.wording import baseline_in_words
+from dynpred_core.review.wording import baseline_in_words, sentence
 from dynpred_core.ui.patient.details import details
 from dynpred_core.ui.patient.pickers import bound, days_of, forecasting_models, remembered
 from dynpred_core.ui.patient.state import Review, memo
@@ -37,7 +39,7 @@ Result = TypeVar("Result")
 def show_headline(review: Review, found: Outlook) -> None:
     cohort, moved = review.case.cohort, _moved(review, found)
     if moved:
-        detail = movement(moved, cohort.time_unit)
+        detail = movement(moved, review.case)
     else:
         detail = "" if found.risk else found.forecaster.why_not(cohort)
     names = [review.name, "what if" * (len(review.versions) > 1), baseline_in_words(review.case, 3)]
@@ -48,17 +50,21 @@ def show_headline(review: Review, found: Outlook) -> None:
             st.html(icon_array(found.risk.estimate, found.forecaster), width=267)
 
 
-def show_outlook(review: Review, name: str, found: Outlook) -> None:
+def show_outlook(cohort: Cohort, review: Review, name: str, found: Outlook) -> None:
     """Everything under the pickers, for the model of this name."""
     forecaster, case, today = found.forecaster, review.case, found.today
-    editing, comparing, ending = _switches(review)
-    references = {
-        AVERAGE: memo(cohort_curve, case.cohort, today, forecaster.window, forecaster.cause)
-    }
+    switches = st.container(horizontal=True, gap="medium", vertical_alignment="center")
+    with switches:
+        editing = st.toggle("What if", **remembered("editing", False))
+        comparing = st.toggle("Compare models", **remembered("comparing", False))
+        ending = _real_outcome(review)
+    references = {AVERAGE: memo(cohort_curve, cohort, today, forecaster.window, forecaster.cause)}
+    banner = st.container()
     if len(review.versions) > 1:
         recorded = memo(outlook, forecaster, review.recorded, today, False)
         references[RECORDED] = recorded.curve
-        what_if_banner(review, found, recorded)
+        with banner:
+            what_if_banner(review, found, recorded)
     others = _by_other_models(name, found, outlook, case, today, False) if comparing else {}
     drawn, panel = st.columns([2, 1]) if editing else (st.container(), None)
     with drawn:
@@ -72,7 +78,11 @@ def show_outlook(review: Review, name: str, found: Outlook) -> None:
     days = tuple(days_of(review))
     own = {name: memo(risk_over_time, forecaster, case, days)}
     lines = own | _by_other_models(name, found, risk_over_time, case, days)
-    _cautions(found, lines, [name, *others])
+    notes = _cautions(cohort, found, lines, [name, *others])
+    items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
+    st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
+    with switches:
+        _summary_button(review, name, found, references[AVERAGE], notes)
     details(case, found, _moved(review, found), lines if comparing else own)
 
 
@@ -80,19 +90,36 @@ def _moved(review: Review, found: Outlook) -> Breakdown | None:
     return memo(why_it_moved, found.forecaster, review.case, found.today) if found.risk else None
 
 
-def _switches(review: Review) -> tuple[bool, bool, tuple[float, str] | None]:
-    """Whether to edit and to compare models, and the real outcome if it is to be shown."""
-    with st.container(horizontal=True, gap="medium", vertical_alignment="center", key="switches"):
-        editing = st.toggle("What if", **remembered("editing", False))
-        comparing = st.toggle("Compare models", **remembered("comparing", False))
-        if review.id is None:
-            return editing, comparing, None
-        reveal = bound("reveal", review.revealed, lambda on: setattr(review, "revealed", on))
-        if not st.toggle("Reveal what happened", **reveal):
-            return editing, comparing, None
-        ending = real_outcome(review.case.cohort, review.id)
-        st.markdown(f"**Real outcome:** {escape(ending[1])}")
-        return editing, comparing, ending
+def _real_outcome(review: Review) -> tuple[float, str] | None:
+    """Hidden until it is asked for, and again for each patient."""
+    reveal = bound("reveal", review.revealed, lambda on: setattr(review, "revealed", on))
+    if review.id is None or not st.toggle("Reveal what happened", **reveal):
+        return None
+    ending = real_outcome(review.case.cohort, review.id)
+    st.markdown(f"**{escape(sentence(ending[1]))}**", width="content")
+    return ending
+
+
+def _summary_button(
+    review: Review, name: str, found: Outlook, average: pd.DataFrame, notes: list[str]
+) -> None:
+    title, recorded, validation = review.name, review.recorded, current().validation
+
+    def summary() -> str:
+        accuracy = held_out_accuracy(validation, name, found)
+        return patient_summary(title, found, recorded, average, notes, accuracy)
+
+    st.space("stretch")
+    st.download_button(
+        "Summary",
+        summary,
+        "patient-summary.html",
+        "text/html",
+        on_click="ignore",
+        icon=":material/print:",
+        type="tertiary",
+        disabled=found.risk is None,
+    )
 
 
 def _by_other_models(
@@ -107,14 +134,15 @@ def _by_other_models(
     return results
 
 
-def _cautions(found: Outlook, lines: dict[str, pd.DataFrame], drawn: list[str]) -> None:
+def _cautions(
+    cohort: Cohort, found: Outlook, lines: dict[str, pd.DataFrame], drawn: list[str]
+) -> list[str]:
     # A model that ignores the history is expected to differ, so it counts only when it is drawn.
     risks = {
         name: risk_at(table, found.today)
         for name, table in lines.items()
         if name in drawn or not current().models[name].about.markers_at_entry
     }
-    gaps = memo(usual_gaps, found.case.cohort)
+    gaps = memo(usual_gaps, cohort)
     notes = [disagreement(risks), *cautions(found.forecaster, found.case, found.today, gaps)]
-    if items := "".join(f"<li>{html.escape(note)}</li>" for note in notes if note):
-        st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
+    return [note for note in notes if note]

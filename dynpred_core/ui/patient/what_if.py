@@ -87,9 +87,7 @@ def _event_form(review: Review, today: float) -> None:
     events = zip(case.event_times, case.event_types, strict=True)
     names = [
         f"{count}. {event_name(case, type)} at {moment(time, cohort.time_unit)}"
-        for count, (time, type) in enumerate(
-            zip(case.event_times, case.event_types, strict=True), 1
-        )
+        for count, (time, type) in enumerate(events, 1)
     ]
     group = f"event-{review.token}"
     offered = [f"A new {cohort.description.recurrent_event}", *names]
