@@ -8,7 +8,8 @@ from markupsafe import Markup
 from dynpred_core.charts.patient import AVERAGE, RECORDED, markers_to_draw, outlook_chart
 from dynpred_core.charts.patient_reasons import icon_array, leading_parts
 from dynpred_core.evaluation.result import Validation
-from dynpred_core.evaluation.verdict import verdict, with_interval
+from dynpred_core.evaluation.verdict import verdict
+from dynpred_core.evaluation.wording import with_interval
 from dynpred_core.reports.frame import render
 from dynpred_core.review.case import Case
 from dynpred_core.review.changes import changes

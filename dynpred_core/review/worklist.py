@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Floats, Ints, chunks
+from dynpred_core.arrays import Floats, Ints, Labels, chunks
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import FitError
 from dynpred_core.models.contract import AnyModel
