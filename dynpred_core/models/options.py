@@ -31,7 +31,6 @@ class About:
     future_events: bool = False  # `simulate` counts recurrent events
     future_covariates: bool = False  # its marker paths depend on covariates
     posterior: bool = False
-    in_default_ensemble: bool = True
     likelihood_of: str = ""  # kinds that share this, fitted to the same data, compare by AIC
 
 

@@ -82,6 +82,7 @@ def test_features_and_interactions_match_rows_built_by_hand(irregular):
         centred = visits["time"] - visits["time"].mean()
         features = {
             "m": visits["m"].iloc[-1],
+            "m average": np.average(visits["m"], weights=np.exp(visits["time"] / 3)),
             "m slope": centred @ visits["m"] / (centred @ centred + 0.25),
             "m change": visits["m"].iloc[-1] - visits["m"].iloc[0],
             "log(1 + count)": np.log1p(len(events)),
@@ -90,7 +91,7 @@ def test_features_and_interactions_match_rows_built_by_hand(irregular):
         products = {f"{name}:age": value * patient.age for name, value in features.items()}
         outcome = {"T": min(patient.time, 5), "E": int(patient.status and patient.time <= 5)}
         rows.append(features | products | outcome | {"age": patient.age})
-    features = ("value", "slope", "change", "count", "recency")
+    features = ("value", "average", "slope", "change", "count", "recency")
     model = dp.fit(
         "landmark",
         irregular,
@@ -102,7 +103,7 @@ def test_features_and_interactions_match_rows_built_by_hand(irregular):
     )
     rows = pd.DataFrame(rows)
     x = rows[model.summary()["term"]].to_numpy()
-    assert x.shape[1] == 11
+    assert x.shape[1] == 13
     assert_maximises(model, x, np.full(len(x), 2), rows["T"].to_numpy(), rows["E"].to_numpy() == 1)
 
 

@@ -15,6 +15,21 @@ class Member:
 
     kind: str
     options: dict[str, Any] = field(default_factory=dict)
+    name: str = ""  # default: the kind's short title
+
+
+# A kind that suits the cohort joins with its default options, unless it is listed here. Members
+# help a mix most when they differ: two that predict alike would only double one view's share.
+DEFAULT_MEMBERS: dict[str, tuple[Member, ...]] = {
+    "landmark": (Member("landmark", {"features": ("value", "average", "count", "recency")}),),
+    "landmark_frailty": (),
+    "joint": (
+        Member("joint", {"trajectory": "linear"}, "Joint model, straight paths"),
+        Member("joint", {"trajectory": "spline"}, "Joint model, curved paths"),
+    ),
+    "tvjhcm": (),
+    "ensemble": (),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +75,11 @@ class EnsembleOptions(Options):
 def member_specs(options: EnsembleOptions, cohort: Cohort) -> dict[str, Spec]:
     """Each member by name. The ensemble's columns and seed apply where a member sets none."""
     wanted = options.members or tuple(
-        each.about.kind
+        member
         for each in model_classes()
-        if each.about.in_default_ensemble
-        and not each.unsuitable(cohort)
+        if not each.unsuitable(cohort)
         and (each.about.separates_causes or not _needs_causes(options, cohort))
+        for member in DEFAULT_MEMBERS.get(each.about.kind, (Member(each.about.kind),))
     )
     specs: dict[str, Spec] = {}
     for given in wanted:
@@ -83,8 +98,8 @@ def member_specs(options: EnsembleOptions, cohort: Cohort) -> dict[str, Spec]:
         }
         if own.get("event_type", options.event_type) != options.event_type:
             raise DataError("Members share one event type. Set `event_type` on the ensemble.")
-        repeats = sum(spec.kind == member.kind for spec in specs.values())
-        name = f"{about.short_title} {repeats + 1}" if repeats else about.short_title
+        title = member.name or about.short_title
+        name = f"{title} {len(specs) + 1}" if title in specs else title
         specs[name] = Spec(member.kind, **shared | own)
     return specs
 

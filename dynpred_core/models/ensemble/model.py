@@ -37,7 +37,6 @@ class Ensemble(Model[EnsembleOptions]):
         markers="optional",
         events="optional",
         separates_causes=True,
-        in_default_ensemble=False,
     )
     options_type: ClassVar[type[Options]] = EnsembleOptions
 

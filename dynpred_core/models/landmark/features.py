@@ -26,6 +26,9 @@ def features_of(
         term, label, last = marker.term, marker.term_label, records.last(records.value, 0)
         if "value" in chosen:
             yield FeatureValues(term, label, last * marker.scale + marker.centre)
+        if "average" in chosen:
+            average = _average(records, window) * marker.scale + marker.centre
+            yield FeatureValues(f"{term} average", f"{label}, recent average", average)
         if "slope" in chosen:
             slope = _slope(records, window) * marker.scale / encoding.time_scale
             per = encoding.time_unit.removesuffix("s")
@@ -39,6 +42,14 @@ def features_of(
     if encoding.uses_events and "recency" in chosen:
         since = histories.landmark - events.last(events.time, -np.inf)
         yield FeatureValues("recency", f"Recency of the last {noun}", np.exp(-3 * since / window))
+
+
+def _average(records: Records, window: float) -> Floats:
+    """Older values count for less: by a factor of e for each window before the last visit."""
+    weights = np.exp((records.time - records.last(records.time, 0)[records.owner]) / window)
+    return np.asarray(
+        records.total(weights * records.value) / np.maximum(records.total(weights), 1)
+    )
 
 
 def _slope(records: Records, window: float) -> Floats:

@@ -9,7 +9,7 @@ from dynpred_core.models.cox import CoxOptions
 from dynpred_core.models.options import check_question
 
 Variant = Literal["smooth", "stratified", "separate", "visits"]
-Feature = Literal["value", "slope", "change", "count", "recency"]
+Feature = Literal["value", "average", "slope", "change", "count", "recency"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +35,8 @@ class LandmarkOptions(CoxOptions):
     features: tuple[Feature, ...] = field(
         default=("value", "count", "recency"),
         metadata={
-            "help": "What the model reads from each marker (value, slope, change) and from "
-            "recurrent events (count, recency)."
+            "help": "What the model reads from each marker (value, average, slope, change) "
+            "and from recurrent events (count, recency)."
         },
     )
     interactions: bool = field(
