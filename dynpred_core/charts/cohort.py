@@ -81,12 +81,22 @@ def marker_paths_chart(
         patients = own["patient"].unique()
         drawn = own[own["patient"].isin(patients[:: -(-len(patients) // PATHS_AN_OUTCOME) or 1])]
         drawn = drawn.iloc[:: len(drawn) // (PATHS_AN_OUTCOME * POINTS_A_PATH) + 1]
-        colour, group = theme.status_colour(code), {"legendgroup": str(code)}
+        colour = theme.status_colour(code)
         chart.add_trace(
-            theme.paths(drawn["patient"], drawn["time"], drawn["value"], colour, 0.2, **group)
+            theme.paths(
+                drawn["patient"], drawn["time"], drawn["value"], colour, 0.2, legendgroup=str(code)
+            )
         )
         chart.add_trace(
-            theme.line(middle["time"], middle["value"], name, colour, width=3.5, zorder=1, **group)
+            theme.line(
+                middle["time"],
+                middle["value"],
+                name,
+                colour,
+                width=3.5,
+                zorder=1,
+                legendgroup=str(code),
+            )
         )
     if values["value"].min() > 0 and values["value"].max() > 15 * values["value"].median():
         chart.update_yaxes(type="log", dtick="D2", minorloglabels="complete")

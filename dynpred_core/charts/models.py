@@ -25,7 +25,7 @@ def forest(ratios: pd.DataFrame, colour: str) -> go.Figure:
     ]
     chart = theme.figure("Hazard ratio, with its 95% interval", height=80 + 28 * len(rows))
     ends = np.column_stack([lower, upper]).ravel().clip(0.1 / WIDEST_RATIO, 10 * WIDEST_RATIO)
-    chart.add_trace(theme.paths(rows.repeat(2), ends, rows.repeat(2), colour, 1))
+    chart.add_trace(theme.paths(rows.repeat(2), ends, rows.repeat(2), colour, 1, width=2.5))
     points = {"mode": "markers", "marker": {"color": colour, "size": 9}, "hoverinfo": "text"}
     chart.add_scatter(x=ratio, y=rows, text=numbers, yaxis="y2", **points)
     chart.add_vline(1, line=_REFERENCE)
@@ -73,6 +73,8 @@ def trend_chart(trend: pd.DataFrame, unit: str, colour: str) -> go.Figure:
     chart = theme.figure(time_axis(unit), trend["axis"].iloc[0], 280, showlegend=False, margin_t=8)
     chart.add_trace(theme.band(trend["time"], trend["lower"], trend["upper"], colour))
     chart.add_trace(theme.line(trend["time"], trend["estimate"], "Estimate", colour))
+    if "ratio" in trend["axis"].iloc[0].split():
+        chart.add_hline(1, line=_REFERENCE)
     return chart.update_layout(xaxis_hoverformat=".3~r", yaxis_hoverformat=".3~r")
 
 

@@ -126,5 +126,5 @@ def paths(
     owners = np.asarray(owner)
     breaks = np.flatnonzero(owners[1:] != owners[:-1]) + 1
     across, up = (np.insert(np.asarray(each, dtype=float), breaks, np.nan) for each in (x, y))
-    usual = {"hoverinfo": "skip", "showlegend": False}
-    return line(across, up, "", translucent(colour, opacity), width=1, **usual | trace)
+    usual: dict[str, Any] = {"width": 1, "hoverinfo": "skip", "showlegend": False}
+    return line(across, up, "", translucent(colour, opacity), **usual | trace)

@@ -49,7 +49,7 @@ def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, .
     for name in cohort.markers:
         records = cohort.marker_records(name)
         first = records.first(records.value, np.nan)
-        yield f"First {label(name)}", first, levels_of(cohort.visits[name])
+        yield f"{label(name)}, first value", first, levels_of(cohort.visits[name])
     if len(cohort.events):
         yield "Recurrent events a patient", cohort.event_records().counts.astype(float), ()
 
@@ -61,7 +61,7 @@ def _rows(
     missing, parts = f"{np.sum(~known):,}", [values[known & chosen] for chosen in groups]
     if len(levels) > MOST_LEVELS:
         return [[label, *(f"{len(np.unique(part)):,} categories" for part in parts), missing]]
-    shown = dict(enumerate(levels))
+    shown = {1: levels[1]} if len(levels) == 2 else dict(enumerate(levels))
     if not levels and known.any() and np.isin(values[known], (0, 1)).all():
         shown = {1: "1"}
     if not shown:

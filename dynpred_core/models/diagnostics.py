@@ -1,5 +1,6 @@
 """Reading fitted models: hazard ratios in round units, comparisons, and checks."""
 
+import math
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
@@ -47,12 +48,15 @@ def _step(term: str, label: str, spread: float, encoding: Encoding) -> tuple[str
             return f"{label}: {covariate.highest:g} vs {covariate.lowest:g}", 2 * covariate.scale
     for marker in encoding.markers:
         if term == marker.term and marker.logged:
-            return f"{label.replace(marker.term_label, marker.label)}, per doubling", np.log(2)
+            words, factor = ("doubling", 2) if spread > 0.3 else ("10% rise", 1.1)
+            return f"{label.replace(marker.term_label, marker.label)}, per {words}", math.log(
+                factor
+            )
         if term == marker.term and len(marker.levels) == 2:
             return f"{label}: {marker.levels[1]} vs {marker.levels[0]}", 1.0
         if term == marker.term and marker.levels:
             return f"{label}, per level", 1.0
-    step = 10.0 ** np.round(np.log10(spread))
+    step = 10.0 ** round(math.log10(spread))
     return f"{label}, per {step:,g}", step
 
 

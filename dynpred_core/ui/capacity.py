@@ -9,6 +9,7 @@ def _setting(name: str, default: int) -> int:
 
 WORKSPACES = _setting("WORKSPACES", 50)
 DATA_MEGABYTES = _setting("DATA_MEGABYTES", 4_000)
+UPLOAD_MEGABYTES = _setting("UPLOAD_MEGABYTES", 2_000)
 IDLE_MINUTES = _setting("IDLE_MINUTES", 480)
 RUNNING_JOBS = _setting("RUNNING_JOBS", 4)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import streamlit as st
 from streamlit.navigation.page import Page
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.units import duration
@@ -15,6 +16,7 @@ from dynpred_core.ui.widgets import escape, go_to, show_problem
 from dynpred_core.ui.workspace import Workspace
 
 POLL_SECONDS = 0.4
+EDITION = "edition"  # in the session: that of the cohort which this tab last showed
 
 
 def show(pages: list[Page]) -> None:
@@ -27,6 +29,7 @@ def show(pages: list[Page]) -> None:
     st.html(ASSETS / "app.css")
     workspace = current()
     open_offered(workspace)
+    _release_uploads(workspace)
     workspace.jobs.collect()
     running = workspace.jobs.running()
     with st.sidebar:
@@ -54,18 +57,22 @@ def _about(workspace: Workspace) -> None:
         window = duration(workspace.window, cohort.time_unit)
         st.markdown(f"**{escape(cohort.description.title)}**")
         st.caption(escape(f"{len(cohort):,} patients. Predicting {outcome} within {window}."))
-        if st.button("Clear data", icon=":material/delete:", type="tertiary"):
-            _confirm_clearing()
+        # Unlike a dialog, a popover stays open while a job's results redraw the page.
+        with st.popover("Clear data", icon=":material/delete:", type="tertiary"):
+            st.write("The cohort, models and results leave memory. Saved files are untouched.")
+            if st.button("Clear everything", type="primary"):
+                workspace.clear()
+                for name in set(st.session_state) - {COOKIE, EDITION}:
+                    del st.session_state[name]
+                go_to("cohort")
 
 
-@st.dialog("Clear your data?")
-def _confirm_clearing() -> None:
-    st.write("The cohort, models and results leave the server's memory. Saved files are untouched.")
-    if st.button("Clear everything", type="primary"):
-        current().clear()
-        for name in set(st.session_state) - {COOKIE}:
-            del st.session_state[name]
-        go_to("cohort")
+def _release_uploads(workspace: Workspace) -> None:
+    """Streamlit would keep the files behind an earlier cohort until the tab closes."""
+    if st.session_state.setdefault(EDITION, workspace.edition) != workspace.edition:
+        st.session_state[EDITION] = workspace.edition
+        if run := get_script_run_ctx():
+            run.uploaded_file_mgr.remove_session_files(run.session_id)
 
 
 @st.fragment(run_every=POLL_SECONDS)
@@ -78,4 +85,10 @@ def _running_jobs(jobs: dict[str, Job], first_call: Iterator[bool]) -> None:
         with st.container(border=True, gap="xsmall", key=f"job-{name}"):
             st.markdown(f"**{escape(job.title)}**")
             st.progress(job.fraction, escape(job.message))
-            st.button("Cancel", key=f"cancel-{name}", on_click=job.cancel)
+            st.button(
+                "Cancel",
+                key=f"cancel-{name}",
+                on_click=job.cancel,
+                type="tertiary",
+                icon=":material/close:",
+            )

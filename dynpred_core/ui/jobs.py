@@ -22,7 +22,7 @@ class Job:
     def __init__(self, title: str) -> None:
         self.title = title
         self.fraction = 0.0
-        self.message = "Waiting for other work to finish"
+        self.message = "Starting"
         self.running = True  # until a script run has collected everything that it delivered
         self.cancelled = False
         self.result: Any = None
@@ -57,9 +57,7 @@ class Job:
 
     def run(self, work: Callable[["Job"], Any], done: Callable[[Any], object] | None) -> None:
         try:
-            with _SLOTS:
-                self.progress(0.0, "Starting")
-                result = work(self)
+            result = self._in_turn(work)
             self.deliver(partial(setattr, self, "result", result))
             if done:
                 self.deliver(partial(done, result))
@@ -70,6 +68,15 @@ class Job:
             self.error = in_words(error)
         finally:
             self.ended.set()
+
+    def _in_turn(self, work: Callable[["Job"], Any]) -> Any:
+        while not _SLOTS.acquire(timeout=0.2):
+            self.progress(0.0, "Waiting for other work to finish")
+        try:
+            self.progress(0.0, "Starting")
+            return work(self)
+        finally:
+            _SLOTS.release()
 
 
 class Jobs:

@@ -11,8 +11,13 @@ from starlette.datastructures import MutableHeaders
 from starlette.formparsers import MultiPartParser
 from starlette.middleware import Middleware
 from starlette.requests import Request
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from streamlit import runtime
+from streamlit.runtime.stats import CacheStat
 
+from dynpred_core.limits import FILE_MEGABYTES
+from dynpred_core.ui import capacity
 from dynpred_core.ui.faults import without_values
 from dynpred_core.ui.visitors import COOKIE, VISITORS, is_token, new_token
 
@@ -44,6 +49,35 @@ def protect(app: ASGIApp) -> ASGIApp:
     return protected
 
 
+def limit_uploads(app: ASGIApp) -> ASGIApp:
+    """Streamlit limits each file, but not how many are held at once."""
+    arriving = 0
+
+    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
+        nonlocal arriving
+        if scope.get("method") != "PUT":
+            return await app(scope, receive, send)
+        stated = Request(scope).headers.get("content-length", "")
+        size = int(stated) if stated.isdecimal() else FILE_MEGABYTES.most * 10**6
+        if _uploaded_bytes() + arriving + size > capacity.UPLOAD_MEGABYTES * 1e6:
+            full = f"The server holds up to {capacity.UPLOAD_MEGABYTES:,} MB of uploads at once."
+            return await PlainTextResponse(full, 413)(scope, receive, send)
+        arriving += size
+        try:
+            return await app(scope, receive, send)
+        finally:
+            arriving -= size
+
+    return limited
+
+
+def _uploaded_bytes() -> int:
+    families = runtime.get_instance().uploaded_file_mgr.get_stats().values()
+    return sum(
+        stat.byte_length for stats in families for stat in stats if isinstance(stat, CacheStat)
+    )
+
+
 def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None:
     headers.update(HEADERS)
     path = request.scope["path"]
@@ -55,12 +89,13 @@ def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None
         headers.append("Set-Cookie", f"{COOKIE}={new_token()}; {flags}")
 
 
-MIDDLEWARE = [Middleware(protect)]
+MIDDLEWARE = [Middleware(protect), Middleware(limit_uploads)]
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
-    logging.getLogger("streamlit.error_util").addFilter(without_values)
+    for module in ("error_util", "runtime.backend_operation_handler"):  # pages, and downloads
+        logging.getLogger(f"streamlit.{module}").addFilter(without_values)
     # An upload above 1 MB would otherwise pass through a temporary file.
     MultiPartParser.spool_max_size = sys.maxsize
     sweep = asyncio.create_task(_sweep())

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -21,6 +21,11 @@ from dynpred_core.ui.workspace import FITTING
 
 Table = pd.DataFrame | Callable[[], pd.DataFrame]
 
+# Harmless punctuation is left alone, since screen readers speak a label's backslashes.
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~$&]|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+# Links, icons and emoji are found after escapes are read; a word joiner breaks them up.
+_LINKS = re.compile(r"(:(?=\S)|@|www(?=\.))", re.IGNORECASE)
 _CHART_CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "resetScale2d"]],
@@ -30,14 +35,20 @@ _CHART_CONFIG = {
 
 def escape(text: object) -> str:
     """Text that Markdown shows as it is: for labels, options, captions and messages."""
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
-    # Links, icons and emoji are found after escapes are read; a word joiner breaks them up.
-    return re.sub(r"(\\[:@]|www)(?=[^\s\d])", "\\1\u2060", escaped)
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+    return _LINKS.sub("\\1\u2060", _LIST_NUMBER.sub(r"\1\\\2", escaped))
 
 
 def key(name: str) -> str:
     """A widget key that changes with the cohort, so that no choice outlives its data."""
     return f"{name}-{current().edition}"
+
+
+def bound(name: str, value: object, store: Callable[[Any], object]) -> dict[str, Any]:
+    """The arguments that make a widget show `value` and hand a change to `store`."""
+    widget_key = key(name)
+    st.session_state[widget_key] = value
+    return {"key": widget_key, "on_change": lambda: store(st.session_state[widget_key])}
 
 
 def header(page: str, answer: str, detail: str = "") -> None:
@@ -58,7 +69,12 @@ def section(title: str, caption: str = "") -> None:
 
 def card(name: str, title: str = "", colour: str = "", *, stretch: bool = False) -> DeltaGenerator:
     """A tinted box. `name` is unique on the page; `stretch` evens out a row of cards."""
-    box = st.container(border=True, key=f"card-{name}", height="stretch" if stretch else "content")
+    box = st.container(
+        border=True,
+        key=f"card-{name}",
+        height="stretch" if stretch else "content",
+        gap="xsmall" if stretch else "small",
+    )
     if title:
         swatch = f'<span class="dp-swatch" style="background:{colour}"></span>' if colour else ""
         box.html(f'<p class="dp-card-title">{swatch}{html.escape(title)}</p>')

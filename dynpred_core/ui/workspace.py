@@ -36,6 +36,14 @@ class Workspace:
         self.edition = secrets.token_hex(4)  # new with each cohort, for the keys of widgets
         self._forget_results()
 
+    def _forget_results(self) -> None:
+        self.jobs.drop_all()
+        # Replaced, never altered, so that another tab can go on reading it.
+        self.models: dict[str, AnyModel] = {}  # by the name that users see
+        self.problems: dict[str, str] = {}  # why a model or its band is missing, by name
+        self.validation: Validation | None = None
+        self._cache: dict[Hashable, Any] = {}
+
     def set_cohort(self, cohort: Cohort, window: float | None = None, beside: int = 0) -> None:
         """Start afresh with this cohort, if there is room for it and for `beside` more bytes."""
         tables = (cohort.patients, cohort.visits, cohort.events, *(r.rows for r in cohort.repairs))
@@ -92,14 +100,6 @@ class Workspace:
         for oldest in list(cache)[: -capacity.CACHED_RESULTS]:
             cache.pop(oldest, None)
         return cast(Result, result)
-
-    def _forget_results(self) -> None:
-        self.jobs.drop_all()
-        # Replaced, never altered, so that another tab can go on reading it.
-        self.models: dict[str, AnyModel] = {}  # by the name that users see
-        self.problems: dict[str, str] = {}  # why a model or its band is missing, by name
-        self.validation: Validation | None = None
-        self._cache: dict[Hashable, Any] = {}
 
 
 def by_standing(models: dict[str, AnyModel]) -> list[str]:

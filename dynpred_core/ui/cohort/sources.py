@@ -7,7 +7,6 @@ import streamlit as st
 from dynpred_core.examples import EXAMPLES, example
 from dynpred_core.ui.fitting import Request, start_fitting, suitable_specs
 from dynpred_core.ui.saving import opener
-from dynpred_core.assets import APP_FOLDER
 from dynpred_core.ui.widgets import card, errors_shown, escape, go_to, section
 from dynpred_core.ui.workspace import Workspace
 
@@ -39,4 +38,4 @@ def _open_example(workspace: Workspace, name: str) -> None:
     deadline = time.monotonic() + FIRST_MODEL_SECONDS
     while not job.has_news and time.monotonic() < deadline:
         time.sleep(0.01)
-    go_to("patient" if (APP_FOLDER / "pages/patient.py").exists() else "models")
+    go_to("patient")

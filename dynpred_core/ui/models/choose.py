@@ -1,8 +1,10 @@
 """The form: the question, a card for each kind of model, and the Fit button."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dynpred_core import limits
 from dynpred_core.charts.theme import kind_colour
@@ -37,6 +39,8 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
     ready = valid and bool(specs or fitting.from_files(workspace))
     row.space("stretch")
     with problems, errors_shown():
+        if workspace.models and (cause, window, censor) != workspace.question:
+            st.info(f"The pages keep to the earlier question until you press “{label}”.")
         if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not ready):
             if specs and window > source.time.max():
                 longest = duration(source.time.max(), source.time_unit)
@@ -47,7 +51,9 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
             st.rerun()
 
 
-def _question(workspace: Workspace, source: Cohort, row: Any) -> tuple[int | None, float, bool]:
+def _question(
+    workspace: Workspace, source: Cohort, row: DeltaGenerator
+) -> tuple[int | None, float, bool]:
     cause, window, censor = workspace.question
     described = source.description
     seen = [code for code in described.causes if code in source.status]
@@ -148,22 +154,30 @@ def _cards(
 ) -> tuple[list[Spec], bool]:
     """The chosen models, simplest first, and whether all their options are valid."""
     reasons = {kind: fitting.reason_against(kind, cohort, cause) for kind in model_classes()}
-    kinds = sorted(reasons, key=lambda kind: (bool(reasons[kind]), not is_mix(kind)))
+    suited = sorted((kind for kind in reasons if not reasons[kind]), key=is_mix, reverse=True)
     specs, valid = {}, True
+    for kind, box in _grid(suited):
+        with box:
+            try:
+                specs[kind] = _card(kind, cohort, shared, last)
+            except DynPredError as error:
+                show_problem(str(error))
+                valid = False
+    if unsuited := [kind for kind in reasons if reasons[kind]]:
+        section("Models that do not apply")
+    for kind, box in _grid(unsuited):
+        box.caption(escape(reasons[kind]))
+    return [spec for kind in reasons if (spec := specs.get(kind))], valid
+
+
+def _grid(kinds: list[type[AnyModel]]) -> Iterator[tuple[type[AnyModel], DeltaGenerator]]:
     for start in range(0, len(kinds), CARDS_A_ROW):
         for column, kind in zip(st.columns(CARDS_A_ROW), kinds[start:], strict=False):
-            about = kind.about
-            with column, card(about.kind, about.title, kind_colour(about.kind), stretch=True):
-                if reason := reasons[kind]:
-                    st.badge("Does not apply", color="gray")
-                    st.caption(escape(reason))
-                    continue
-                try:
-                    specs[kind] = _card(kind, cohort, shared, last)
-                except DynPredError as error:
-                    show_problem(str(error))
-                    valid = False
-    return [spec for kind in reasons if (spec := specs.get(kind))], valid
+            with column:
+                box = card(
+                    kind.about.kind, kind.about.title, kind_colour(kind.about.kind), stretch=True
+                )
+            yield kind, box
 
 
 def _card(

@@ -11,12 +11,11 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import model_classes
-from dynpred_core.models.preparation import columns_in_words
 from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.options import state
 from dynpred_core.ui.models.tables import estimates
-from dynpred_core.ui.widgets import card, chart, escape, key, section
+from dynpred_core.ui.widgets import bound, card, chart, escape, section
 from dynpred_core.ui.workspace import Workspace, by_standing, is_mix
 
 TRENDS_AT_FIRST = 2
@@ -44,19 +43,12 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
 def _chosen_model(workspace: Workspace) -> str:
     """The user's choice stands while other models arrive; until there is one, the best so far."""
     names, kept = by_standing(workspace.models), workspace.kept
-    chosen = kept.get("model in view")
-    widget = key("model-in-view")
-    st.session_state[widget] = chosen if chosen in names else names[0]
-    name = st.pills(
-        "Model",
-        names,
-        format_func=escape,
-        key=widget,
-        required=True,
-        on_change=lambda: kept.update({"model in view": st.session_state[widget]}),
-        label_visibility="collapsed",
+    name = kept["model in view"] if kept.get("model in view") in names else names[0]
+    choice = bound("model-in-view", name, lambda name: kept.update({"model in view": name}))
+    st.pills(
+        "Model", names, format_func=escape, required=True, label_visibility="collapsed", **choice
     )
-    return name or names[0]
+    return str(name)
 
 
 def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
@@ -67,7 +59,7 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
         badges += [":gray-badge[:material/check: Converged]", f":gray-badge[{_bands(model)}]"]
         badges.append(f":gray-badge[{trained.patients:,} patients, {trained.events:,} events]")
         st.markdown(" ".join(badges))
-        lines = [*model.notes, *columns_in_words(model.encoding, cohort, about)]
+        lines = list(model.notes)
         if not own:
             lines.insert(0, f"Fitted to another cohort ({trained.title}). Validate it on this one.")
         if model.failed_replicates:

@@ -1,0 +1,57 @@
+"""The server and the frame: privacy, refreshes, jobs, and users' text."""
+
+import re
+
+import pandas as pd
+from playwright.sync_api import expect
+
+import dynpred_core as dp
+from dynpred_core.ui.visitors import COOKIE
+from tests.browser.driver import serve
+
+MARKUP = "**b** ![i](/i.png) <b>t</b> $x$ :red[r] :smile: www.a.invalid a@b.invalid %{y} `c`"
+
+
+def test_an_example_survives_a_refresh_and_a_cancel_until_it_is_cleared(app):
+    response = app.page.reload()
+    assert "default-src 'self'" in response.headers["content-security-policy"]
+    app.idle()
+    (cookie,) = [each for each in app.context.cookies() if each["name"] == COOKIE]
+    assert cookie["httpOnly"] and cookie["sameSite"] == "Strict"
+
+    app.keyed("open-cardio").get_by_role("button").click()
+    expect(app.headline).to_contain_text("Of 100 people")
+    app.page.reload()
+    expect(app.keyed("job-fit")).to_be_visible()
+    app.cancel_jobs()
+    expect(app.headline).to_contain_text("Of 100 people")
+    assert re.fullmatch(r"http://127.0.0.1:\d+/patient", app.page.url)
+
+    app.click("Clear data")
+    app.click("Clear everything")
+    app.go_to("Models")
+    expect(app.headline).to_have_text("There is no cohort yet.")
+
+
+def test_a_project_opens_once_and_its_text_stays_text(new_app, pbc, tmp_path):
+    described = dp.Description(title=MARKUP, causes={1: MARKUP})
+    patients = pbc.censor([2]).patients[["id", "time", "status", "age"]]
+    patients = patients.rename(columns={"age": MARKUP})
+    events = pd.DataFrame({"id": [1], "time": [0.5]})
+    cohort = dp.Cohort.from_tables(patients, None, events, "years", described)
+    models = {"Baseline Cox": dp.fit("cox", cohort)}
+    dp.save(dp.Project(cohort, models, window=3), tmp_path / "work.dynpred")
+
+    with serve(tmp_path / "work.dynpred") as server:
+        link = re.search(r"http\S+open=\S+", server.log())[0]
+        owner = new_app(link)
+        expect(owner.headline).to_contain_text(f"312 patients: {MARKUP} in 140")
+        assert "open=" not in owner.page.url
+        owner.go_to("Models")
+        expect(owner.main.locator(".ytick").first).to_contain_text("**b** ![i](/i.png) <b>t</b>")
+        for shown in (owner.keyed("workspace"), owner.keyed("card-model")):
+            assert MARKUP in shown.inner_text().replace("\u2060", "")
+            assert shown.locator("a, img, code, b, .katex").count() == 0
+
+        expect(new_app(link).headline).to_contain_text("See how")
+        assert "Unexpected" not in server.log()
