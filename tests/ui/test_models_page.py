@@ -1,0 +1,90 @@
+"""The Cohort and Models pages, run without a browser."""
+
+import pandas as pd
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import dynpred_core as dp
+from dynpred_core.assets import APP_FOLDER
+from dynpred_core.models.kinds import KINDS
+from dynpred_core.ui import fitting
+from dynpred_core.ui.visitors import COOKIE, VISITORS, new_token
+from dynpred_core.ui.workspace import FITTING
+
+
+def open_page(name, cohort):
+    page, token = (
+        AppTest.from_file(APP_FOLDER / f"pages/{name}.py", default_timeout=120),
+        new_token(),
+    )
+    page.session_state[COOKIE] = token
+    workspace = VISITORS.workspace(token)
+    workspace.set_cohort(cohort)
+    return run(page), workspace
+
+
+def run(page):
+    page.run()
+    assert not page.exception
+    return page
+
+
+def press_fit(page):
+    next(button for button in page.button if button.label == "Fit models").click()
+    run(page)
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The requests that the form makes, which are not carried out."""
+    requests = []
+    monkeypatch.setattr(fitting, "start_fitting", lambda _, request: requests.append(request))
+    return requests
+
+
+def test_the_untouched_form_asks_for_every_kind_with_its_defaults(asked):
+    page, _ = open_page("models", dp.example("cardio"))
+    press_fit(page)
+    assert list(asked[0].specs) == [dp.Spec(kind) for kind in KINDS]
+
+
+def test_the_form_passes_on_the_question_and_the_options(asked, pbc):
+    page, workspace = open_page("models", pbc)
+    edition = workspace.edition
+    page.selectbox(f"outcome-{edition}").set_value(1)
+    page.number_input(f"window-{edition}").set_value(2)
+    page.number_input(f"landmark-ridge-{edition}").set_value(0)
+    page.text_input(f"landmark-landmarks-{edition}").set_value("0, one")
+    assert "must be numbers" in run(page).error[0].value
+    assert any("cannot tell the causes apart" in caption.value for caption in page.caption)
+    page.text_input(f"landmark-landmarks-{edition}").set_value("0, 1.5")
+    press_fit(run(page))
+    assert workspace.question == (1, 2, False)
+    assert dp.Spec("landmark", ridge=0, landmarks=[0, 1.5]) in asked[0].specs
+    assert "copula" not in [spec.kind for spec in asked[0].specs]
+
+
+def test_every_kind_shows_its_results():
+    cardio = dp.example("cardio")
+    cohort = cardio.subset(cardio.ids[:150])
+    page, workspace = open_page("models", cohort)
+    specs = [dp.Spec(kind, covariates=["age"], markers=["sbp"]) for kind in KINDS][:-1]
+    specs.append(dp.Spec("ensemble", members=["cox", "landmark"]))
+    fitting.start_fitting(workspace, fitting.Request(specs, 0))
+    assert workspace.jobs.get(FITTING).ended.wait(300)
+    workspace.jobs.collect()
+    assert len(workspace.models) == len(KINDS), workspace.problems
+    for name in workspace.models:
+        workspace.kept["model in view"] = name
+        assert run(page).get("plotly_chart"), name
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_the_cohort_page_describes_one_patient_with_an_unmeasured_marker(status):
+    patients = pd.DataFrame({"id": ["a"], "time": [2.0], "status": [status], "age": [None]})
+    visits = pd.DataFrame({"id": "a", "time": [0.0, 1, 3], "crp": 4.0, "ldl": float("nan")})
+    events = pd.DataFrame({"id": ["a"], "time": [1.0]})
+    page, _ = open_page("cohort", dp.Cohort.from_tables(patients, visits, events))
+    assert page.metric[0].value == "1"
+    assert len(page.get("plotly_chart")) == 3
+    assert any(button.proto.label == "Rows" for button in page.get("download_button"))
