@@ -18,6 +18,7 @@ from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import why_it_moved
 from dynpred_core.review.outlook import outlook, risk_over_time
 from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.worklist import ranked
 
 KINDS = ("landmark", "joint", "jhcm", "ensemble")
 TODAY, WINDOW = 3.0, 2.0
@@ -56,8 +57,12 @@ def time_reviews(kind: str, model: AnyModel, cohort: dp.Cohort, current: dp.Coho
         ("`explain`", partial(dp.explain, model, cohort, id, TODAY, WINDOW), 0.4),
     ):
         against_limit(f"{job} (`{kind}`)", cpu_seconds(work), limit)
-    seconds = cpu_seconds(partial(dp.worklist, model, current, WINDOW), 1)
-    against_limit(f"Worklist of {len(current):,} (`{kind}`)", seconds, 5)
+    for stage, scoring in (
+        ("ranked risks, as the page first shows them", partial(ranked, forecaster, current)),
+        ("with trends and 100 intervals", partial(dp.worklist, model, current, WINDOW)),
+    ):
+        job = f"Worklist of {len(current):,}: {stage} (`{kind}`)"
+        against_limit(job, cpu_seconds(scoring, 1), 5)
 
 
 if __name__ == "__main__":

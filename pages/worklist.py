@@ -16,6 +16,8 @@ from dynpred_core.ui.worklist.listing import (
 from dynpred_core.ui.worklist.scoring import offer_the_rest, scores_for
 
 cohort, workspace = need_models("Worklist"), current()
+# Those whose competing event is censored in the fits are no longer event-free.
+cohort = workspace.source or cohort
 top = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     name, window = model_picker(), window_picker(cohort)

@@ -1,4 +1,7 @@
-"""Everyone who is still event-free, each at their own last contact, highest risk first."""
+"""Everyone who is still event-free, each at their own last contact, highest risk first.
+
+It is built in three stages, so that a page can show each as it ends: risks, trends, intervals.
+"""
 
 import numpy as np
 import pandas as pd
@@ -7,14 +10,15 @@ from dynpred_core.arrays import Floats, Ints, Labels, chunks
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import FitError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.progress import Progress, silent
+from dynpred_core.progress import Progress, between, silent
 from dynpred_core.review.contacts import latest_contact, previous_visit
 from dynpred_core.review.risks import Forecaster
 
 # An interval costs as much as 200 risks, so by default only the head of the list gets one.
 DEFAULT_INTERVALS = 100
 STEADY = 0.03  # a smaller change of risk is no trend
-RISKS_A_STEP, INTERVALS_A_STEP = 5_000, 100  # between two reports of progress
+RISKS_A_STEP, INTERVALS_A_STEP = 4_000, 100  # between two reports of progress
+UNRELIABLE = "The risk could not be computed reliably. Check the record for extreme values."
 
 
 def worklist(
@@ -31,14 +35,49 @@ def worklist(
     The `intervals` highest risks (None: all) get an interval, if the model is bootstrapped.
     """
     forecaster = Forecaster(model, window, cause)
-    listed = cohort.where(cohort.status == 0)
-    steps = chunks(len(listed), RISKS_A_STEP) if len(listed) else [slice(0, 0)]
-    tables = []
-    for step in steps:
-        progress(step.start / max(len(listed), 1), "Scoring patients")
-        tables.append(_scored(forecaster, listed.subset(listed.ids[step])))
-    table = pd.concat(tables).sort_values("risk", ascending=False, kind="stable", ignore_index=True)
-    return with_intervals(forecaster, listed, table, intervals, progress)
+    table = ranked(forecaster, cohort, between(progress, 0, 0.2))
+    table = with_trends(forecaster, cohort, table, between(progress, 0.2, 0.6))
+    return with_intervals(forecaster, cohort, table, intervals, between(progress, 0.6, 1))
+
+
+def ranked(forecaster: Forecaster, cohort: Cohort, progress: Progress = silent) -> pd.DataFrame:
+    """The worklist with today's risks alone."""
+    cohort = cohort.where(cohort.status == 0)
+    everyone, today = np.arange(len(cohort)), cohort.time
+    reason = forecaster.unreadable(cohort)
+    reason[~forecaster.covers(cohort, today)] = forecaster.why_not(cohort)
+    asked = np.where(reason == "", today, np.nan)
+    risk, flagged = _risks(forecaster, cohort, everyone, asked, progress)
+    table = pd.DataFrame({"id": cohort.patients["id"], "landmark": today, "risk": risk}).assign(
+        risk_lower=np.nan,
+        risk_upper=np.nan,
+        trend="",
+        change=np.nan,
+        previous_visit=previous_visit(cohort, everyone, today),
+        previous_risk=np.nan,
+        earlier_risk=np.nan,
+        since_last_visit=today - latest_contact(cohort, everyone, today),
+        outside_range=flagged > 0,
+        reason=np.where((reason == "") & np.isnan(risk), UNRELIABLE, reason),
+    )
+    return table.sort_values("risk", ascending=False, kind="stable", ignore_index=True)
+
+
+def with_trends(
+    forecaster: Forecaster, cohort: Cohort, table: pd.DataFrame, progress: Progress = silent
+) -> pd.DataFrame:
+    """A worklist with the risks at the previous visit and at the one before it."""
+    rows, risk = cohort.rows_of(table["id"]), table["risk"].to_numpy()
+    previous = np.where(np.isnan(risk), np.nan, table["previous_visit"])
+    days = np.append(previous, previous_visit(cohort, rows, np.nan_to_num(previous)))
+    days[~forecaster.covers(cohort, np.nan_to_num(days))] = np.nan
+    before = _risks(forecaster, cohort, np.tile(rows, 2), days, progress)[0].reshape(2, len(rows))
+    return table.assign(
+        trend=_trend(risk - before),
+        change=risk - before[0],
+        previous_risk=before[0],
+        earlier_risk=before[1],
+    )
 
 
 def with_intervals(
@@ -61,40 +100,6 @@ def with_intervals(
     return table
 
 
-def _scored(forecaster: Forecaster, cohort: Cohort) -> pd.DataFrame:
-    everyone, today = np.arange(len(cohort)), cohort.time
-    previous = previous_visit(cohort, everyone, today)
-    earlier = previous_visit(cohort, everyone, np.nan_to_num(previous))
-    days = np.stack([today, previous, earlier])
-    reason = forecaster.unreadable(cohort)
-    in_reach = forecaster.covers(cohort, np.nan_to_num(days).ravel()).reshape(days.shape)
-    reason[~in_reach[0]] = forecaster.why_not(cohort)
-    asked = in_reach & ~np.isnan(days) & (reason == "")
-    risks, flagged = np.full(days.shape, np.nan), np.zeros(days.shape, dtype=bool)
-    if asked.any():
-        risks[asked], flagged[asked] = _risks(forecaster, cohort, asked.nonzero()[1], days[asked])
-    reason[asked[0] & np.isnan(risks[0])] = (
-        "The risk could not be computed reliably. Check the record for extreme values."
-    )
-    return pd.DataFrame(
-        {
-            "id": cohort.patients["id"],
-            "landmark": today,
-            "risk": risks[0],
-            "risk_lower": np.nan,
-            "risk_upper": np.nan,
-            "trend": _trend(risks[0] - risks[1:]),
-            "change": risks[0] - risks[1],
-            "previous_visit": previous,
-            "previous_risk": risks[1],
-            "earlier_risk": risks[2],
-            "since_last_visit": today - latest_contact(cohort, everyone, today),
-            "outside_range": flagged[0],
-            "reason": reason,
-        }
-    )
-
-
 def _trend(moves: Floats) -> Labels:
     """From the moves (2, n) since the previous visit and since the one before it."""
     up, down = (moves >= STEADY).any(axis=0), (moves <= -STEADY).any(axis=0)
@@ -102,13 +107,25 @@ def _trend(moves: Floats) -> Labels:
     return np.select(list(trends.values()), list(trends), "")
 
 
-def _risks(forecaster: Forecaster, cohort: Cohort, rows: Ints, landmarks: Floats) -> Floats:
-    """(2, n) risks and range flags. A history that the model fails on is NaN; the rest stand."""
+def _risks(
+    forecaster: Forecaster, cohort: Cohort, rows: Ints, days: Floats, progress: Progress
+) -> Floats:
+    """(2, n) risks and range flags; NaN where the day is."""
+    found, asked = np.full((2, len(rows)), np.nan), np.flatnonzero(~np.isnan(days))
+    for step in chunks(len(asked), RISKS_A_STEP):
+        progress(step.start / len(asked), "Computing risks")
+        ids = cohort.ids[rows[asked[step]]]
+        found[:, asked[step]] = _each(forecaster, cohort.subset(ids), ids, days[asked[step]])
+    return found
+
+
+def _each(forecaster: Forecaster, cohort: Cohort, ids: Labels, days: Floats) -> Floats:
+    """A history that the model fails on is found by halving, and the rest stand."""
     try:
-        found = forecaster.table(cohort, cohort.ids[rows], landmarks, bands=False)
+        found = forecaster.table(cohort, ids, days, bands=False)
     except FitError:
-        if len(rows) == 1:
-            return np.array([[np.nan], [1.0]])
-        halves = zip(np.array_split(rows, 2), np.array_split(landmarks, 2), strict=True)
-        return np.hstack([_risks(forecaster, cohort, *half) for half in halves])
+        if len(ids) == 1:
+            return np.full((2, 1), np.nan)
+        halves = zip(np.array_split(ids, 2), np.array_split(days, 2), strict=True)
+        return np.hstack([_each(forecaster, cohort, *half) for half in halves])
     return found[["risk", "flagged"]].to_numpy(dtype=float).T

@@ -3,7 +3,7 @@
 The workspace holds each choice. A widget is given it before every run and writes back on a change.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,22 +18,15 @@ from dynpred_core.review.risks import Forecaster, predicts
 from dynpred_core.review.wording import day_labels
 from dynpred_core.ui.patient.state import Review, current_review, memo, open_patient
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import escape, key
+from dynpred_core.ui.widgets import bound, escape, key
 from dynpred_core.ui.workspace import by_standing
 
 MOST_LISTED = 1_000  # patients in the list; any other is reached by typing the id
 PLAY_SECONDS = 1.1
 
 
-def bound(name: str, value: object, store: Callable[[Any], object]) -> dict[str, Any]:
-    """The arguments that make a widget show `value` and hand a change to `store`."""
-    widget_key = key(name)
-    st.session_state[widget_key] = value
-    return {"key": widget_key, "on_change": lambda: store(st.session_state[widget_key])}
-
-
 def remembered(name: str, default: object) -> dict[str, Any]:
-    """`bound`, for a choice that lasts as long as the cohort."""
+    """`widgets.bound`, for a choice that lasts as long as the cohort."""
     kept = current().kept
     return bound(name, kept.get(name, default), lambda value: kept.update({name: value}))
 

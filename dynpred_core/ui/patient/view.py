@@ -27,11 +27,11 @@ from dynpred_core.review.headline import disagreement, headline, movement
 from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
 from dynpred_core.review.wording import baseline_in_words, sentence
 from dynpred_core.ui.patient.details import details
-from dynpred_core.ui.patient.pickers import bound, days_of, forecasting_models, remembered
+from dynpred_core.ui.patient.pickers import days_of, forecasting_models, remembered
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.patient.what_if import what_if_banner, what_if_panel
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import chart, escape, header
+from dynpred_core.ui.widgets import bound, chart, escape, header
 
 Result = TypeVar("Result")
 
@@ -95,7 +95,7 @@ def _real_outcome(review: Review) -> tuple[float, str] | None:
     reveal = bound("reveal", review.revealed, lambda on: setattr(review, "revealed", on))
     if review.id is None or not st.toggle("Reveal what happened", **reveal):
         return None
-    ending = real_outcome(review.case.cohort, review.id)
+    ending = real_outcome(current().source or review.case.cohort, review.id)  # before censoring
     st.markdown(f"**{escape(sentence(ending[1]))}**", width="content")
     return ending
 

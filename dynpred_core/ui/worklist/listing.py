@@ -35,8 +35,10 @@ def answer(table: pd.DataFrame, forecaster: Forecaster, unit: str) -> tuple[str,
         return f"This model gives nobody here a risk of {question}.", "The reasons are below."
     detail = (
         f"{len(scored):,} of {len(table):,} event-free patients have a risk, each from their own "
-        f"last contact. It is rising for {(scored['trend'] == 'rising').sum():,}."
+        f"last contact."
     )
+    if rising := (scored["trend"] == "rising").sum():
+        detail += f" It is rising for {rising:,}."
     first, risk = scored["id"].iloc[0], percent(scored["risk"].iloc[0])
     return f"Patient {first} has the highest risk of {question}: {risk}.", detail
 
@@ -133,7 +135,7 @@ def _table(
 
 
 def _open(cohort: Cohort, id: Any, today: float) -> None:
-    if cohort is current().cohort:
+    if cohort is current().source:
         open_patient(cohort, id, today)
     else:
         name = f"Patient {id} of the new file"

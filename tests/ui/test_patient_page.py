@@ -1,0 +1,176 @@
+"""The Patient and Worklist pages, run without a browser."""
+
+import html
+import json
+import re
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import dynpred_core as dp
+from dynpred_core.assets import APP_FOLDER
+from dynpred_core.review.case import Case
+from dynpred_core.ui.visitors import COOKIE, VISITORS, new_token
+
+
+class Page:
+    def __init__(self, name, cohort, models, window, patient=None, question=None):
+        self.test = AppTest.from_file(APP_FOLDER / f"pages/{name}.py", default_timeout=120)
+        self.test.session_state[COOKIE] = token = new_token()
+        self.workspace = VISITORS.workspace(token)
+        self.workspace.set_cohort(cohort, window)
+        self.workspace.set_question(*question or (None, window))
+        self.workspace.patient = patient
+        for title, model in models.items():
+            self.workspace.put_model(title, model)
+        self.run()
+
+    def run(self):
+        self.test.run()
+        assert not self.test.exception
+        return self
+
+    def widget(self, kind, label):
+        return next(each for each in self.test.get(kind) if each.label.startswith(label))
+
+    def set(self, kind, label, value):
+        self.widget(kind, label).set_value(value)
+        return self.run()
+
+    def press(self, label):
+        self.widget("button", label).click()
+        return self.run()
+
+    def slide(self, day):
+        return self.set("select_slider", "Today", day)
+
+    @property
+    def text(self):
+        parts = [each.proto.body for kind in ("html", "markdown") for each in self.test.get(kind)]
+        return html.unescape(re.sub(r"<style>.*?</style>|\\", "", " ".join(parts), flags=re.S))
+
+    @property
+    def curves(self):
+        traces = json.loads(self.test.get("plotly_chart")[0].proto.spec)["data"]
+        return {trace.get("name") for trace in traces}
+
+
+def words(model, cohort, id, today, window, column="risk"):
+    risk = model.predict(cohort, {id: today}, window=window)[column].item()
+    return f"Of 100 people like this, about {100 * risk:.0f} "
+
+
+@pytest.fixture(scope="module")
+def liver(pbc):
+    options = {"covariates": ["age", "sex"], "markers": ["bili", "edema"]}
+    return {
+        "Cox": dp.fit("cox", pbc, **options),
+        "Landmark": dp.fit("landmark", pbc, window=3, **options),
+    }
+
+
+def test_the_headline_follows_every_picker(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=4).slide(2.0)
+    assert words(liver["Landmark"], pbc, 4, 2, 3) in page.text
+    assert words(liver["Landmark"], pbc, 4, 2, 2) in page.set("number_input", "Within", 2).text
+    assert words(liver["Cox"], pbc, 4, 2, 2) in page.set("selectbox", "Model", "Cox").text
+    page.set("selectbox", "Patient", "5").slide(1.0)
+    assert words(liver["Cox"], pbc, 5, 1, 2) in page.text
+
+
+def test_one_cause_has_its_own_risk_and_words(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=5, question=(2, 3)).slide(2.0)
+    expected = words(liver["Landmark"], pbc, 5, 2, 3, "risk_2")
+    assert f"{expected}have a transplant within 3 years." in page.text
+
+
+def test_a_window_out_of_reach_gives_a_reason_and_no_number(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=4).set("number_input", "Within", 5)
+    assert "gives no risk for the 5 years after" in page.text
+    assert "Of 100" not in page.text
+    assert page.widget("download_button", "Summary").disabled
+
+
+def test_the_outcome_is_hidden_again_for_the_next_patient(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=4)
+    assert "Death at" not in page.text
+    assert "Death at 5.27 years" in page.set("toggle", "Reveal", True).text
+    assert "Transplant at" not in page.set("selectbox", "Patient", "5").text
+
+
+def test_other_models_are_overlaid_with_a_note_when_they_disagree(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=5)
+    assert "Cox" not in page.curves
+    assert "Cox" in page.set("toggle", "Compare", True).curves
+    assert "The models disagree" in page.text
+
+
+def test_an_event_can_be_added_and_undone(hf_action):
+    model = dp.fit("landmark", hf_action, window=1)
+    page = Page("patient", hf_action, {"Landmark": model}, 1).slide(1.0)
+    id, recorded = page.workspace.patient, page.text
+    page.set("toggle", "What if", True).press("Apply")
+    events = hf_action.events.copy()
+    events.loc[len(events)] = [id, 1.0]
+    edited = dp.Cohort.from_tables(hf_action.patients, events=events)
+    assert words(model, edited, id, 1, 1) in page.text
+    assert "What if: the risk rises" in page.text
+    assert {"What if", "As recorded"} <= page.curves
+    assert page.press("Undo").text == recorded
+
+
+def test_a_new_patient_may_have_unknowns(pbc, liver):
+    page = Page("patient", pbc, liver, 3).press("New patient")
+    page.widget("number_input", "Bilirubin").set_value(6.0)
+    page.press("Show this patient")
+    typed = Case.new(pbc).with_visit(0, {"bili": 6}).alone()
+    assert words(liver["Landmark"], typed, 0, 0, 3) in page.text
+    assert "Unknown, and taken as typical: Age at entry as 49.79 and Sex as female" in page.text
+
+
+def test_a_record_that_the_model_cannot_read_says_why(pbc, liver):
+    sex = np.where(pbc.ids == 4, "<b>other</b>", pbc.patients["sex"])
+    cohort = dp.Cohort.from_tables(pbc.patients.assign(sex=sex), pbc.visits)
+    page = Page("patient", cohort, liver, 3, patient=4)
+    assert "which the model never saw" in page.text
+    assert not any("<b>other" in each.proto.body for each in page.test.get("html"))
+    assert "Of 100" in page.set("selectbox", "Patient", "5").text
+
+
+def test_a_model_with_a_fixed_grid_opens_on_one_of_its_days(pbc):
+    options = {"variant": "separate", "landmarks": [1.23, 2.46], "markers": ["bili"], "window": 3}
+    model = dp.fit("landmark", pbc, **options)
+    page = Page("patient", pbc, {"Separate": model}, 3, patient=4)
+    assert words(model, pbc, 4, 2.46, 3) in page.text
+
+
+def test_the_worklist_can_be_filtered_and_ordered(pbc, liver):
+    table = dp.worklist(liver["Landmark"], pbc, 3)
+    page = Page("worklist", pbc, liver, 3)
+    assert f"Patient {table['id'][0]} has the highest risk" in page.text
+    scored, unscored = (each.value for each in page.test.dataframe)
+    assert [*scored["Patient"], *unscored["Patient"]] == table["id"].tolist()
+    page.set("number_input", "Risk of at least", 30).set("selectbox", "Order", "Largest rise")
+    expected = table[table["risk"] >= 0.295].sort_values("change", ascending=False)
+    assert page.test.dataframe[0].value["Patient"].tolist() == expected["id"].tolist()
+
+
+def test_a_censored_competing_event_does_not_put_a_patient_on_the_worklist(pbc):
+    models = {"Cox": dp.fit("cox", pbc.censor([2]), markers=["bili"])}
+    page = Page("worklist", pbc, models, 3, question=(1, 3, True))
+    listed = {id for each in page.test.dataframe for id in each.value["Patient"]}
+    assert listed == set(pbc.ids[pbc.status == 0])
+
+
+def test_a_long_worklist_arrives_from_the_background(pbc, liver, monkeypatch):
+    monkeypatch.setattr("dynpred_core.ui.worklist.scoring.AT_ONCE", 10)
+    model = liver["Landmark"].bootstrap(pbc, 10)
+    page = Page("worklist", pbc, {"Landmark": model}, 3)
+    assert "Scoring the patients" in page.text
+    assert page.workspace.jobs.get("worklist").ended.wait(120)
+    page.workspace.jobs.collect()
+    shown = page.run().test.dataframe[0].value
+    first = dp.worklist(model, pbc, 3).iloc[0]
+    assert shown["interval"].iloc[0] == f"{100 * first.risk_lower:.0f} to {first.risk_upper:.0%}"
+    assert shown["change"].iloc[0] == round(100 * first.change)
