@@ -45,7 +45,7 @@ def measure_chart(result: Validation, metric: str, landmark: float | None = None
     table = table[table["metric"] == metric]
     ticks = np.unique(table[across])
     gap = np.diff(ticks).min() if len(ticks) > 1 else ticks[0] or 1
-    drawn = figure(title, measure.label, 320, showlegend=True)
+    drawn = figure(title, measure.label, 290 + 12 * len(result.kinds), showlegend=True)
     for name, rows, offset in _models(result, table):
         x, colour = rows[across] + 0.3 * gap * offset, model_colour(result, name)
         marks = _points(rows, "y", colour, measure.style) | {"mode": "lines+markers"}
@@ -145,7 +145,8 @@ def difference_chart(result: Validation, metric: str, reference: str) -> go.Figu
 def subgroup_chart(result: Validation, metric: str, landmark: float) -> go.Figure:
     measure, rows = MEASURES[metric], at_landmark(result.by_subgroup, landmark, metric=metric)
     label = "{covariate}: {level} ({events:,} of {patients:,})".format_map
-    rows = rows.assign(label=[label(row) for row in rows.to_dict("records")])
+    named = rows.assign(covariate=rows["covariate"].map(result.label))
+    rows = rows.assign(label=[label(row) for row in named.to_dict("records")])
     return _forest(result, rows, measure.label, _neutral(metric), measure.style)
 
 

@@ -35,12 +35,12 @@ def band_hits(
             for part in chunks(len(visits), CELLS_A_CALL)
         ]
     )
-    tables = []
+    ids, tables = cohort.ids[owner[visits]], []
     for at, marker in enumerate(encoding.markers):
         value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
         lower, upper = np.split(marker.decode(quantiles[:, at]), 2, axis=1)
         inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)
-        hits = inside.assign(patient=owner[visits], marker=marker.name, ordinal=bool(marker.levels))
+        hits = inside.assign(id=ids, marker=marker.name, ordinal=bool(marker.levels))
         tables.append(hits[~np.isnan(value[:, 0])])
     return pd.concat(tables)
 
@@ -49,7 +49,7 @@ def coverage_rows(hits: pd.DataFrame) -> list[dict[str, object]]:
     """One row a marker and band. A patient's values are alike, so errors are by patient."""
     rows = []
     for (marker, ordinal), values in hits.groupby(["marker", "ordinal"], sort=False):
-        patient = pd.factorize(values["patient"])[0]
+        patient = pd.factorize(values["id"])[0]
         for band in BANDS:
             inside = values[band].to_numpy(dtype=float)
             influence = np.bincount(patient, inside - inside.mean()) / len(inside)

@@ -58,10 +58,16 @@ class Estimate:
     @classmethod
     def mean(cls, parts: Sequence[Self]) -> Self:
         """The mean of estimates that may share patients, such as one from each landmark."""
-        return replace(
+        mean = replace(
             max(parts, key=lambda part: part.count),
             value=float(np.mean([part.value for part in parts])),
             influence=np.mean([part.influence for part in parts], axis=0),
+        )
+        if mean.bounds != "distance" or not mean.se:
+            return mean
+        # Noise only ever adds to a distance, so it does not average out.
+        return replace(
+            mean, reach=float(np.mean([part.reach * part.se for part in parts])) / mean.se
         )
 
     def _as_binomial(self) -> float:

@@ -28,10 +28,6 @@ class Answer:
     hits: pd.DataFrame | None = None  # see `band_hits`
 
 
-def rows_at_risk(cohort: Cohort, held: Bools, plan: Plan, landmark: float) -> Ints:
-    return np.flatnonzero(held & cohort.event_free(plan.on_clock(cohort, landmark)))
-
-
 def answers(
     member: Spec | AnyModel,
     training: Cohort | None,
@@ -41,7 +37,8 @@ def answers(
     forecasts: bool,
 ) -> list[Answer]:
     """By landmark. A `Spec` is fitted to `training`, or else to the patients not held out."""
-    rows = [rows_at_risk(cohort, held, plan, landmark) for landmark in plan.landmarks]
+    test = cohort.where(held)
+    rows = [np.flatnonzero(plan.at_risk(test, landmark)) for landmark in plan.landmarks]
     try:
         if isinstance(member, Spec):
             member = member.fit(cohort.where(~held) if training is None else training)
@@ -49,7 +46,7 @@ def answers(
     except DynPredError as error:
         return [_failed(len(each), plan, error) for each in rows]
     return [
-        _answer(member, column, cohort, each, plan, landmark, forecasts)
+        _answer(member, column, test, each, plan, landmark, forecasts)
         for each, landmark in zip(rows, plan.landmarks, strict=True)
     ]
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dynpred_core import limits
-from dynpred_core.arrays import Floats, just_after
+from dynpred_core.arrays import Bools, Floats, just_after
 from dynpred_core.cohort.cohort import Cohort, as_times
 from dynpred_core.cohort.units import convert, duration
 from dynpred_core.errors import DataError
@@ -70,6 +70,9 @@ class Plan:
 
     def on_clock(self, cohort: Cohort, time: float) -> float:
         return convert(time, self.time_unit, cohort.time_unit)
+
+    def at_risk(self, cohort: Cohort, landmark: float) -> Bools:
+        return cohort.event_free(self.on_clock(cohort, landmark))
 
     def shortfall(self, outcomes: Outcomes, landmark: float, horizon: float) -> str:
         """Why these outcomes are too few to score a model on; empty if they are enough."""

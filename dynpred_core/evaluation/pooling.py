@@ -10,7 +10,7 @@ import pandas as pd
 from dynpred_core.arrays import Bools, Floats, Ints, Labels
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
-from dynpred_core.evaluation.held_out import Answer, rows_at_risk
+from dynpred_core.evaluation.held_out import Answer
 from dynpred_core.evaluation.outcomes import Outcomes
 from dynpred_core.evaluation.plan import Plan
 from dynpred_core.evaluation.splits import Scheme
@@ -39,7 +39,7 @@ class Pool:
         landmark: float,
         answers: Mapping[str, Sequence[Answer]],
     ) -> Self:
-        rows = [rows_at_risk(cohort, held, plan, landmark) for held in scheme.held]
+        rows = [np.flatnonzero(held & plan.at_risk(cohort, landmark)) for held in scheme.held]
         fold = np.arange(1, len(rows) + 1).repeat([len(each) for each in rows])
         return cls(cohort, plan, scheme, landmark, answers, np.concatenate(rows), fold)
 

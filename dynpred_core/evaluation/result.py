@@ -23,6 +23,7 @@ class Validation:
     schemes: dict[str, str]  # by model name: "5-fold cross-validation"
     options: dict[str, str]  # by model name, in words
     baseline: str | None  # the name of the comparator that knows only what was known at entry
+    labels: dict[str, str]  # for people, by column
     title: str  # of the cohort that was scored
     patients: int
     external: bool  # whether that was a `test` cohort
@@ -50,6 +51,9 @@ class Validation:
 
     def __repr__(self) -> str:
         return f"<Validation of {', '.join(self.kinds)}: {self.question}>"
+
+    def label(self, column: str) -> str:
+        return self.labels.get(column, column)
 
     @property
     def question(self) -> str:

@@ -70,7 +70,7 @@ def validate(
         for horizon in range(len(plan.horizons) - 1):
             tables.add_horizon(pool.trial(horizon, truth))
         trial = pool.trial(len(plan.horizons) - 1, truth)
-        tables.add_window(trial, int(scored.event_free(plan.on_clock(scored, landmark)).sum()))
+        tables.add_window(trial, int(plan.at_risk(scored, landmark).sum()))
         for (covariate, level), members in groups.items():
             tables.add_subgroup(trial.where(members[trial.outcomes.patient]), covariate, level)
         predictions += [pool.predictions(name) for name in models]
@@ -89,6 +89,7 @@ def validate(
         schemes={name: scheme.words(isinstance(member, Model)) for name, member in models.items()},
         options={name: options_in_words(member) for name, member in models.items()},
         baseline=baseline_among(models),
+        labels=dict(cohort.description.labels),
         title=scored.description.title,
         patients=len(scored),
         external=test is not None,

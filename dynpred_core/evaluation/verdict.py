@@ -1,7 +1,7 @@
 """What a validation found, in words."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pandas as pd
 
@@ -14,7 +14,9 @@ Tone = Literal["good", "caution", "poor"]
 EVENTS_FOR_PRECISION = 100
 # A departure from 1 must be both this large and beyond chance to count as miscalibration.
 TOLERANCE = {"oe_ratio": 0.1, "calibration_slope": 0.15}
-GRADES = ((0.8, "well"), (0.7, "fairly well"), (0.6, "weakly"), (0.0, "poorly"))
+USEFUL_AUC = 0.7
+GRADES = ((0.8, "good"), (USEFUL_AUC, "fairly good"), (0.6, "weak"), (0.0, "poor"))
+CLEAR_ICI = 0.025
 
 
 @dataclass(frozen=True)
@@ -43,18 +45,6 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     auc, ipa = means.loc["auc"], means.loc["ipa"]
     faults = _miscalibration(result, model, means)
     comparison, worse = _against_baseline(result, model)
-    informative = auc["lower"] > 0.5
-    grade = next(words for least, words in GRADES if auc["estimate"] >= least)
-    headline = (
-        f"{model} ranks new patients' risk of {result.question} {grade}"
-        if informative
-        else f"{model} is not shown to rank new patients' risk of {result.question} better "
-        "than chance"
-    )
-    if faults:
-        headline += f", {'but' if informative else 'and'} its risks are miscalibrated"
-    elif informative:
-        headline += ", with no clear sign of miscalibration"
     findings = [
         f"Given one patient who has the outcome and one who does not, it gives the first the "
         f"higher risk {_percent(auc)} of the time (AUC).",
@@ -69,11 +59,27 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
         *_gaps(result),
         *result.notes,
     ]
-    sound = not (faults or worse) and ipa["lower"] > 0 and auc["estimate"] >= 0.7
-    tone: Tone = (
-        "poor" if not informative or ipa["estimate"] <= 0 else "good" if sound else "caution"
+    headline = _headline(result, model, auc, bool(faults))
+    return Verdict(headline, tuple(findings), _tone(auc, ipa, bool(faults) or worse), model)
+
+
+def _headline(result: Validation, model: str, auc: Any, miscalibrated: bool) -> str:
+    task = f"at ranking new patients by their risk of {result.question}"
+    if not auc["lower"] > 0.5:
+        return f"{model} is not shown to be better than chance {task}."
+    grade = next(words for least, words in GRADES if auc["estimate"] >= least)
+    if miscalibrated:
+        joint = "but" if auc["estimate"] >= USEFUL_AUC else "and"
+        return f"{model} is {grade} {task}, {joint} its risks are miscalibrated."
+    return f"{model} is {grade} {task}, with no clear sign of miscalibration."
+
+
+def _tone(auc: Any, ipa: Any, faulty: bool) -> Tone:
+    if not (auc["lower"] > 0.5 and ipa["estimate"] > 0):
+        return "poor"
+    return (
+        "good" if auc["estimate"] >= USEFUL_AUC and ipa["lower"] > 0 and not faulty else "caution"
     )
-    return Verdict(f"{headline}.", tuple(findings), tone, model)
 
 
 def _percent(cell: Any) -> str:
@@ -93,25 +99,30 @@ def _miscalibration(result: Validation, model: str, means: pd.DataFrame) -> list
             f"Its risks are too {'low' if side > 0 else 'high'}: there were "
             f"{with_interval(ratio)} events for each one that it predicted."
         )
-    else:
-        # Too high early and too low late would cancel in the mean. With several landmarks to
-        # look at, one must be 2.5 standard errors out.
-        cells = result.metrics.query("model == @model and metric == 'oe_ratio'")
-        for _, cell in cells.iterrows():
-            margin = 2.5 * cell["se"] * cell["estimate"] ** -0.5
-            if (side := _departure(cell, "oe_ratio")) and abs(cell["estimate"] - 1) > margin:
-                level = "low" if side > 0 else "high"
-                faults.append(
-                    f"From {duration(cell['landmark'], result.time_unit)} its risks are too "
-                    f"{level}: observed / expected is {with_interval(cell)}."
-                )
     if side := _departure(slope, "calibration_slope"):
         fault = (
             "too cautious: the high ones should be higher and the low ones lower"
             if side > 0
             else "too extreme: the high ones are too high and the low ones too low"
         )
-        faults.append(f"Its risks are {fault} (calibration slope {with_interval(slope)}).")
+        faults.append(f"Its risks are {fault}. The calibration slope is {with_interval(slope)}.")
+    return faults or _local_faults(result, model)
+
+
+def _local_faults(result: Validation, model: str) -> list[str]:
+    """Faults that cancel in the means. With many cells to look at, each needs more evidence."""
+    faults = []
+    for landmark, rows in result.metrics[result.metrics["model"] == model].groupby("landmark"):
+        cells, start = rows.set_index("metric"), duration(cast(float, landmark), result.time_unit)
+        ratio, ici = cells.loc["oe_ratio"].to_dict(), cells.loc["ici"].to_dict()
+        margin = 2.5 * ratio["se"] / ratio["estimate"] ** 0.5  # the error if the ratio were 1
+        if (side := _departure(ratio, "oe_ratio")) and abs(ratio["estimate"] - 1) > margin:
+            faults.append(
+                f"From {start} its risks are too {'low' if side > 0 else 'high'}: observed / "
+                f"expected is {with_interval(ratio)}."
+            )
+        elif ici["lower"] > CLEAR_ICI:
+            faults.append(f"From {start} its risks are off by {_percent(ici)} on average (ICI).")
     return faults
 
 
@@ -142,9 +153,10 @@ def _coverage(result: Validation, model: str) -> list[str]:
     bands = result.coverage.query("model == @model and band == 0.95 and ordinal == False")
     if bands.empty:
         return []
-    shares = ", ".join(f"{row.estimate:.0%} for {row.marker}" for row in bands.itertuples())
+    least, most = (f"{share:.0%}" for share in bands["estimate"].agg(["min", "max"]))
+    shares = least if least == most else f"{least} to {most}"
     narrow = " They are too narrow." if (bands["upper"] < 0.9).any() else ""
-    return [f"Its 95% forecast bands held this share of later marker values: {shares}.{narrow}"]
+    return [f"Its 95% forecast bands held {shares} of later marker values.{narrow}"]
 
 
 def _limits(result: Validation, model: str, rivals: int) -> list[str]:
@@ -153,7 +165,7 @@ def _limits(result: Validation, model: str, rivals: int) -> list[str]:
     limits = []
     if events.max() < EVENTS_FOR_PRECISION:
         count = f"{events.min()} to {events.max()}" if events.min() < events.max() else events.max()
-        limits.append(f"Each landmark has only {count} events, so these figures are rough.")
+        limits.append(f"These figures are rough: only {count} events follow each prediction time.")
     if rivals > 2:
         limits.append(f"The best of {rivals} models on the same patients looks slightly too good.")
     if result.simulated:

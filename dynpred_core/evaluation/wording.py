@@ -81,7 +81,7 @@ def flow_table(result: Validation) -> pd.DataFrame:
 def coverage_table(result: Validation) -> pd.DataFrame:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for cell in result.coverage.to_dict("records"):
-        marker = cell["marker"] + " (categories)" * cell["ordinal"]
+        marker = result.label(cell["marker"]) + " (categories)" * cell["ordinal"]
         keys = {"Model": cell["model"], "Marker": marker, "Values": _text(cell["values"])}
         row = rows.setdefault((cell["model"], marker), keys)
         row[f"Inside the {cell['band']:.0%} band"] = with_interval(cell, ".0%")

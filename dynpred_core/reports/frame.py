@@ -23,7 +23,7 @@ def render(template: str, **context: Any) -> str:
 def chart(figure: go.Figure, width: int = PAGE_WIDTH) -> Markup:
     """A figure for a template that sets `charts = true`."""
     sized = go.Figure(figure).update_layout(
-        width=width, font={"family": "system-ui, sans-serif", "size": 11, "color": "#1c2733"}
+        width=width, font={"family": "Helvetica, Arial, sans-serif", "size": 11, "color": "#1c2733"}
     )
     config = {"displayModeBar": False, "responsive": False}
     return Markup(sized.to_html(full_html=False, include_plotlyjs=False, config=config))

@@ -10,6 +10,7 @@ from lifelines.utils import concordance_index
 from scipy.special import expit, logit
 
 import dynpred_core as dp
+from dynpred_core.evaluation.estimates import Estimate
 from dynpred_core.evaluation.outcomes import Outcomes
 from dynpred_core.evaluation.scores import Score
 from tests import reference
@@ -188,3 +189,12 @@ def test_bad_input_is_named(change, message):
     given = {"time": [1, 2], "status": [1, 0], "risk": [0.1, 0.2], "horizon": 1}
     with pytest.raises(dp.DataError, match=message):
         dp.score(**given | change)
+
+
+def test_the_mean_ici_of_calibrated_risks_still_reaches_zero():
+    time, status, risk = exponential(6_000, 9)
+    everyone = Outcomes(time, status, 3, 1, np.arange(6_000), 6_000)
+    parts = [everyone.patient % 20 == part for part in range(20)]
+    mean = Estimate.mean([Score(everyone.where(part), risk[part]).cell("ici") for part in parts])
+    assert mean.value > 0.015
+    assert mean.interval[0] == 0
