@@ -118,7 +118,7 @@ class RecurrentDesign(Design):
         for part in chunks(len(rows), HISTORIES_A_CALL):
             lives = Lives(Exposure(process, histories.take(part)), parameters[None])
             risk[part] = death_risk(lives, landmark[part, None] + window).ravel()
-        return risk
+        return np.minimum(risk, 1)  # weights sum to 1 only to the last digit
 
     def true_parameters(self) -> dict[tuple[str, str], float]:
         truth = {("frailty", "variance"): self.frailty_variance, ("frailty", "psi"): self.psi}

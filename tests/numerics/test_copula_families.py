@@ -90,3 +90,10 @@ def test_extreme_arguments_stay_finite(family, free):
     for found in family.log_conditional(a, a.T, theta), family.log_density(a, a.T, theta):
         assert np.isfinite([found.value, *found.slopes()]).all()
     assert (family.inverse_conditional(a, a.T, theta) >= 0).all()
+
+
+@given(hazards, hazards, frees)
+def test_claytons_closed_form_is_the_textbook_copula(a, b, free):
+    family, theta = Clayton(), np.exp(free)
+    found = np.exp(family.log_given_survival(a, b, theta).value - a)
+    assert found == pytest.approx(textbook(family, np.exp(-a), np.exp(-b), theta))

@@ -37,6 +37,8 @@ LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
 STATES = 7
 FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
 FINEST = 6.0
+# A band's ends are far less certain than the integral, so many replicates share fewer nodes.
+MANY_REPLICATES, FOR_BANDS = 50, 0.6
 CHEAP_PASS = 200_000  # cells
 
 RecurrentOptionsT = TypeVar("RecurrentOptionsT", bound=RecurrentOptions)
@@ -103,16 +105,20 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):  # the contract refuses a curve that is not a probability
-            return death_risk(Lives(Exposure(self.process, histories), parameters), times)[
-                ..., None
-            ]
+            return death_risk(self._lives(histories, parameters), times)[..., None]
 
     def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
         with np.errstate(over="ignore", divide="ignore"):  # an infinite time is event-free
-            return draw_futures(Lives(Exposure(self.process, histories), parameters), request)
+            return draw_futures(self._lives(histories, parameters), request)
 
     def terms(self, parameters: Floats) -> list[Term]:
         return summary_terms(self.process, self.encoding, parameters)
+
+    def _lives(self, histories: Histories, parameters: Floats) -> Lives:
+        process = self.process
+        if len(parameters) >= MANY_REPLICATES:
+            process = replace(process, fineness=process.fineness * FOR_BANDS)
+        return Lives(Exposure(process, histories), parameters)
 
     def _widened(self, process: Process) -> Self:
         """This fit as the start of a model with more parameters, which come last."""

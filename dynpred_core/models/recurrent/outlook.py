@@ -17,10 +17,10 @@ def death_risk(lives: Lives, times: Floats) -> Floats:
     ahead = (ahead * (times > lives.exposure.landmark[:, None])).reshape(len(lives), -1)
     risk = np.empty_like(ahead)
     for nodes in outlooks(lives):
-        excess = nodes.death_ratio[..., None] * ahead[nodes.rows, None]  # (n, Q, T)
+        excess = ahead[nodes.rows, :, None] * nodes.death_ratio[:, None]  # (n, T, Q)
         rule = nodes.excess_rule
         given_frailty = _below(nodes, rule, excess) if rule else -np.expm1(-excess)
-        risk[nodes.rows] = (nodes.frailty_weights[:, None] @ given_frailty)[:, 0]
+        risk[nodes.rows] = np.vecdot(given_frailty, nodes.frailty_weights[:, None])
     return risk.reshape(*lives.shape, -1)
 
 
@@ -59,18 +59,18 @@ def _distribution(nodes: Nodes, rule: Rule) -> Floats:
     The log density is interpolated and its positive pieces are summed, so no curve can fall.
     """
     log_density = (nodes.log_mass.mT - rule.log_weights).reshape(-1, len(rule.nodes)) @ rule.to_fine
-    density = np.exp(log_density - log_density.max(1, keepdims=True))
-    density = density.reshape(*nodes.omega.shape, -1)
-    # Left of the first point the density of the excess is level, so its log's has slope `spread`.
-    tail = density[..., :1] * (1 / (FINE_STEP * nodes.spread[..., None]) - 0.5)
-    mass = np.cumsum(density, axis=-1) - density / 2 + tail
-    return np.asarray(mass / mass[..., -1:])
+    log_density -= log_density.max(1, keepdims=True)
+    mass = np.exp(log_density, out=log_density).reshape(*nodes.omega.shape, -1)
+    # The first cell takes in the tail, where the density of the excess itself is level.
+    mass[..., 0] /= -np.expm1(-FINE_STEP * nodes.spread)
+    np.cumsum(mass, axis=-1, out=mass)
+    return np.asarray(mass * (1 / mass[..., -1:]))
 
 
 def _below(nodes: Nodes, rule: Rule, excess: Floats) -> Floats:
-    """(n, Q, T) the chance that the excess is at most these, given the frailty."""
+    """(n, T, Q) the chance that the excess is at most these, given the frailty."""
     distribution, spread = _distribution(nodes, rule), nodes.spread[..., None]
-    first, size = np.exp(nodes.centre[..., None] + spread * rule.fine[0]), len(rule.fine)
+    first, size = np.exp(nodes.centre[:, None] + spread * rule.fine[0]), len(rule.fine)
     ratio = excess / first
     place = np.fmin(np.log(np.maximum(ratio, 1)) / (spread * FINE_STEP), size - 1)
     left = np.minimum(place.astype(int), size - 2)

@@ -14,7 +14,7 @@ from dynpred_core.arrays import Floats
 # Of the log of a unit exponential, the shape that the skewed rule is made for.
 LOG_EXPONENTIAL_MEAN, LOG_EXPONENTIAL_SD = -np.euler_gamma, np.pi / np.sqrt(6)
 STENCIL = 6
-FINE_STEP = 0.07
+FINE_STEP = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +24,17 @@ class Rule:
 
     @cached_property
     def fine(self) -> Floats:
-        """Points `FINE_STEP` apart that span the nodes."""
-        return np.arange(self.nodes[0], self.nodes[-1], FINE_STEP)
+        """The right ends of cells `FINE_STEP` wide that span the nodes."""
+        return np.arange(self.nodes[0] + FINE_STEP, self.nodes[-1], FINE_STEP)
 
     @cached_property
     def to_fine(self) -> Floats:
-        """(nodes, fine) Lagrange interpolation from the nearest `STENCIL` nodes."""
+        """(nodes, fine) Lagrange interpolation to the cells' middles from the nearest nodes."""
+        middles = self.fine - FINE_STEP / 2
         size, stencil = len(self.nodes), np.arange(STENCIL)
-        first = np.clip(np.searchsorted(self.nodes, self.fine) - STENCIL // 2, 0, size - STENCIL)
+        first = np.clip(np.searchsorted(self.nodes, middles) - STENCIL // 2, 0, size - STENCIL)
         near = first[:, None] + stencil
-        offsets = self.nodes[near] - self.fine[:, None]
+        offsets = self.nodes[near] - middles[:, None]
         powers = offsets[:, None, :] ** stencil[:, None]
         matrix = np.zeros((len(self.fine), size))
         np.put_along_axis(matrix, near, np.linalg.solve(powers, 1.0 * (stencil == 0)), axis=1)

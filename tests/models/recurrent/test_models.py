@@ -1,0 +1,168 @@
+"""JFM, JHCM and TVJHCM as a user meets them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dynpred_core as dp
+from tests.models import cohorts
+
+
+@pytest.fixture(scope="module")
+def strong():
+    return dp.simulate_cohort("recurrent", n=300, seed=4, theta=2)
+
+
+@pytest.fixture(scope="module")
+def jhcm(strong):
+    return dp.fit("jhcm", strong.cohort)
+
+
+@pytest.fixture(scope="module")
+def tvjhcm(strong):
+    return dp.fit("tvjhcm", strong.cohort.where(strong.cohort.ids <= 120))
+
+
+def estimates(model):
+    return model.summary().set_index(["part", "term"])
+
+
+def test_the_true_parameters_are_recovered(strong, jhcm):
+    table = estimates(jhcm)
+    truth = pd.Series(strong.design.true_parameters())[table.index]
+    assert (np.abs(table["estimate"] - truth) < 3 * table["se"]).all()
+    assert "shorter time to death: a strong dependence" in jhcm.notes[-1]
+
+
+def test_the_true_model_has_the_best_aic(strong, jhcm):
+    others = dp.fit("jfm", strong.cohort), dp.fit("jhcm", strong.cohort, family="frank")
+    assert all(jhcm.aic < other.aic - 10 for other in others)
+
+
+@pytest.mark.parametrize("name", ["jhcm", "tvjhcm"])
+def test_curves_are_lawful_and_near_the_truth_under_strong_dependence(name, strong, request):
+    model, cohort = request.getfixturevalue(name), strong.cohort
+    table = model.predict(cohort, 0.06, np.linspace(0.06, 0.56, 51))
+    risk = table["risk"].to_numpy().reshape(-1, 51)
+    assert (risk[:, 0] == 0).all()
+    assert np.abs(risk[:, 4] - strong.true_risk(0.06, 0.04)).mean() < 0.02
+    busiest = cohort.events.query("time < 0.06 and id in @table.id")["id"].mode()[0]
+    alone = model.predict(cohort.subset([busiest]), 0.06, [0.1])["risk"].item()
+    assert alone == pytest.approx(risk[table["id"].unique() == busiest, 4].item(), abs=1e-12)
+
+
+def test_an_event_raises_the_risk_at_once(jhcm):
+    patients = pd.DataFrame({"id": [1], "time": [0.3], "status": 0, "x1": 0.0, "x2": 1})
+    cohort = dp.Cohort.from_tables(patients, events=pd.DataFrame({"id": [1], "time": [0.05]}))
+    before, after = (jhcm.predict(cohort, s, window=0.1)["risk"].item() for s in (0.0499, 0.05))
+    assert after > 1.2 * before
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("jfm", {"frailty": "gamma", "clock": "calendar", "baseline": "spline"}),
+        ("jfm", {"baseline": "weibull"}),
+        ("jhcm", {"family": "gaussian", "baseline": "piecewise"}),
+        ("tvjhcm", {"baseline": "weibull"}),
+    ],
+)
+def test_twins_have_events_as_often_as_the_likelihood_says(kind, options, strong):
+    """Surviving a window with no event is itself a history, whose likelihood is known."""
+    cohort = strong.cohort.where(strong.cohort.ids <= 70)
+    model = dp.fit(kind, cohort, **options)
+    patient = pd.DataFrame({"id": [1, 2], "time": [0.1, 0.2], "status": 0, "x1": 0.3, "x2": 0})
+    events = pd.DataFrame({"id": [1, 1, 2, 2], "time": [0.02, 0.07] * 2})
+    both = dp.Cohort.from_tables(patient, events=events)
+    now, later = model.likelihood(model.encoding.sample(both, np.ones(2)))(model.parameters)[0]
+    twins = model.simulate(both.subset([1]), 0.1, [0.2], draws=20_000, seed=1)
+    quiet = (twins["events"] == 0) & (twins["event_time"] > 0.2)
+    assert quiet.mean() == pytest.approx(np.exp(later - now), abs=0.012)
+
+
+def test_twins_of_new_patients_resemble_the_design(strong, jhcm):
+    unseen = dp.simulate_cohort("recurrent", n=4000, seed=9, theta=2, censoring=1000).cohort
+    twins = jhcm.simulate(unseen, 0, [0.3], draws=1, seed=1)
+    seen = np.bincount(unseen.event_owner, unseen.events["time"] <= 0.3, len(unseen))
+    for count in (0, 2, 8):
+        assert (twins["events"] > count).mean() == pytest.approx((seen > count).mean(), abs=0.04)
+
+
+def test_twins_have_no_events_after_death(tvjhcm, strong):
+    cohort = strong.cohort.where(strong.cohort.ids <= 120)
+    banded = tvjhcm.bootstrap(cohort, 5)
+    twins = banded.simulate(cohort, 0.05, [0.2, 0.6], draws=10, seed=1)
+    counts, dead = twins["events"].to_numpy().reshape(-1, 2), twins["event_time"][::2] < 0.2
+    assert (counts[dead, 0] == counts[dead, 1]).all()
+    assert (counts[~dead, 0] < counts[~dead, 1]).any()
+
+
+def test_each_hazard_may_have_its_own_covariates():
+    cohort = cohorts.cohort()
+
+    def effects(**options):
+        table = dp.fit("jfm", cohort, **options).summary(details=True).query("scale == 'hazard'")
+        return table.groupby(table["part"].str.startswith("recurrent"))["term"].agg(list).to_dict()
+
+    arms = ["arm=b", "arm=c"]
+    assert effects(event_covariates=["arm"]) == {False: ["age", *arms], True: arms}
+    assert effects(covariates=["age"], event_covariates=["arm"]) == {False: ["age"], True: arms}
+    assert effects(death_covariates=["age"], event_covariates=[]) == {False: ["age"]}
+    model = dp.fit("jfm", cohort, death_covariates=["age"], event_covariates=[])
+    assert model.notes[0] == "Covariates: age."
+
+
+def test_psi_of_zero_leaves_death_to_a_plain_weibull_model(hf_action):
+    from lifelines import WeibullFitter
+
+    model = dp.fit("jfm", hf_action, psi=0, covariates=[], baseline="weibull", prior=False)
+    followed = hf_action.time > 0
+    plain = WeibullFitter().fit(hf_action.time[followed], hf_action.status[followed])
+    found = estimates(model)["estimate"]["death"]
+    assert (found["shape"], np.exp(found["log scale"])) == pytest.approx(
+        (plain.rho_, plain.lambda_), rel=1e-3
+    )
+
+
+def test_one_event_type_is_the_cohort_without_the_others():
+    cohort = dp.example("cardio")
+    strokes = dp.Cohort.from_tables(cohort.patients, events=cohort.events.query("type == 'stroke'"))
+    chosen = dp.fit("jfm", cohort, event_type="stroke")
+    assert chosen.log_likelihood == pytest.approx(dp.fit("jfm", strokes).log_likelihood)
+    assert "recurrent stroke" in set(chosen.summary()["part"])
+    never = cohort.where(~np.isin(cohort.ids, strokes.events["id"]))
+    with pytest.raises(dp.FitError, match="has a recurrent stroke"):
+        dp.fit("jfm", never, event_type="stroke")
+
+
+@pytest.mark.parametrize("kind", ["jfm", "jhcm"])
+def test_no_frailty_and_no_dependence_are_found_and_said(kind):
+    cohort = dp.simulate_cohort("recurrent", 200, seed=1, theta=0, frailty_variance=1e-6).cohort
+    model = dp.fit(kind, cohort, psi=1, prior=False)
+    assert estimates(model)["estimate"]["frailty", "variance"] < 0.02
+    assert "frailty adds little" in model.notes[1]
+    assert kind == "jfm" or "no dependence" in model.notes[2]
+
+
+def test_a_negative_dependence_is_found_and_said():
+    cohort = dp.simulate_cohort("recurrent", 150, seed=1, family="frank", theta=-4).cohort
+    model = dp.fit("jhcm", cohort, family="frank")
+    tau = estimates(model).loc["dependence", "tau"]
+    assert tau["lower"] < -0.388 < tau["upper"] < 0
+    assert "longer time to death" in model.notes[-1]
+
+
+def test_a_living_patient_with_a_hundred_events_is_fitted():
+    patients, _, events = cohorts.tables(60)
+    busy = patients.query("status == 0").iloc[0]
+    times = np.random.default_rng(0).uniform(0, busy["time"], 100)
+    events = pd.concat([events, pd.DataFrame({"id": busy["id"], "time": times})])
+    cohort = dp.Cohort.from_tables(patients, events=events)
+    risk = dp.fit("jhcm", cohort).predict(cohort, 2, [4]).set_index("id")["risk"]
+    assert risk[busy["id"]] > risk.quantile(0.9)
+
+
+@pytest.mark.parametrize("options", [{"psi": np.nan}, {"psi": 50}, {"clock": "calendar"}])
+def test_options_that_make_no_sense_are_refused(options, hf_action):
+    with pytest.raises(dp.DataError, match=next(iter(options))):
+        dp.fit("jhcm", hf_action, **options)
