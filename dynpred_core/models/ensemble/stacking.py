@@ -17,7 +17,7 @@ FOLDS = 8
 LANDMARKS = 6
 MOST_PATIENTS = 5_000  # scored; more would not move the weights
 # The prior sd of a weight about an equal share.
-WEIGHT_SD = 0.3
+WEIGHT_SD = 0.5
 
 
 @dataclass(frozen=True, eq=False)
