@@ -25,6 +25,7 @@ def with_marker_paths(
     landmark: float,
     *,
     seed: int | None = None,
+    truncate: bool = True,
     noise: bool = True,
     future_covariates: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
@@ -36,34 +37,31 @@ def with_marker_paths(
     question = ask(lender, cohort, landmark, twins["time"].unique(), None)
     count, steps = question.times.shape
     ids = twins["id"].drop_duplicates().tolist()
-    if ids != cohort.ids[question.rows].tolist() or len(twins) % (count * steps):
+    if not ids or ids != cohort.ids[question.rows].tolist() or len(twins) % (count * steps):
         raise DataError("Give the whole table that `simulate` made for this cohort and landmark.")
     ends, status = (
         twins[name].to_numpy()[::steps].reshape(count, -1) for name in ("event_time", "status")
     )
-    draws, random = ends.shape[1], np.random.default_rng(seed)
-    parameters = drawn_parameters(lender, draws, random)
+    # One seed pairs the two models' replicates, but their draws must come from separate streams.
+    draws, pairing = ends.shape[1], np.random.default_rng(seed)
+    parameters, random = drawn_parameters(lender, draws, pairing), pairing.spawn(1)[0]
+    # (R, n, D): the draws are dealt to the parameter vectors in turn, as `simulate` deals them.
     each = -(-draws // len(parameters))
-    # (R, n, D): the draws are dealt out to the parameter vectors, and the first few go round again.
-    dealt = (
-        np.arange(count)[:, None],
-        np.arange(each * len(parameters)).reshape(-1, 1, each) % draws,
-    )
-    until = ends[dealt] / lender.encoding.scale_of(cohort)
-    allowed = _allowed_causes(status[dealt], source, lender)
+    dealt = np.arange(each * len(parameters)).reshape(each, 1, -1).T % draws
+    until, status = (values[np.arange(count)[:, None], dealt] for values in (ends, status))
+    until = until / lender.encoding.scale_of(cohort)
+    causes = _allowed_causes(status, source, lender)
     covariates, varying = covariate_paths(lender.encoding, question, future_covariates)
     parts = []
     for rows in chunks(count, DRAWS_A_CALL // draws):
         outlook = lender.outlook(question.histories.take(rows), parameters)
         paths = covariates[rows], varying[rows]
         request = FutureRequest(question.model_times[rows], each, random, noise, *paths)
-        event = _completed(
-            outlook, until[:, rows], status[dealt][:, rows], allowed[:, rows], random
-        )
-        parts.append(outlook.draw_markers(*event, request).swapaxes(0, 1))
-    markers = np.concatenate(parts).reshape(count, each * len(parameters), steps, -1)[:, :draws]
+        event = _completed(outlook, until[:, rows], status[:, rows], causes[:, rows], random)
+        parts.append(np.moveaxis(outlook.draw_markers(*event, request), 0, 2))
+    markers = np.concatenate(parts).reshape(count, dealt.size, steps, -1)[:, :draws]
     time, end = twins["time"].to_numpy(), twins["event_time"].to_numpy()
-    blank = np.where(twins["status"] > 0, time >= end, time > just_after(end))
+    blank = np.where(twins["status"] > 0, time >= end, time > just_after(end)) & truncate
     return twins.assign(**marker_columns(lender.encoding, markers.reshape(len(twins), -1), blank))
 
 

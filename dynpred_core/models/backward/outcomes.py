@@ -1,5 +1,7 @@
 """The first stage: when the event falls, f(T | x), and from which cause, P(cause | T, x)."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,7 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Floats, Ints
 from dynpred_core.models.backward.cells import Cells
 from dynpred_core.models.backward.options import Hazard
 from dynpred_core.models.cox import EVENTS_A_TERM, SHRINKING_RIDGE, STEADY_SE
@@ -104,25 +106,22 @@ class Outcomes:
     def fit(self, sample: Sample) -> tuple[Self, Optimum]:
         """Plain maximum likelihood for each part whose events can carry it; else a ridge."""
         events = np.bincount(sample.cause, sample.weights)[1:]
-        outcomes, fits = self, []
-        for ridge, fit, count, slopes in (
-            ("cause_ridge", Outcomes._fit_causes, events.min(), self._logit_slopes),
-            ("hazard_ridge", Outcomes._fit_hazard, events.sum(), np.arange(self.covariates)),
-        ):
-            try:
-                found = fit(outcomes, sample)
-                steady = (np.diag(found.covariance)[slopes] < STEADY_SE**2).all()
-            except NoMaximum:
-                steady = False
-            if not steady or (len(slopes) and count < EVENTS_A_TERM * self.covariates):
-                outcomes = replace(outcomes, **{ridge: SHRINKING_RIDGE})  # type: ignore[arg-type]
-                found = fit(outcomes, sample)
-            fits.append(found)
-        return outcomes, Optimum(
-            np.concatenate([each.parameters for each in fits]),
-            sum(each.log_likelihood for each in fits),
-            block_diag(*(each.covariance for each in fits)),
-            passes=0,
+        enough = EVENTS_A_TERM * self.covariates
+        cause_ridge, causes = _steadied(
+            lambda ridge: replace(self, cause_ridge=ridge)._fit_causes(sample),
+            self._logit_slopes,
+            events.min() >= enough,
+        )
+        hazard_ridge, hazard = _steadied(
+            lambda ridge: replace(self, hazard_ridge=ridge)._fit_hazard(sample),
+            np.arange(self.covariates),
+            events.sum() >= enough,
+        )
+        return replace(self, cause_ridge=cause_ridge, hazard_ridge=hazard_ridge), Optimum(
+            np.append(causes.parameters, hazard.parameters),
+            causes.log_likelihood + hazard.log_likelihood,
+            block_diag(causes.covariance, hazard.covariance),
+            passes=causes.passes + hazard.passes,
         )
 
     def refit(
@@ -134,7 +133,8 @@ class Outcomes:
             start, inverse = parameters[own], covariance[own, own]
             return reweighted_maxima(likelihood, start, inverse, weights, prior, REFIT_STEPS)
 
-        logits, count = np.empty((len(weights), 0)), self._logit_count
+        count = self._logit_count
+        logits: Floats = np.empty((len(weights), 0))
         if count:
             logits = again(self._cause_likelihood(sample), self._cause_prior(), slice(count))
         if self.baseline is None:
@@ -207,5 +207,17 @@ class Outcomes:
         return (self.causes - 1) * (2 + self.covariates)
 
     @cached_property
-    def _logit_slopes(self) -> "np.ndarray":
+    def _logit_slopes(self) -> Ints:
         return np.flatnonzero(np.arange(self._logit_count) % (2 + self.covariates))
+
+
+def _steadied(
+    fit: Callable[[float], Optimum], slopes: Ints, enough_events: bool
+) -> tuple[float, Optimum]:
+    """The plain fit if it pins its slopes down, or else a ridge and the fit under it."""
+    if enough_events or not len(slopes):
+        with suppress(NoMaximum):
+            plain = fit(0.0)
+            if (np.diag(plain.covariance)[slopes] < STEADY_SE**2).all():
+                return 0.0, plain
+    return SHRINKING_RIDGE, fit(SHRINKING_RIDGE)

@@ -61,7 +61,8 @@ class Outlook:
         flat = (len(parameters), len(histories), -1)
         scenarios = Scenarios(log_prior.reshape(flat), features.reshape(*flat, features.shape[-1]))
         _, numeric, boxes = markers.read(parts, markers.visits(histories))
-        belief, sites, correction = numeric, None, np.zeros(1)
+        belief, sites = numeric, None
+        correction: Floats | float = 0.0
         if boxes is not None:
             sites = start or Sites.flat(len(boxes.readings.owner))
             sites = boxes.settle(numeric, scenarios, sites, WARM_SWEEPS if start else SWEEPS).sites

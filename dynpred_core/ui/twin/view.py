@@ -1,0 +1,148 @@
+"""The headline and the charts of the Digital twin page."""
+
+import html
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from dynpred_core.charts import twin as charts
+from dynpred_core.charts.theme import BLUE
+from dynpred_core.models.backward import Backward
+from dynpred_core.models.columns import Marker
+from dynpred_core.review.cautions import cautions, usual_gaps
+from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.twin_answers import COUNTS, chance_of_event, count_shares, outcome_shares
+from dynpred_core.review.twin_wording import futures_headline, provenance
+from dynpred_core.review.twins import Change
+from dynpred_core.review.wording import event_name, listing, name_of, value_in_words
+from dynpred_core.ui.patient.pickers import forecasting_models
+from dynpred_core.ui.patient.state import Review, memo
+from dynpred_core.ui.twin.scene import Scene
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import card, chart, escape, go_to, header
+from dynpred_core.ui.workspace import FITTING
+
+FAN_CAPTION = (
+    "Shading: 50, 80 and 95% of measurements, fading as futures end. Thin lines: single futures."
+)
+Drawn = tuple[go.Figure, pd.DataFrame]
+
+
+def richest_first() -> list[str]:
+    """The models, led by those that simulate markers or repeat events themselves."""
+    abouts = {name: current().models[name].about for name in forecasting_models()}
+    return sorted(
+        abouts,
+        key=lambda name: (
+            not abouts[name].future_events,
+            not abouts[name].future_covariates,
+            not abouts[name].forecasts,
+        ),
+    )
+
+
+def show_headline(review: Review, scene: Scene) -> None:
+    model, cause = scene.maker.model, current().cause
+    chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, cause)
+    outcome = Forecaster(model, scene.window, cause).outcome
+    detail = provenance(scene.maker)
+    if scene.ahead < scene.window * (1 - 1e-9):
+        detail = f"This model looks no further ahead from this day. {detail}"
+    names = ["Digital twin", review.name, "what if" * (len(review.versions) > 1)]
+    answer = futures_headline(chance, outcome, scene.span(scene.ahead))
+    header(" · ".join(filter(None, names)), answer, detail)
+
+
+def show_charts(scene: Scene, later: bool) -> None:
+    """Two to a row. `later` adds the real visits that came after today."""
+    maker, case = scene.maker, scene.case
+    panels: list[tuple[str, str, Callable[[], Drawn]]] = [
+        (name_of(case, each.name), _caption(scene, each), partial(marker_panel, scene, each, later))
+        for each in maker.markers
+    ]
+    panels.append(("How the futures end", "By each time, and why.", partial(_outcomes, scene)))
+    if maker.model.about.future_events:
+        title = f"{event_name(case)}: how many from today"
+        panels.append((title, "Counted until the future ends.", partial(_counts, scene)))
+    if maker.model.about.future_events or not maker.markers:
+        caption = "Chosen evenly from the worst future to the best."
+        panels.append(
+            (f"{charts.SINGLE_FUTURES} of the futures", caption, partial(_singles, scene))
+        )
+    for start in range(0, len(panels), 2):
+        row = panels[start : start + 2]
+        for place, (cell, (title, caption, draw)) in enumerate(
+            zip(st.columns(len(row)), row, strict=True), start + 1
+        ):
+            with cell:
+                show_panel(f"twin-{place}", title, caption, draw())
+
+
+def show_panel(name: str, title: str, caption: str, drawn: Drawn) -> None:
+    with card(name, title, stretch=True):
+        st.caption(escape(caption))
+        chart(*drawn, name, f"{title}. {caption}")
+
+
+def marker_panel(scene: Scene, marker: Marker, later: bool, change: Change | None = None) -> Drawn:
+    measured = scene.twins(change=change)
+    if marker.levels:
+        shares = measured.shares(marker.name, marker.levels)
+        return charts.category_chart(scene.case, marker, shares, scene.colour, later), shares
+    fan, underlying = measured.fan(marker.name), scene.twins(False, change)
+    style = scene.maker.outcomes, scene.colour, later
+    return charts.fan_chart(scene.case, marker.name, fan, underlying, *style), fan
+
+
+def show_cautions(scene: Scene) -> None:
+    gaps, notes = memo(usual_gaps, scene.case.cohort), []
+    for model in (scene.maker.model, scene.maker.path_model):
+        notes += cautions(Forecaster(model, scene.ahead), scene.case, scene.today, gaps)
+    if items := "".join(f"<li>{html.escape(note)}</li>" for note in dict.fromkeys(notes)):
+        st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
+
+
+def offer_more(scene: Scene) -> None:
+    """Say what these twins lack that the cohort could give, and how to get it."""
+    workspace, cohort = current(), scene.case.cohort
+    if not scene.maker.markers and not Backward.unsuitable(cohort):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption("Marker paths come from the backward model, which is not fitted yet.")
+            if FITTING not in workspace.jobs.running() and st.button("Fit it on the Models page"):
+                go_to("models")
+    if len(cohort.events) and not scene.maker.model.about.future_events:
+        able = [name for name, model in workspace.models.items() if model.about.future_events]
+        how = f"{listing(able)} can." if able else "Fit a repeat-events model on the Models page."
+        st.caption(escape(f"This model does not simulate repeat events. {how}"))
+
+
+def _caption(scene: Scene, marker: Marker) -> str:
+    if not marker.levels:
+        return FAN_CAPTION
+    latest = scene.case.until(scene.today).latest(marker.name)
+    seen = f" Last recorded: {value_in_words(scene.case, marker.name, latest)}."
+    return "What a visit would record." + ("" if np.isnan(latest) else seen)
+
+
+def _outcomes(scene: Scene) -> Drawn:
+    shares = memo(outcome_shares, scene.maker.model, scene.case, scene.today, scene.until)
+    outcomes = scene.maker.outcomes
+    numbers = shares.rename(columns={0: "event-free", **outcomes}).reset_index()
+    return charts.outcome_chart(scene.case, shares, outcomes), numbers
+
+
+def _counts(scene: Scene) -> Drawn:
+    shares, fills = count_shares(scene.twins()), charts.tints(BLUE, len(COUNTS))
+    cells = shares.index.to_numpy(), shares.to_numpy()[:, ::-1]
+    made = charts.share_chart(scene.case, *cells, COUNTS[::-1], fills[::-1], "Share of futures")
+    return made, shares.reset_index()
+
+
+def _singles(scene: Scene) -> Drawn:
+    futures = charts.single_futures(scene.twins(), scene.maker.outcomes)
+    made = charts.futures_chart(scene.case, scene.today, futures, scene.maker.outcomes)
+    return made, futures.drop(columns="status")

@@ -1,0 +1,52 @@
+"""What might happen next?"""
+
+import streamlit as st
+
+from dynpred_core.assets import ASSETS
+from dynpred_core.errors import DynPredError
+from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.twins import TwinMaker
+from dynpred_core.ui.patient.fields import new_patient_button
+from dynpred_core.ui.patient.pickers import (
+    model_picker,
+    patient_picker,
+    remembered,
+    today_picker,
+    window_picker,
+)
+from dynpred_core.ui.twin.scene import Scene
+from dynpred_core.ui.twin.tools import show_tools
+from dynpred_core.ui.twin.view import (
+    offer_more,
+    richest_first,
+    show_cautions,
+    show_charts,
+    show_headline,
+)
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import header, need_models
+
+cohort, workspace = need_models("Digital twin"), current()
+st.html(ASSETS / "patient.css")
+st.html(ASSETS / "twin.css")
+top = st.container(key="headline")
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    review, name = patient_picker(cohort), model_picker(richest_first())
+    window = window_picker(cohort)
+    new_patient_button(cohort)
+model = workspace.models[name]
+try:
+    today = today_picker(review, Forecaster(model, window, workspace.cause))
+    scene = Scene(TwinMaker.among(model, workspace.models.values()), review.case, today, window)
+    scene.twins()
+except DynPredError as error:
+    with top:
+        header(f"Digital twin · {review.name}", "No futures can be simulated here.", str(error))
+else:
+    with top:
+        show_headline(review, scene)
+    offer_more(scene)
+    real = bool(scene.maker.markers) and review.id is not None
+    show_charts(scene, real and st.toggle("Show later real visits", **remembered("later", True)))
+    show_cautions(scene)
+    show_tools(scene)
