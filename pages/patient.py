@@ -14,15 +14,14 @@ from dynpred_core.ui.patient.pickers import (
     window_picker,
 )
 from dynpred_core.ui.patient.state import memo
-from dynpred_core.ui.patient.view import show_headline, show_outlook
+from dynpred_core.ui.patient.view import show_review
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, need_models
 
 cohort, workspace = need_models("Patient"), current()
 st.html(ASSETS / "patient.css")
 top = st.container()
-pickers = st.container(horizontal=True, vertical_alignment="bottom")
-with pickers:
+with st.container(horizontal=True, vertical_alignment="bottom"):
     review, name, window = patient_picker(cohort), model_picker(), window_picker(cohort)
     new_patient_button(cohort)
 forecaster = Forecaster(workspace.models[name], window, workspace.cause)
@@ -34,6 +33,4 @@ except DynPredError as error:
     if len(review.versions) > 1:
         st.button("Undo the last change", on_click=review.revise, args=(review.versions[:-1],))
 else:
-    with top:
-        show_headline(review, found)
-    show_outlook(cohort, review, name, found)
+    show_review(top, cohort, review, name, found)

@@ -1,6 +1,5 @@
 """Why a risk moved since the previous visit, and what sets a patient apart from a typical one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,10 +84,18 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
             events[group] = happened
         return replace(case, values=values).keeping(slice(None), events)
 
+    start = np.nan
+
+    def game(sets: Bools) -> Floats:
+        """The earlier risk rides along, since a call to a model costs more than its rows do."""
+        nonlocal start
+        risks = forecaster.risks([before, *map(version, sets)], np.r_[since, [today] * len(sets)])
+        start = float(risks[0])
+        return risks[1:]
+
     parts = [_new_value(before, case, name) for name in markers]
     parts += [_new_events(case.keeping(slice(0), group)) for group in event_groups]
-    waited, end, changes = _share(forecaster, version, len(parts), today)
-    start = float(forecaster.risks([before], since)[0])
+    waited, end, changes = shares(game, len(parts))
     time = ("time", "Time survived", duration(today - since, cohort.time_unit))
     return Breakdown(start, end, _table([time, *parts], np.append(waited - start, changes)), since)
 
@@ -126,14 +133,10 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     parts += [_contrast(case, name, case.latest(name), typical.latest(name)) for name in markers]
     if with_events:
         parts.append(("events", event_name(case), "{} so far (typical {})".format(*counts)))
-    start, end, changes = _share(forecaster, version, len(parts), today)
+    start, end, changes = shares(
+        lambda sets: forecaster.risks([*map(version, sets)], today), len(parts)
+    )
     return Breakdown(start, end, _table(parts, changes))
-
-
-def _share(
-    forecaster: Forecaster, version: Callable[[Bools], Case], count: int, today: float
-) -> tuple[float, float, Floats]:
-    return shares(lambda sets: forecaster.risks([*map(version, sets)], today), count)
 
 
 def _table(parts: list[Part], changes: Floats) -> pd.DataFrame:

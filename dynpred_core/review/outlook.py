@@ -13,8 +13,8 @@ from dynpred_core.review.case import Case
 from dynpred_core.review.contacts import just_before
 from dynpred_core.review.risks import Forecaster
 
-POINTS_A_WINDOW = 20
-WINDOWS_DRAWN = 1.5
+POINTS_A_WINDOW = 24
+WINDOWS_DRAWN = 1.25
 EVEN_DAYS = 30  # in a line of risk over time, beside the patient's own
 FEWEST_PEERS = 10  # the cohort's curve ends when fewer are still followed
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dynpred_core.charts.patient import (
     AVERAGE,
@@ -36,45 +37,35 @@ from dynpred_core.ui.widgets import bound, chart, escape, header
 Result = TypeVar("Result")
 
 
-def show_headline(review: Review, found: Outlook) -> None:
-    cohort, moved = review.case.cohort, _moved(review, found)
-    if moved:
-        detail = movement(moved, review.case)
-    else:
-        detail = "" if found.risk else found.forecaster.why_not(cohort)
-    names = [review.name, "what if" * (len(review.versions) > 1), baseline_in_words(review.case, 3)]
-    with st.container(horizontal=True, gap="medium", key="headline"):
-        with st.container():
-            header(" · ".join(filter(None, names)), headline(found), detail)
-        if found.risk:
-            st.html(icon_array(found.risk.estimate, found.forecaster), width=267)
+def show_review(
+    top: DeltaGenerator, cohort: Cohort, review: Review, name: str, found: Outlook
+) -> None:
+    """The answer of the model of this name: its headline in `top`, and the rest from here on.
 
-
-def show_outlook(cohort: Cohort, review: Review, name: str, found: Outlook) -> None:
-    """Everything under the pickers, for the model of this name."""
+    The risk and its curve are sent first, so that they never wait for the reasons.
+    """
     forecaster, case, today = found.forecaster, review.case, found.today
-    switches = st.container(horizontal=True, gap="medium", vertical_alignment="center")
-    with switches:
+    with top:
+        reason_line = _headline(review, found)
+    with (switches := st.container(horizontal=True, gap="medium", vertical_alignment="center")):
         editing = st.toggle("What if", **remembered("editing", False))
         comparing = st.toggle("Compare models", **remembered("comparing", False))
         ending = _real_outcome(review)
-    references = {AVERAGE: memo(cohort_curve, cohort, today, forecaster.window, forecaster.cause)}
-    banner = st.container()
-    if len(review.versions) > 1:
-        recorded = memo(outlook, forecaster, review.recorded, today, False)
-        references[RECORDED] = recorded.curve
-        with banner:
-            what_if_banner(review, found, recorded)
+    average = memo(cohort_curve, cohort, today, forecaster.window, forecaster.cause)
+    references = {AVERAGE: average} | _as_recorded(review, found)
     others = _by_other_models(name, found, outlook, case, today, False) if comparing else {}
+    curves = {name: found.curve} | references | {k: each.curve for k, each in others.items()}
     drawn, panel = st.columns([2, 1]) if editing else (st.container(), None)
     with drawn:
         markers = markers_to_draw(found, review.recorded)
-        curves = {name: found.curve, **references, **{k: each.curve for k, each in others.items()}}
         made = outlook_chart(found, markers, references, others, ending)
         chart(made, lambda: outlook_numbers(curves), "outlook", "The history, and the curve ahead")
     if panel:
         with panel:
             what_if_panel(review, forecaster.model, today)
+
+    moved = memo(why_it_moved, forecaster, case, today) if found.risk else None
+    reason_line.html(f'<p class="dp-detail">{html.escape(_reason(found, moved))}</p>')
     days = tuple(days_of(review))
     own = {name: memo(risk_over_time, forecaster, case, days)}
     lines = own | _by_other_models(name, found, risk_over_time, case, days)
@@ -82,12 +73,36 @@ def show_outlook(cohort: Cohort, review: Review, name: str, found: Outlook) -> N
     items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
     st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
     with switches:
-        _summary_button(review, name, found, references[AVERAGE], notes)
-    details(case, found, _moved(review, found), lines if comparing else own)
+        _summary_button(review, name, found, average, notes)
+    details(case, found, moved, lines if comparing else own)
 
 
-def _moved(review: Review, found: Outlook) -> Breakdown | None:
-    return memo(why_it_moved, found.forecaster, review.case, found.today) if found.risk else None
+def _headline(review: Review, found: Outlook) -> DeltaGenerator:
+    """Gives the empty line beneath it."""
+    names = [review.name, "what if" * (len(review.versions) > 1), baseline_in_words(review.case, 3)]
+    with st.container(horizontal=True, gap="medium", key="headline"):
+        with st.container(gap=None):
+            header(" · ".join(filter(None, names)), headline(found))
+            beneath = st.empty()
+        if found.risk:
+            st.html(icon_array(found.risk.estimate, found.forecaster), width=267)
+    return beneath
+
+
+def _reason(found: Outlook, moved: Breakdown | None) -> str:
+    if found.risk is None:
+        return found.forecaster.why_not(found.case.cohort)
+    return movement(moved, found.case) if moved else ""
+
+
+def _as_recorded(review: Review, found: Outlook) -> dict[str, pd.DataFrame]:
+    """For a what-if: its banner, and the curve to compare it with."""
+    with st.container():  # there in either case, so that the chart below keeps its place
+        if len(review.versions) == 1:
+            return {}
+        recorded = memo(outlook, found.forecaster, review.recorded, found.today, False)
+        what_if_banner(review, found, recorded)
+    return {RECORDED: recorded.curve}
 
 
 def _real_outcome(review: Review) -> tuple[float, str] | None:

@@ -123,7 +123,6 @@ def _table(
         table,
         hide_index=True,
         column_config={"Patient": st.column_config.Column(alignment="left"), **columns},
-        height=min(len(table), 10) * 35 + 38,
         placeholder="",
         on_select="rerun",
         selection_mode="single-cell",

@@ -1,0 +1,69 @@
+"""From the worklist to a patient, through a what-if, to the printed summary."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import dynpred_core as dp
+from dynpred_core.review.case import Case
+
+ROW_HEIGHT = 33
+
+
+def count(model, case, today):
+    return round(100 * model.predict(case.alone(), today, window=3)["risk"].item())
+
+
+@pytest.fixture(scope="module")
+def model(pbc):
+    return dp.Spec("landmark").aimed_at((), 3, None).fit(pbc)
+
+
+def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
+    row = dp.worklist(model, pbc, 3).iloc[9]
+    recorded = Case.of(pbc, row["id"])
+    before = count(model, recorded, row["landmark"])
+    after = count(model, recorded.with_visit(row["landmark"], {"bili": 30}), row["landmark"])
+    assert after > before
+
+    app.open_example("pbc", kinds=("landmark",))
+    app.go_to("Worklist")
+    table = app.main.get_by_test_id("stDataFrame").first
+    table.click(position={"x": 40, "y": ROW_HEIGHT * 10.5})
+    expect(app.headline).to_contain_text(f"about {before} die or have a transplant")
+    expect(app.main).to_contain_text(f"Patient {row['id']} ·")
+    assert app.page.url.endswith("/patient")
+
+    app.tick("editing")
+    app.main.get_by_label("Bilirubin (mg/dl)").fill("30")
+    app.click("Apply")
+    expect(app.headline).to_contain_text(f"about {after} die")
+    expect(app.main).to_contain_text(f"the risk rises to {after}%, from {before}% as recorded")
+    expect(app.main).to_contain_text(re.compile(r"Main reason: Bilirubin \([\d.]+ → 30 mg/dl\)"))
+    expect(app.main.locator(".dp-people .on")).to_have_count(after)
+
+    summary = app.download("Summary")
+    printed = app.context.new_page()
+    printed.set_content(summary.read_text(encoding="utf-8"))
+    expect(printed.locator(".lead")).to_contain_text(f"about {after} die")
+    expect(printed.locator(".callout")).to_contain_text("not the patient's real record")
+    expect(printed.locator(".scatterlayer .js-line").first).to_be_attached()
+    assert b"/Count 1\n" in printed.pdf(prefer_css_page_size=True)
+
+    app.refresh()
+    expect(app.headline).to_contain_text(f"about {after} die")
+    app.click("Back to the record")
+    expect(app.headline).to_contain_text(f"about {before} die")
+
+
+def test_play_steps_through_the_visits(app, pbc, model):
+    case = Case.of(pbc, 3)
+    app.open_example("pbc", kinds=("landmark",))
+    app.choose("Patient", "3")
+    app.button("Play").click()
+    expect(app.button("Pause")).to_be_visible()
+    expect(app.button("Play")).to_be_visible()
+    expect(app.headline).to_contain_text(f"about {count(model, case, case.contacts[-1])} die")
+    app.keyed("today").get_by_role("slider").press("Home")
+    expect(app.headline).to_contain_text(f"about {count(model, case, 0)} die")
