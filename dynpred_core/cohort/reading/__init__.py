@@ -1,0 +1,10 @@
+"""Reading users' files: text, then tables, then a layout of roles, then a cohort.
+
+`docs/input-files.md` states the rules.
+"""
+
+from dynpred_core.cohort.reading.answers import Answers
+from dynpred_core.cohort.reading.layout import Layout, Question
+from dynpred_core.cohort.reading.upload import Upload, guess_layout, read_cohort
+
+__all__ = ["Answers", "Layout", "Question", "Upload", "guess_layout", "read_cohort"]

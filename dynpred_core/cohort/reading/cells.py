@@ -1,0 +1,153 @@
+"""A column as it was typed. Each distinct text is kept, and interpreted, only once."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dynpred_core.arrays import Bools, Floats, Ints, Labels
+
+Texts = Any  # an Arrow array of strings
+
+MISSING = (
+    r"(?i)^(|\.|-+|–|—|\?+|n\.?/?a\.?|<na>|nan|nat|null|missing|unknown|unk|n\.?/?d\.?|not done"
+    r"|not (available|recorded|known|measured|applicable)"
+    r"|blq|bql|bloq|[+-]?inf(inity)?|#.*[!?]|#n/a)$"
+)
+_PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_LIMIT = r"^[<>≤≥]=?\s*"
+_RANGE_OR_GRADE = r"(?i)^\d+([.,]\d+)?\s*((-|–|to)\s*\d.*|\+|[a-c]|or more)$"
+MOST_GRADES = 12
+
+
+def matches(texts: Texts, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    codes: Ints  # (rows,) positions in `texts`
+    texts: Texts
+    typed: bool = False  # from a format that stores numbers, so 1.234 is never a thousand
+    label: str = ""  # a longer name, where the file has one
+    order: tuple[str, ...] = ()  # of its levels, where the file has one
+
+    @classmethod
+    def of(cls, column: Texts, *, typed: bool = False) -> Self:
+        encoded = pc.dictionary_encode(column.fill_null("")).combine_chunks()
+        codes, raw = encoded.indices.to_numpy(), encoded.dictionary
+        texts = pc.utf8_trim(raw, " \t\r\n\0\xa0\u200b\u3000\ufeff")
+        foreign = pc.invert(pc.string_is_ascii(texts))
+        if composed := [unicodedata.normalize("NFC", t) for t in texts.filter(foreign).to_pylist()]:
+            texts = pc.replace_with_mask(texts, foreign, pa.array(composed, texts.type))
+        if not texts.equals(raw):
+            merged = pc.dictionary_encode(texts)
+            codes, texts = merged.indices.to_numpy()[codes], merged.dictionary
+        return cls(codes, texts, typed)
+
+    def take(self, rows: Bools | Ints) -> Self:
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        return replace(self, codes=renumbered[codes], texts=self.texts.filter(used))
+
+    def shown(self, rows: Bools | Ints) -> Labels:
+        return np.asarray(self.texts.take(self.codes[rows]).to_numpy(zero_copy_only=False))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    @cached_property
+    def blank(self) -> Bools:
+        """By text, as are the properties below."""
+        return np.asarray(pc.equal(self.texts, "").to_numpy(zero_copy_only=False))
+
+    @cached_property
+    def missing(self) -> Bools:
+        return self._matching(MISSING)
+
+    @cached_property
+    def at_limit(self) -> Bools:
+        return self._matching(_LIMIT) & self.is_number
+
+    @cached_property
+    def is_number(self) -> Bools:
+        return np.asarray(~np.isnan(self._readings).all(axis=0))
+
+    @property
+    def distinct(self) -> int:
+        return int((~self.missing).sum())
+
+    @property
+    def values(self) -> list[str]:
+        """The distinct texts that are not missing."""
+        return list(self.texts.filter(~self.missing).to_pylist())
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Numbers with a few stray words are numeric; 0, 1-2, 3 are categories."""
+        numbers, filled = self.counts[self.is_number].sum(), self.counts[~self.missing].sum()
+        if self.distinct <= MOST_GRADES and self._matching(_RANGE_OR_GRADE).any():
+            return False
+        return bool((self.is_number & ~self.at_limit).any() and 2 * numbers >= filled)
+
+    @cached_property
+    def decimal_marks(self) -> frozenset[str]:
+        """The marks that some number here shows beyond doubt."""
+        point, comma = ~np.isnan(self._readings)
+        shown = {".": point & ~comma, ",": comma & ~point}
+        return frozenset(mark for mark, where in shown.items() if where.any() and self.numeric)
+
+    @cached_property
+    def doubtful(self) -> Bools:
+        """Numbers such as 1.234, whose value depends on the decimal mark."""
+        return np.asarray(np.abs(self._readings[0] - self._readings[1]) > 0)
+
+    def numbers(self, decimal_mark: str = ".") -> Floats:
+        """By row; NaN where there is no number. The mark settles only the doubtful ones."""
+        first, second = self._readings[::-1] if decimal_mark == "," else self._readings
+        return np.asarray(np.where(np.isnan(first), second, first)[self.codes])
+
+    @cached_property
+    def _plain(self) -> Bools:
+        return matches(self.texts, _PLAIN)
+
+    def _matching(self, pattern: str) -> Bools:
+        """For patterns that no plain number fits, which spares a pass over most texts."""
+        found = np.zeros(len(self.texts), dtype=bool)
+        found[~self._plain] = matches(self.texts.filter(~self._plain), pattern)
+        return found
+
+    @cached_property
+    def _readings(self) -> Floats:
+        """(2, texts) each text's value with a decimal point, and with a decimal comma."""
+        readings = np.full((2, len(self.texts)), np.nan)
+        readings[:, self._plain] = pc.cast(self.texts.filter(self._plain), pa.float64())
+        point = pc.find_substring(self.texts, ".").to_numpy()
+        readings[1, point >= 0] = np.nan
+        three_decimals = (point > 0) & (pc.binary_length(self.texts).to_numpy() - point == 4)
+        others = ~self._plain | (three_decimals & (not self.typed))
+        bare = _bare(self.texts.filter(others))
+        readings[:, others] = _written_with(bare, ".", ","), _written_with(bare, ",", ".")
+        return np.where(np.isfinite(readings), readings, np.nan)
+
+
+def _bare(texts: Texts) -> Texts:
+    """Without a limit's sign, a per cent sign, or the spaces and apostrophes of thousands."""
+    texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+    texts = pc.replace_substring_regex(texts, rf"{_LIMIT}|\s*%$", "")
+    return pc.replace_substring_regex(texts, r"[ '’](\d{3})", r"\1")
+
+
+def _written_with(texts: Texts, decimal: str, thousands: str) -> Floats:
+    whole = rf"([1-9]\d{{0,2}}(\{thousands}\d{{3}})+|\d+)"
+    valid = matches(texts, rf"^[+-]?({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][+-]?\d+)?$")
+    plain = pc.replace_substring(texts.filter(valid), thousands, "")
+    numbers = np.full(len(texts), np.nan)
+    numbers[valid] = pc.cast(pc.replace_substring(plain, decimal, "."), pa.float64())
+    return numbers

@@ -1,0 +1,115 @@
+"""A table whose columns are being given roles, and the facts that the guess rests on."""
+
+from functools import cached_property
+
+import numpy as np
+
+from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.reading import words
+from dynpred_core.cohort.reading.layout import ROW_TIMES, Column, Role, TableLayout
+from dynpred_core.cohort.reading.statuses import is_flag
+from dynpred_core.cohort.reading.tables import Table
+
+
+def extremes(owner: Ints, values: Floats, count: int) -> tuple[Floats, Floats]:
+    """Each owner's lowest and highest value; NaN if it has none."""
+    lowest, highest = np.full((2, count), np.nan)
+    np.fmin.at(lowest, owner, values)
+    np.fmax.at(highest, owner, values)
+    return lowest, highest
+
+
+class Draft:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.cells = table.columns
+        self.columns: dict[str, Column] = {}
+        self._variation: dict[str, float] = {}
+
+    def give(self, heading: str, role: Role) -> None:
+        self.columns[heading] = Column(role)
+
+    def ignore(self, heading: str, reason: str) -> None:
+        self.columns[heading] = Column("ignore", reason=reason)
+
+    def having(self, *roles: Role) -> list[str]:
+        return TableLayout("", self.columns).having(*roles)
+
+    def layout(self) -> TableLayout:
+        columns = {heading: self.columns[heading] for heading in self.cells}
+        return TableLayout(self.table.name, columns, self.table.instrument)
+
+    @property
+    def free(self) -> list[str]:
+        return [heading for heading in self.cells if heading not in self.columns]
+
+    @cached_property
+    def owner(self) -> Ints:
+        """Each row's patient. The id must have its role before this is used."""
+        ids = self.having("id")
+        return self.cells[ids[0]].codes if ids else np.arange(len(self.table))
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.owner)
+
+    @property
+    def repeated(self) -> bool:
+        return bool((self.sizes > 1).any())
+
+    def extremes(self, values: Floats) -> tuple[Floats, Floats]:
+        return extremes(self.owner, values, len(self.sizes))
+
+    def variation(self, heading: str) -> float:
+        """The share of patients with two different values. Blanks are no value."""
+        if self.repeated and heading not in self._variation:
+            cells = self.cells[heading]
+            if cells.numeric:
+                values = cells.numbers()
+            else:
+                values = np.where(cells.missing[cells.codes], np.nan, cells.codes)
+            lowest, highest = self.extremes(values)
+            self._variation[heading] = float((lowest < highest).mean())
+        return self._variation.get(heading, 0.0)
+
+    @cached_property
+    def row_time(self) -> Floats:
+        """What orders a patient's rows. The row's time must have its role before this is used."""
+        timed = self.having(*ROW_TIMES)
+        return self.table.rough_numbers(timed[0]) if timed else np.zeros(len(self.table))
+
+    @cached_property
+    def followed(self) -> Bools:
+        """The rows that are not their patient's last."""
+        return np.asarray(self.row_time < self.extremes(self.row_time)[1][self.owner])
+
+    @cached_property
+    def first(self) -> Bools:
+        return np.asarray(self.row_time == self.extremes(self.row_time)[0][self.owner])
+
+    def times(self) -> list[str]:
+        """The free columns that plainly hold times or dates."""
+        return [name for name in self.free if name in self.table.dated or self._is_time(name)]
+
+    def possible_times(self) -> list[str]:
+        """Also those such as `relapse_time`, which could as well be `prothrombin_time`."""
+        vague = (k for k in self.free if words.says(k, words.TIME) and self.cells[k].numeric)
+        vague = (k for k in vague if not (words.says(k, words.FIXED) or self._calendar_year(k)))
+        return list(dict.fromkeys([*self.times(), *vague]))
+
+    def _is_time(self, heading: str) -> bool:
+        cells = self.cells[heading]
+        if not words.is_time(heading) or self._calendar_year(heading):
+            return False
+        if words.says(heading, words.TIME):
+            return True
+        return (
+            cells.numeric
+            and not (words.is_status(heading) and is_flag(cells))
+            and not words.says(heading, words.STATUS)
+        )
+
+    def _calendar_year(self, heading: str) -> bool:
+        if words.unit_in(heading) != "years" or not self.cells[heading].numeric:
+            return False
+        return bool(np.nanmin(self.cells[heading].numbers()) > 1900)

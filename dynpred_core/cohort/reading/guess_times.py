@@ -1,0 +1,202 @@
+"""Which columns hold the times: of each row, of entry, and of the end of follow-up."""
+
+from itertools import permutations
+
+import numpy as np
+
+from dynpred_core.cohort.reading import words
+from dynpred_core.cohort.reading.draft import Draft
+from dynpred_core.cohort.reading.layout import ROW_TIMES
+from dynpred_core.cohort.reading.statuses import (
+    GENERIC,
+    cause_named_by,
+    known_meaning,
+    values_in,
+)
+
+MOST_CANDIDATES = 6
+
+
+def guess_row_times(draft: Draft, *, has_status: bool) -> None:
+    """In a table with several rows a patient: the start and stop, or else the visit's time."""
+    if draft.having(*ROW_TIMES) or not draft.repeated:
+        return
+    varying = [name for name in draft.times() if draft.variation(name)][:MOST_CANDIDATES]
+    if has_status and (interval := _interval(draft, varying)):
+        draft.give(interval[0], "start")
+        draft.give(interval[1], "stop")
+        return
+    varying = varying or [name for name in draft.possible_times() if _counts_up(draft, name)]
+    if has_status:  # a follow-up time that differs for the odd patient is a fault, not a visit
+        constants = [name for name in draft.possible_times() if not draft.variation(name)]
+        varying = [name for name in varying if not words.says(name, words.FOLLOW_UP)] or [
+            name for name in varying if draft.variation(name) > 0.5
+        ]
+        if len(varying) == 1 and not constants and draft.variation(varying[0]) <= 0.5:
+            return
+    if varying:
+        best = max(varying, key=lambda name: (round(draft.variation(name), 1), _visit_rank(name)))
+        draft.give(best, "visit_time")
+
+
+def guess_lone_visit_time(draft: Draft) -> None:
+    """In a table beside the patients', a time makes visits even if each patient has just one."""
+    times = [name for name in draft.times() if not words.says(name, _OF_THE_PATIENT)]
+    times = [
+        name
+        for name in times
+        if not words.subject(name) - words.VISIT - words.RECURRENCE - words.ENTRY
+    ]
+    if times and not draft.having(*ROW_TIMES, "entry", "follow_up", "outcome_time", "status"):
+        draft.give(max(times, key=_visit_rank), "visit_time")
+
+
+_OF_THE_PATIENT = words.FOLLOW_UP | words.DEATH | words.BIRTH
+
+
+def _visit_rank(heading: str) -> tuple[bool, bool]:
+    plain = not words.subject(heading) - words.VISIT - words.RECURRENCE - words.ENTRY
+    return plain, words.says(heading, words.VISIT)
+
+
+def _counts_up(draft: Draft, heading: str) -> bool:
+    same = np.diff(draft.owner) == 0
+    rises = np.diff(draft.table.rough_numbers(heading))[same] > 0
+    return len(rises) > 0 and bool(rises.mean() > 0.9)
+
+
+def _interval(draft: Draft, times: list[str]) -> tuple[str, str] | None:
+    """Two columns named as a start and a stop, or where each row starts as the last one stops."""
+    pairs = list(permutations(times, 2))
+    for start, stop in pairs:
+        if words.says(start, words.START - {"from"}) and words.says(stop, words.STOP - {"to"}):
+            return start, stop
+    numbers = {name: draft.table.rough_numbers(name) for name in times if pairs}
+    for start, stop in pairs:
+        order = np.lexsort((numbers[start], draft.owner))
+        joined = numbers[start][order][1:] == numbers[stop][order][:-1]
+        if joined[np.diff(draft.owner[order]) == 0].mean() > 0.7:
+            return start, stop
+    return None
+
+
+def guess_patient_times(drafts: list[Draft], main: Draft | None) -> None:
+    """Entry, birth, dates of outcomes and the end of follow-up. `main` holds the outcome."""
+    ordered = sorted(drafts, key=lambda draft: (draft is not main, draft.repeated))
+    for draft in ordered:
+        for name in _steady(draft, draft.times()):
+            if words.says(name, words.BIRTH) and not _given(drafts, "birth"):
+                draft.give(name, "birth")
+        if main and not _given(drafts, "outcome_time"):
+            for name in _outcome_times(draft, main):
+                draft.give(name, "outcome_time")
+        if not _given(drafts, "entry") and (entry := _named_entry(draft, draft is main)):
+            draft.give(entry, "entry")
+    for draft in ordered:
+        if main and not _given(drafts, "follow_up") and (end := _follow_up(draft, main)):
+            draft.give(end, "follow_up")
+    if main and not _given(drafts, "entry") and not main.having("start"):
+        _only_date_left(ordered, main)
+
+
+def _given(drafts: list[Draft], role: str) -> bool:
+    return any(column.role == role for draft in drafts for column in draft.columns.values())
+
+
+def _steady(draft: Draft, headings: list[str]) -> list[str]:
+    """One value a patient. Where rows have no time of their own, every column should be so."""
+    timed = [draft.variation(name) for name in draft.having(*ROW_TIMES)]
+    return [name for name in headings if not timed or draft.variation(name) <= timed[0] / 2]
+
+
+def _named_entry(draft: Draft, main: bool) -> str | None:
+    def names_entry(name: str) -> bool:
+        if words.says(name, _OF_THE_PATIENT - {"follow", "fu", "followup"}):
+            return False
+        if name in draft.table.dated:
+            return words.says(name, words.ENTRY) or words.says_only(
+                name, words.START, words.TIME | {"study"}
+            )
+        return main and words.says_only(name, words.START - {"from"}, words.TIME)
+
+    zero = [k for k in draft.free if main and words.tokens(k) in (("time", "0"), ("t", "0"))]
+    named = [name for name in _steady(draft, draft.times()) if names_entry(name)] + zero
+    return None if draft.having("start") else next(iter(named), None)
+
+
+def _outcome_times(draft: Draft, main: Draft) -> list[str]:
+    """Columns filled in only for those who had the outcome, such as a date of death."""
+    status = main.having("status")
+    causes = {"death", "transplant"}
+    if status:
+        named = {known_meaning(value) for value in values_in(main.cells[status[0]])} & causes
+        cause = cause_named_by(status[0])
+        causes = named or {"death" if cause == GENERIC else cause}
+    found: dict[str, str] = {}
+    for name in _steady(draft, draft.times()):
+        cells = draft.cells[name]
+        for_everyone = words.says(name, words.FOLLOW_UP) or (status and not cells.missing.any())
+        if not for_everyone and (words.subject(name) or words.says(name, words.STATUS)):
+            found.setdefault(cause_named_by(name), name)
+    generic = [found[GENERIC]] if GENERIC in found and draft is main else []
+    return [name for cause, name in found.items() if cause in causes] or generic
+
+
+def _follow_up(draft: Draft, main: Draft) -> str | None:
+    status = main.having("status")
+    about = words.subject(status[0]) if status else set()
+    plain = _steady(draft, draft.times())
+    possible = _steady(draft, draft.possible_times())
+
+    def rank(name: str) -> tuple[bool, bool, bool, float]:
+        numbers = draft.table.rough_numbers(name)
+        own = not words.subject(name) & words.OTHER_ENDS
+        typical = float(np.nan_to_num(numbers).mean()) if name not in draft.table.dated else 0.0
+        named = words.says(name, words.FOLLOW_UP | words.DEATH | words.STOP - {"to"})
+        return (
+            bool(words.subject(name) & about),
+            own and named,
+            own and not words.subject(name),
+            typical,
+        )
+
+    found = [name for name in possible if name in plain or words.subject(name) & about]
+    found = [
+        name
+        for name in found
+        if name not in draft.table.dated or words.is_time(name) or any(rank(name)[:3])
+    ]
+    if draft is not main:
+        found = [name for name in found if words.says(name, words.FOLLOW_UP)]
+    elif draft.having("stop"):
+        found = [name for name in found if _is_last_stop(draft, name)]
+    elif draft.having("outcome_time"):
+        found = [name for name in found if any(rank(name)[1:3])]
+    elif not found and len(possible) == 1 and words.says(possible[0], words.vocabulary("to until")):
+        found = possible  # days_to_relapse
+    return max(found, key=rank, default=None)
+
+
+def _is_last_stop(draft: Draft, heading: str) -> bool:
+    same = np.isclose(draft.table.rough_numbers(heading), draft.row_time)
+    return bool(same[~draft.followed].mean() > 0.5)
+
+
+def _only_date_left(drafts: list[Draft], main: Draft) -> None:
+    """Where follow-up is dated, a lone other date (of surgery, say) is the entry."""
+    dated = any(
+        k in each.table.dated
+        for each in drafts
+        for k in each.having("follow_up", "outcome_time", *ROW_TIMES)
+    )
+    left = [
+        (draft, name)
+        for draft in drafts
+        for name in _steady(draft, draft.times())
+        if name in draft.table.dated
+        and (draft is main or not draft.repeated)
+        and (draft is main or words.subject(name) - words.VISIT - words.RECURRENCE)
+        and not draft.cells[name].missing.any()
+    ]
+    if dated and len(left) == 1:
+        left[0][0].give(left[0][1], "entry")

@@ -1,0 +1,193 @@
+"""Each patient's entry, follow-up time and status."""
+
+import numpy as np
+
+from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.reading.draft import extremes
+from dynpred_core.cohort.reading.layout import CENSORED, DATE, RECURRENT, ROW_TIMES, UNKNOWN, Role
+from dynpred_core.cohort.reading.source import Reading, Source
+from dynpred_core.cohort.reading.statuses import status_values
+
+TWO_OUTCOMES = "has two different outcomes. Keep one outcome a patient"
+DELAYED = (
+    "enters after time 0. Delayed entry is not supported: count time from each patient's entry, "
+    "or leave such patients out"
+)
+ROUNDING = 1e-6  # of the longest time: intervals that miss each other by less do meet
+SET_ASIDE = np.iinfo(np.int32).max  # the status of a patient whose outcome is unknown
+
+
+def by_patient(source: Source, values: Floats) -> tuple[Floats, Floats]:
+    return extremes(source.owner, values, len(source.reading.ids))
+
+
+def one_each(source: Source, heading: str, values: Floats) -> Floats:
+    lowest, highest = by_patient(source, values)
+    fault = f"has two different values of '{heading}'. Keep one a patient"
+    source.reading.refuse(lowest < highest, fault)
+    return lowest
+
+
+def entry_dates(reading: Reading) -> Floats | None:
+    """The stated dates of entry, or else the start of the first interval, or the first visit."""
+    roles: tuple[Role, ...] = ("entry", "start", "visit_time")
+    for role in roles:
+        dated = [(each, k) for each, k in reading.columns(role) if each.own.columns[k].unit == DATE]
+        if not dated:
+            continue
+        if role == "entry":
+            dates = [one_each(each, heading, each.days(heading)) for each, heading in dated]
+        else:
+            dates = [by_patient(each, each.days(heading))[0] for each, heading in dated]
+        entry: Floats = np.fmin.reduce(dates)
+        if role == "visit_time":
+            action = "time is counted from the first visit"
+            reading.note_patients(~np.isnan(entry), "Patients with no date of entry", action)
+        return entry
+    return None
+
+
+def outcomes(reading: Reading, last_record: Floats) -> tuple[Bools, Floats, Ints]:
+    """Who is in the cohort, and each patient's follow-up time and status."""
+    listed = _listed(reading)
+    if reading.entry is not None:
+        reading.refuse(listed & np.isnan(reading.entry), "has no date of entry. Fill it in")
+    _check_starts(reading)
+    status, end = _statuses(reading), _last_contact(reading)
+    status, end = _with_outcome_times(reading, status, end)
+    unknown = status == SET_ASIDE
+    reading.note_patients(unknown, "Patients whose outcome is unknown", "set aside")
+    listed &= ~unknown
+    action = "taken as event-free"
+    reading.note_patients(listed & np.isnan(status), "Patients with no status", action)
+    open_ended = listed & np.isnan(end)
+    reading.refuse(open_ended & (status > 0), "has an outcome but no time for it. Fill it in")
+    action = "followed to their last visit or event"
+    reading.note_patients(open_ended, "Event-free patients with no follow-up time", action)
+    end = np.where(open_ended, np.fmax(last_record, 0), end)
+    return listed, end, np.nan_to_num(status).astype(np.int64)
+
+
+def _listed(reading: Reading) -> Bools:
+    """The patients are those in the tables that the layout takes the follow-up from."""
+    layout, listed = reading.layout, np.zeros(len(reading.ids), dtype=bool)
+    names = {own.name for own, *_ in layout.columns("follow_up", "stop")}
+    names |= {
+        own.name
+        for own, _, each in layout.columns("status")
+        if RECURRENT not in each.meanings.values()
+    }
+    names = names or {own.name for own, *_ in layout.columns("status", "entry", "outcome_time")}
+    for source in reading.sources:
+        listed[source.owner] |= source.table.name in names
+    return listed
+
+
+def _check_starts(reading: Reading) -> None:
+    for source, heading in reading.columns("entry"):
+        if source.own.columns[heading].unit != DATE:
+            reading.refuse(source.owner[source.times(heading) > 0], DELAYED)
+    for source, heading in reading.columns("start"):
+        start, stop = source.times(heading), source.times(source.own.having("stop")[0])
+        reading.refuse(by_patient(source, start)[0] > 0, DELAYED)
+        reading.refuse(
+            source.owner[stop < start],
+            "has an interval that stops before it starts. Check its times",
+        )
+        order = np.lexsort((stop, start, source.owner))
+        same = np.diff(source.owner[order]) == 0
+        gap = np.where(same, start[order][1:] - stop[order][:-1], 0)
+        slack, later = ROUNDING * np.fmax.reduce(stop, initial=0), order[1:]
+        action = "follow-up is taken as unbroken"
+        source.note(later[gap > slack], None, "Intervals that start after a hole", action)
+        source.note(
+            later[gap < -slack],
+            None,
+            "Intervals that overlap the one before",
+            "the time counts once",
+        )
+
+
+def meanings_by_row(source: Source, heading: str, numbers: dict[str, float]) -> Floats:
+    """The number of each row's meaning; NaN for a blank."""
+    cells, meanings = source.table.columns[heading], source.own.columns[heading].meanings
+    found = [numbers.get(meanings.get(value, ""), np.nan) for value in status_values(cells)]
+    return np.array(found, dtype=float)[cells.codes]
+
+
+def _statuses(reading: Reading) -> Floats:
+    codes = {name: float(code) for code, name in enumerate(reading.layout.causes, start=1)}
+    codes |= {CENSORED: 0, RECURRENT: 0, UNKNOWN: SET_ASIDE}
+    status = np.full(len(reading.ids), np.nan)
+    stated: dict[str, Floats] = {}
+    for source, heading in reading.columns("status"):
+        own = _patient_status(source, meanings_by_row(source, heading, codes))
+        in_another_table = stated.setdefault(heading, own)
+        clash = (np.abs(status - own) > 0) & (status > 0) & (own > 0)
+        reading.refuse(
+            clash | (np.abs(in_another_table - own) > 0) & (source.own.having(*ROW_TIMES) == []),
+            TWO_OUTCOMES,
+        )
+        status = np.fmax(status, own)
+    return status
+
+
+def _patient_status(source: Source, codes: Floats) -> Floats:
+    """An outcome stands on a patient's last row alone, or else on all of their rows."""
+    reading, owner = source.reading, source.owner
+    lowest, highest = by_patient(source, codes)
+    reading.refuse(
+        by_patient(source, np.where(codes > 0, codes, np.nan))[0] < highest, TWO_OUTCOMES
+    )
+    if timed := source.own.having(*ROW_TIMES):
+        time = source.times(timed[0])
+        ended = by_patient(source, np.where(codes > 0, time, np.nan))
+        reading.refuse(owner[(codes == 0) & (time > ended[0][owner])], TWO_OUTCOMES)
+        if not (ended[0] < ended[1]).any():
+            return highest
+    reading.refuse(lowest < highest, TWO_OUTCOMES)
+    return highest
+
+
+def _last_contact(reading: Reading) -> Floats:
+    nobody = np.full(len(reading.ids), np.nan)
+    stated = [one_each(each, k, each.times(k)) for each, k in reading.columns("follow_up")]
+    rows = reading.columns("stop")
+    if not reading.layout.has("follow_up", "stop", "outcome_time"):
+        rows = [pair for pair in reading.columns(*ROW_TIMES) if pair[0].own.having("status")]
+    end = np.fmax.reduce([nobody, *stated])
+    last_row = np.fmax.reduce([nobody, *(by_patient(each, each.times(k))[1] for each, k in rows)])
+    return np.where(np.isnan(end), last_row, end)
+
+
+def _with_outcome_times(reading: Reading, status: Floats, end: Floats) -> tuple[Floats, Floats]:
+    """The earliest dated outcome ends follow-up. A status, if there is one, must agree."""
+    columns, causes = reading.columns("outcome_time"), reading.layout.causes
+    if not columns:
+        return status, end
+    times = np.array([one_each(each, heading, each.times(heading)) for each, heading in columns])
+    first = np.fmin.reduce(times)
+    dated = ~np.isnan(first)
+    names = [each.own.columns[heading].name or heading for each, heading in columns]
+    if set(names) <= set(causes) and all(
+        not each.meanings or RECURRENT in each.meanings.values()
+        for *_, each in reading.layout.columns("status")
+    ):
+        codes = np.array([causes.index(name) + 1.0 for name in names])
+        status = np.where(dated, codes[(times == first).argmax(axis=0)], 0)
+    else:
+        reading.refuse(
+            dated & ~(status > 0),
+            f"has a time in '{columns[0][1]}', but no outcome in the status. Correct one",
+        )
+        if set(names) <= set(causes):
+            codes = np.array([causes.index(name) + 1.0 for name in names])
+            status = np.where(dated, codes[(times == first).argmax(axis=0)], status)
+        undated = ~dated & (status > 0) & (status != SET_ASIDE)
+        reading.note_patients(
+            undated, "Outcomes with no time of their own", "placed at the end of follow-up"
+        )
+    reading.note_patients(
+        end > first, "Last contacts after the outcome", "follow-up ends at the outcome"
+    )
+    return status, np.where(dated, first, end)

@@ -1,0 +1,212 @@
+"""Fills in what a layout leaves to the values: meanings, levels, units and ways of writing.
+
+What the layout already says stays. What the values cannot settle is marked as open.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.cohort.reading import words
+from dynpred_core.cohort.reading.cells import Cells
+from dynpred_core.cohort.reading.layout import (
+    DATE,
+    OPEN,
+    TIMES,
+    Column,
+    Layout,
+    TableLayout,
+    TimeUnit,
+    Unit,
+)
+from dynpred_core.cohort.reading.levels import MOST_LEVELS, levels_in
+from dynpred_core.cohort.reading.statuses import cause_named_by, with_meanings
+from dynpred_core.cohort.reading.tables import Table, sole
+from dynpred_core.cohort.tidy import RESERVED_MARKER_NAMES
+from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.errors import DataError
+
+Tables = dict[str, Table]
+KEYS = ("id", "time", "status")
+LONGEST_YEARS = 50
+_DAYS_IN_USE: dict[TimeUnit, tuple[float, ...]] = {
+    "years": (365.25, 365, 365.24, 365.2425, 366),
+    "months": (DAYS_IN["months"], 30.44, 30.42, 30.4),
+}
+
+
+def settle(layout: Layout, tables: Tables) -> Layout:
+    layout = layout.changed(lambda own, heading, column: _settled(own, heading, column, tables))
+    layout = _with_units(_with_names(layout), tables)
+    return replace(
+        layout,
+        levels=_levels(layout, tables),
+        date_order=_date_order(layout, tables),
+        decimal_mark=_decimal_mark(layout, tables),
+    )
+
+
+def present(layout: Layout, tables: Tables, *roles: Any) -> Iterator[tuple[Table, str, Column]]:
+    """The layout's columns that these files have."""
+    for own, heading, column in layout.columns(*roles):
+        if own.name in tables and heading in tables[own.name].columns:
+            yield tables[own.name], heading, column
+
+
+def tests_in(table: Table, own: TableLayout) -> Iterator[tuple[str, np.ndarray]]:
+    """Each test's name and rows, in a table with one row a test."""
+    for heading in own.having("test_name")[:1] if own.having("test_value") else ():
+        cells = table.columns[heading]
+        if cells.distinct > 10 * MOST_LEVELS:
+            raise DataError(
+                f"'{heading}' names over {10 * MOST_LEVELS:,} tests. Keep those you need."
+            )
+        keys = np.array([words.key(text) for text in cells.texts.to_pylist()], dtype=object)
+        for name in {words.key(name): name for name in levels_in(cells)}.values():
+            yield name, np.flatnonzero((keys == words.key(name))[cells.codes])
+
+
+def marker_name(test: str, layout: Layout) -> str:
+    """A test's name as the layout spells it, apart from any covariate's."""
+    taken = {each.name or heading for _, heading, each in layout.columns("covariate")}
+    name = f"{test}_visit" if test in (*KEYS, *RESERVED_MARKER_NAMES, *taken) else test
+    return next(
+        (
+            known
+            for known in layout.levels
+            if known not in taken and words.key(known) == words.key(name)
+        ),
+        name,
+    )
+
+
+def _settled(own: TableLayout, heading: str, column: Column, tables: Tables) -> Column:
+    table = tables.get(own.name)
+    if table is None or heading not in table.columns:
+        return column
+    cells = table.columns[heading]
+    if column.role == "status":
+        ids = [table.columns[name].codes for name in own.having("id")] or [np.arange(len(table))]
+        filled = np.bincount(ids[0], ~cells.missing[cells.codes])
+        return with_meanings(heading, column, cells, blanks=bool((filled == 0).any()))
+    if column.role == "outcome_time" and not column.name:
+        column = replace(column, name=cause_named_by(heading))
+    if column.role in (*TIMES, "ignore") and heading in table.dated:
+        return replace(column, unit=column.unit or DATE)
+    if column.role in TIMES:
+        return replace(column, unit=column.unit or words.unit_in(f"{heading} {cells.label}"))
+    return column
+
+
+def _with_names(layout: Layout) -> Layout:
+    """Names that are distinct in the cohort, where one heading means two things."""
+    markers = {each.name or heading for _, heading, each in layout.columns("marker")}
+    several = sum(bool(table.having("marker")) for table in layout.tables) > 1
+
+    def named(table: TableLayout, heading: str, column: Column) -> Column:
+        name = column.name or heading
+        if column.role == "covariate" and name in (*KEYS, *markers):
+            return replace(column, name=f"{name}_baseline")
+        if column.role == "marker" and name in (*KEYS, *RESERVED_MARKER_NAMES):
+            return replace(column, name=f"{name}_visit")
+        if (
+            column.role == "marker"
+            and several
+            and not column.name
+            and words.says_only(name, words.VALUE)
+        ):
+            return replace(column, name=table.name)
+        return column
+
+    return layout.changed(named)
+
+
+def _with_units(layout: Layout, tables: Tables) -> Layout:
+    """One heading's unit stands for all the times. Without any, their values may show it."""
+    units: list[Unit] = [column.unit for *_, column in layout.columns("follow_up", *TIMES)]
+    named: list[Any] = [unit for unit in units if unit not in ("", DATE)]
+    if named:
+        layout = layout.changed(
+            lambda _, __, each: (
+                replace(each, unit=each.unit or named[0]) if each.role in TIMES else each
+            )
+        )
+    if layout.time_unit != OPEN or not units:
+        return layout
+    if named:
+        return replace(layout, time_unit=named[0])
+    if "" not in units:
+        return replace(layout, time_unit="years")
+    numbered = [(table, k) for table, k, each in present(layout, tables, *TIMES) if not each.unit]
+    times = np.concatenate([[], *(table.rough_numbers(heading) for table, heading in numbered)])
+    return replace(layout, time_unit=_unit_shown(times[times > 0], _in_own_shape(layout)))
+
+
+def _in_own_shape(layout: Layout) -> bool:
+    return [words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")][
+        :3
+    ] == list(KEYS)
+
+
+def _unit_shown(times: Floats, own_shape: bool) -> TimeUnit:
+    """Fractions that are whole days show years or months; long whole numbers show days."""
+    fractions = np.unique(times[(times * 100) % 1 > 1e-6][:5000])
+    for unit, lengths in _DAYS_IN_USE.items():
+        days = np.multiply.outer(fractions, lengths)
+        whole = (np.abs(days - days.round()) < 0.005).any(axis=1)
+        if len(fractions) >= 5 and whole.mean() > 0.5:
+            return unit
+    longest = times.max(initial=0)
+    if longest > 12 * LONGEST_YEARS:
+        return "days"
+    return "years" if own_shape and longest <= LONGEST_YEARS else OPEN
+
+
+def _levels(layout: Layout, tables: Tables) -> dict[str, tuple[str, ...]]:
+    found: dict[str, list[Cells]] = {}
+    for table, heading, column in present(layout, tables, "covariate", "marker"):
+        found.setdefault(column.name or heading, []).append(table.columns[heading])
+    for own in layout.tables:
+        for test, rows in tests_in(tables[own.name], own) if own.name in tables else ():
+            results = tables[own.name].columns[own.having("test_value")[0]]
+            found.setdefault(marker_name(test, layout), []).append(results.take(rows))
+    levels = dict(layout.levels)
+    for name, parts in found.items():
+        parts = [cells for cells in parts if cells.distinct]
+        if parts and name not in levels and max(parts, key=lambda cells: cells.distinct).numeric:
+            levels[name] = ()
+        for cells in parts if levels.get(name) != () else ():
+            levels[name] = (
+                levels_in(cells, levels.get(name, ())) if cells.distinct <= MOST_LEVELS else ()
+            )
+    return levels
+
+
+def _date_order(layout: Layout, tables: Tables) -> Any:
+    dated = [
+        (table, column.at if column.role == "marker" else heading)
+        for table, heading, column in present(layout, tables, *TIMES, "marker")
+        if column.unit == DATE
+    ]
+    shown = sole(frozenset().union(*(table.date_orders for table, _ in dated)))
+    if chosen := layout.date_order.strip(OPEN) or shown:
+        return chosen
+    doubtful = (
+        table.dates(str(name)).doubtful and not sole(table.date_orders)
+        for table, name in dated
+        if name in table.columns
+    )
+    return OPEN if any(doubtful) else ""
+
+
+def _decimal_mark(layout: Layout, tables: Tables) -> Any:
+    used = list(present(layout, tables, *TIMES, "covariate", "marker", "test_value"))
+    shown = sole(frozenset().union(*(table.decimal_marks for table, *_ in used)))
+    if chosen := layout.decimal_mark.strip(OPEN) or shown:
+        return chosen
+    columns = ((table, table.columns[heading]) for table, heading, _ in used)
+    doubtful = (cells.doubtful.any() and not table.decimal_mark(cells) for table, cells in columns)
+    return OPEN if any(doubtful) else ""

@@ -1,0 +1,75 @@
+"""How large a file would be in memory, found without unpacking it there."""
+
+import re
+from collections.abc import Iterator
+from io import BytesIO
+from typing import IO
+
+from dynpred_core import limits
+from dynpred_core.archives import megabytes, open_archive
+
+BYTES_A_NUMBER = 8
+BYTES_A_SHEET_CELL = 40  # a sheet is held as a full rectangle, however few cells are filled
+
+_EXCEL_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>]*(?<!/)>""")
+_ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/>][^<>]*)")
+_ODS_REPEATS = re.compile(rb"""number-(?:rows|columns)-repeated=["'](\d+)""")
+
+
+def check_shape(rows: int, columns: int, bytes_a_cell: int = BYTES_A_NUMBER) -> None:
+    limits.ROWS.check(rows)
+    limits.COLUMNS.check(columns)
+    limits.UNPACKED_MEGABYTES.check(megabytes(rows * columns * bytes_a_cell))
+
+
+def check_workbook(content: bytes) -> None:
+    """One stray cell in a far corner makes a tiny workbook too large to load."""
+    if not content.startswith(b"PK"):
+        return  # the old Excel format is not packed, and its sheets are small
+    with open_archive(BytesIO(content)) as archive:
+        for part in archive.infolist():
+            extents = _ods_extents if part.filename == "content.xml" else _excel_extents
+            with archive.open(part) as xml:
+                for rows, columns in extents(_pieces(xml)):
+                    check_shape(rows, columns, BYTES_A_SHEET_CELL)
+
+
+def _pieces(xml: IO[bytes]) -> Iterator[bytes]:
+    """The text a megabyte at a time. Each piece ends before a tag, so none is cut in two."""
+    rest = b""
+    while block := xml.read(1 << 20):
+        start = block.rfind(b"<")
+        start = len(block) if start < 0 else start
+        yield rest + block[:start]
+        rest = block[start:]
+    yield rest
+
+
+def _excel_extents(pieces: Iterator[bytes]) -> Iterator[tuple[int, int]]:
+    rows = columns = 0
+    for piece in pieces:
+        if cells := _EXCEL_CELL.findall(piece):
+            letters, numbers = map(set, zip(*cells, strict=True))
+            rows = max(rows, *map(int, numbers))
+            columns = max(columns, *map(_column_number, letters))
+            yield rows, columns
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:9])))
+
+
+def _ods_extents(pieces: Iterator[bytes]) -> Iterator[tuple[int, int]]:
+    row = column = columns = 0
+    for piece in pieces:
+        for tag, attributes in _ODS_TAG.findall(piece):
+            repeats = int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
+            if tag == b"table":
+                row = columns = 0
+            elif tag == b"table-row":
+                row, column = row + repeats, 0
+            else:
+                column += repeats
+                if b"value" in attributes:
+                    columns = max(columns, column)
+                    yield row, columns

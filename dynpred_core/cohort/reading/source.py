@@ -1,0 +1,158 @@
+"""A table read through its layout: ids, times and values, with a record of every repair."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dynpred_core.arrays import Bools, Floats, Ints, Labels
+from dynpred_core.cohort.reading.cells import Cells, matches
+from dynpred_core.cohort.reading.layout import DATE, Layout, Role, TableLayout
+from dynpred_core.cohort.reading.levels import level_key
+from dynpred_core.cohort.reading.tables import Table, sole
+from dynpred_core.cohort.tidy import Repair
+from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.errors import DataError
+
+
+@dataclass
+class Reading:
+    """What the tables of one cohort share. Patients are numbered by their place in `ids`."""
+
+    layout: Layout
+    ids: Labels
+    sources: list["Source"] = field(default_factory=list)
+    entry: Floats | None = None  # in days since 1970
+    repairs: list[Repair] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, layout: Layout, tables: dict[str, Table]) -> Self:
+        used = [(own, tables[own.name]) for own in layout.tables if own.used and own.name in tables]
+        used.sort(key=lambda pair: not pair[0].having("status", "follow_up"))
+        ids, owners = _patients([_id_cells(*pair) for pair in used])
+        reading = cls(layout, ids, repairs=[each for _, table in used for each in table.repairs])
+        for (own, table), owner in zip(used, owners, strict=True):
+            here = {
+                heading: each for heading, each in own.columns.items() if heading in table.columns
+            }
+            reading.sources.append(Source(reading, table, replace(own, columns=here), owner))
+        return reading
+
+    def columns(self, *roles: Role) -> list[tuple["Source", str]]:
+        return [(each, heading) for each in self.sources for heading in each.own.having(*roles)]
+
+    def note(self, rows: pd.DataFrame, what: str, action: str) -> None:
+        if len(rows):
+            self.repairs.append(Repair(what, action, rows.reset_index(drop=True)))
+
+    def note_patients(self, chosen: Bools, what: str, action: str) -> None:
+        self.note(pd.DataFrame({"id": self.ids[chosen]}), what, action)
+
+    def refuse(self, faulty: Bools | Ints, fault: str) -> None:
+        """Raise an error that names the first of these patients, if there are any."""
+        if len(ids := pd.unique(self.ids[faulty])):
+            others = f" (and {len(ids) - 1:,} more)" if len(ids) > 1 else ""
+            raise DataError(f"Patient {ids[0]}{others} {fault}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    reading: Reading
+    table: Table
+    own: TableLayout
+    owner: Ints
+    _times: dict[str, Floats] = field(default_factory=dict)
+
+    def note(self, rows: Bools | Ints, heading: str | None, what: str, action: str) -> None:
+        headings = [*self.own.having("id"), heading] if heading else None
+        self.reading.note(self.table.shown(rows, headings), what, action)
+
+    def days(self, heading: str) -> Floats:
+        """A column of dates, in days since 1970. The hour counts only in a study of hours."""
+        layout, cells = self.reading.layout, self.table.columns[heading]
+        days = self.table.dates(heading).days(sole(self.table.date_orders) or layout.date_order)
+        self._check_read(heading, days[cells.codes], "a date")
+        return (days if layout.time_unit == "hours" else np.floor(days))[cells.codes]
+
+    def times(self, heading: str, unit: str | None = None) -> Floats:
+        """A column as the time since entry, in the cohort's unit."""
+        unit = self.own.columns[heading].unit if unit is None else unit
+        if heading not in self._times:
+            if unit == DATE and self.reading.entry is not None:
+                times, unit = self.days(heading) - self.reading.entry[self.owner], "days"
+            else:
+                times = self._numbers(self.table.columns[heading])
+                self._check_read(heading, times, "a time")
+            self._times[heading] = self.in_cohort_unit(times, unit)
+        return self._times[heading]
+
+    def in_cohort_unit(self, times: Floats, unit: str) -> Floats:
+        target = self.reading.layout.time_unit
+        return times if unit in ("", target) else times * DAYS_IN[unit] / DAYS_IN[target]
+
+    def values(self, heading: str, name: str, rows: Ints | None = None) -> Floats:
+        """A covariate's or marker's numbers, or the positions of its levels."""
+        cells = self.table.columns[heading]
+        cells, rows = (
+            (cells, np.arange(len(self.table))) if rows is None else (cells.take(rows), rows)
+        )
+
+        def note(texts: Bools, what: str, action: str) -> None:
+            if texts.any():
+                self.note(rows[texts[cells.codes]], heading, f"{what} in {name}", action)
+
+        if levels := self.reading.layout.levels.get(name):
+            place = {level_key(level): k for k, level in enumerate(levels)}
+            texts = cells.texts.to_pylist()
+            places = np.array([place.get(level_key(text), np.nan) for text in texts], dtype=float)
+            note(np.isnan(places) & ~cells.blank, "Words for a missing value", "treated as missing")
+            respelt = ~np.isnan(places) & ~np.isin(texts, levels)
+            note(respelt, "Other spellings of a level", "read as that level")
+            return places[cells.codes]
+        note(~cells.is_number & ~cells.blank, "Text among the numbers", "treated as missing")
+        note(cells.at_limit, "Values beyond a limit", "the limit is used")
+        return self._numbers(cells)
+
+    def _numbers(self, cells: Cells) -> Floats:
+        return cells.numbers(self.table.decimal_mark(cells) or self.reading.layout.decimal_mark)
+
+    def _check_read(self, heading: str, values: Floats, wanted: str) -> None:
+        cells = self.table.columns[heading]
+        if len(unread := np.flatnonzero(np.isnan(values) & ~cells.missing[cells.codes])):
+            patient = self.reading.ids[self.owner[unread[0]]]
+            raise DataError(
+                f"'{heading}' must hold {wanted}, but patient {patient} "
+                f"has '{cells.shown(unread[:1])[0][:60]}' (row {self.table.rows[unread[0]]} of "
+                f"'{self.table.name}'). Correct it, or choose another column."
+            )
+
+
+def as_column(values: Floats, levels: tuple[str, ...] | None) -> Any:
+    """Numbers as they are, or positions as their levels."""
+    if not levels:
+        return values
+    return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), pd.Index(levels))
+
+
+def _id_cells(own: TableLayout, table: Table) -> Cells:
+    if not own.having("id"):
+        return Cells(np.arange(len(table)), pa.array(np.arange(len(table)) + 1).cast(pa.string()))
+    cells = table.columns[own.having("id")[0]]
+    if cells.blank.any():
+        row = table.rows[cells.blank[cells.codes]][0]
+        raise DataError(f"Row {row} of '{table.name}' has no id. Fill it in or remove the row.")
+    return cells
+
+
+def _patients(columns: list[Cells]) -> tuple[Labels, list[Ints]]:
+    """Every id, and each table's rows as places among them. Ids such as 007 stay text."""
+    texts = pa.concat_arrays([cells.texts for cells in columns])
+    plain = bool(matches(texts, r"^(0|[1-9]\d{0,14})(\.0)?$").all())
+    encoded = pc.dictionary_encode(texts.cast(pa.float64()).cast(pa.int64()) if plain else texts)
+    ends = np.cumsum([len(cells.texts) for cells in columns])
+    places = np.split(encoded.indices.to_numpy(), ends[:-1])
+    owners = [place[cells.codes] for place, cells in zip(places, columns, strict=True)]
+    return encoded.dictionary.to_numpy(zero_copy_only=False), owners
