@@ -1,6 +1,7 @@
 """Dynamic survival prediction. `docs/python.md` describes every name here."""
 
 from dynpred_core.cohort.cohort import Cohort, Description
+from dynpred_core.cohort.reading import Layout, guess_layout, read_cohort
 from dynpred_core.errors import DataError, DynPredError, FitError, RangeError
 from dynpred_core.evaluation import Validation, score, validate, verdict
 from dynpred_core.examples import example
@@ -21,6 +22,7 @@ __all__ = [
     "Description",
     "DynPredError",
     "FitError",
+    "Layout",
     "Model",
     "Project",
     "RangeError",
@@ -30,7 +32,9 @@ __all__ = [
     "example",
     "explain",
     "fit",
+    "guess_layout",
     "load",
+    "read_cohort",
     "save",
     "score",
     "simulate_cohort",

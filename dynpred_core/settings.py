@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -17,8 +19,10 @@ class Settings:
         names = [field.name for field in fields(cls)]
         if unknown := [name for name in given if name not in names]:
             raise DataError(f"There is no option '{unknown[0]}'. Choose from: {', '.join(names)}.")
+        hints = _hints(cls)
         try:
-            return msgspec.convert(msgspec.to_builtins(dict(given), enc_hook=_plain), cls)
+            plain = msgspec.to_builtins(dict(given), enc_hook=_plain)
+            return msgspec.convert({name: _listed(plain[name], hints[name]) for name in plain}, cls)
         except (msgspec.ValidationError, TypeError) as error:
             name = next((name for name in given if f"$.{name}" in str(error)), "")
             hint = f" Choose from: {', '.join(found)}." if (found := cls.choices(name)) else ""
@@ -27,7 +31,17 @@ class Settings:
     @classmethod
     def choices(cls, name: str) -> tuple[str, ...]:
         """The words that an option accepts."""
-        return tuple(dict.fromkeys(_words(get_type_hints(cls).get(name))))
+        return tuple(dict.fromkeys(_words(_hints(cls).get(name))))
+
+
+_hints = cache(get_type_hints)
+
+
+def _listed(value: Any, hint: Any) -> Any:
+    """One value stands for a list of one, where only a list will do: `markers="bili"`."""
+    shapes = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    only_lists = all(get_origin(shape) is tuple or shape is NoneType for shape in shapes)
+    return [value] if only_lists and isinstance(value, str | int | float) else value
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.options import Options
+from dynpred_core.models.options import Options, check_question
 from dynpred_core.models.preparation import Weights
 from dynpred_core.progress import Progress, silent
 
@@ -65,6 +65,7 @@ class Spec:
 
     def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
         """This model, with whatever window and grid it needs to answer the question."""
+        check_question(window, None)
         return type(self)(self.kind, **vars(self.options.aimed_at(landmarks, window, cause)))
 
     def fit(self, cohort: Cohort, weights: Weights = None, progress: Progress = silent) -> AnyModel:

@@ -119,7 +119,7 @@ def maximise(
         raise NoMaximum(start, ~np.isfinite(point.gradient) * 1.0)
     inverse = None
     for _ in range(4):
-        point = _ascend(surface, point, inverse, NEAR)
+        point = ascend(surface, point, inverse, NEAR)
         observed = (
             surface.observed_information(point)
             if information is None
@@ -132,12 +132,12 @@ def maximise(
             downhill = directions[:, 0] * np.copysign(0.5, directions[:, 0] @ point.gradient)
             point = surface.climb(point, downhill) or point
         elif distance < ACCEPTABLE:
-            point = _ascend(surface, point, inverse, SETTLED, most_steps=4)
+            point = ascend(surface, point, inverse, SETTLED, most_steps=4)
             return Optimum(point.parameters, point.log_likelihood, inverse, surface.passes)
     raise NoMaximum(point.parameters, directions[:, 0])
 
 
-def _ascend(
+def ascend(
     surface: Surface,
     point: Point,
     inverse: Floats | None,

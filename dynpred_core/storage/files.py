@@ -25,6 +25,7 @@ from dynpred_core.storage.atomic import replacing
 from dynpred_core.storage.codec import Packer, Unpacker
 from dynpred_core.version import __version__
 
+SUFFIX = ".dynpred"
 FORMAT = "dynpred"
 FORMAT_VERSION = 1
 DOCUMENT = "dynpred.json"

@@ -1,0 +1,47 @@
+"""The `dynpred` command. `docs/command.md` describes it."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from dynpred_core.cli import commands
+from dynpred_core.cli.terminal import say
+from dynpred_core.errors import DynPredError
+from dynpred_core.version import __version__
+
+program = typer.Typer(
+    name="dynpred",
+    help="Dynamic survival prediction. For research and teaching; not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    commands.app,
+    commands.check,
+    commands.fit,
+    commands.predict,
+    commands.simulate,
+    commands.validate,
+):
+    program.command()(command)
+
+
+@program.callback(invoke_without_command=True)
+def _version(
+    version: Annotated[bool, typer.Option("--version", help="Show the release.")] = False,
+) -> None:
+    if version:
+        print(f"dynpred {__version__}")
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        program(arguments, prog_name="dynpred")
+    except DynPredError as error:
+        say("Error: " + " ".join(str(error).splitlines()))
+        sys.exit(1)

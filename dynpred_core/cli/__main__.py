@@ -1,0 +1,3 @@
+from dynpred_core.cli import main
+
+main()

@@ -1,0 +1,119 @@
+"""The arguments that several commands share, and how their text is read."""
+
+import ast
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from dynpred_core.cli.terminal import say
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.reading import Upload
+from dynpred_core.errors import DataError
+from dynpred_core.examples import example
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.storage import SUFFIX, Project, load
+
+Files = Annotated[
+    list[str],
+    Argument(help="The cohort's files, a saved project, or an example such as example:pbc."),
+]
+SavedModel = Annotated[Path, Argument(help="A saved model, or a project that holds one.")]
+ModelName = Annotated[
+    str | None, Option(help="Which of a project's models to use.", show_default=False)
+]
+LayoutFile = Annotated[Path | None, Option(help="A layout saved by `check` or by the app.")]
+Answers = Annotated[
+    list[str] | None,
+    Option(help="Answer a question about the files, as the error shows: 'time_unit=days'."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", help="A model option: baseline=spline, markers=bili,albumin, prior=False."),
+]
+Window = Annotated[float | None, Option(help="How far ahead, in the cohort's time unit.")]
+Times = Annotated[
+    list[float] | None,
+    Option("--time", help="A time since entry, in place of --window. Repeat it."),
+]
+Cause = Annotated[
+    str | None, Option(help="One cause, by name or code. Default: the first event of any cause.")
+]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Table = Annotated[
+    Path | None, Option("--out", "-o", help="A .csv or .xlsx file. Default: CSV on the screen.")
+]
+Jobs = Annotated[int, Option(min=1, help="How many processes to work in.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to work on.")]
+
+
+def cohort_in(
+    files: Sequence[str], layout: Path | None, answers: Sequence[str] | None, usual: str = ""
+) -> Cohort:
+    """`usual` is the layout of a model's training files, used if these have the same columns."""
+    if len(files) == 1 and files[0].startswith("example:"):
+        return example(files[0].removeprefix("example:"))
+    if len(files) == 1 and files[0].endswith(SUFFIX):
+        if not isinstance(project := load(files[0]), Project):
+            raise DataError(f"{files[0]} is a model and holds no cohort. Give the cohort's files.")
+        return project.cohort
+    upload = Upload(*files)
+    try:
+        saved = layout or _if_it_fits(usual, upload)
+        return upload.cohort(upload.layout(saved, **keywords(answers)))
+    except DataError as error:
+        as_flag = re.sub(
+            r"(?<=Answer like this: ).*",
+            lambda found: f"--answer {shlex.quote(found[0])}",
+            str(error),
+        )
+        raise DataError(as_flag) from None
+
+
+def _if_it_fits(layout: str, upload: Upload) -> str | None:
+    try:
+        return layout if layout and upload.layout(layout) else None
+    except DataError:
+        say("These files are not laid out as the training files were, so they are read afresh.")
+        return None
+
+
+def model_in(path: Path, name: str | None = None) -> AnyModel:
+    saved = load(path)
+    models = saved.models if isinstance(saved, Project) else {name: saved}
+    if name is None and len(models) == 1:
+        name = next(iter(models))
+    if name not in models:
+        offered = ", ".join(f"'{each}'" for each in models) or "it holds none"
+        raise DataError(f"Choose one of the project's models with --name: {offered}.")
+    model: AnyModel = models[name]
+    return model
+
+
+def keywords(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """From NAME=VALUE. A value is a Python literal, or else plain words, with commas for a list."""
+    found = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise DataError(f"'{pair}' should read NAME=VALUE.")
+        found[name.strip()] = _value(text.strip())
+    return found
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError, TypeError):
+        return [part.strip() for part in text.split(",")] if "," in text else text
+
+
+def cause_code(given: str | None, causes: Mapping[int, str]) -> int | None:
+    codes = {text.lower(): code for code, name in causes.items() for text in (name, str(code))}
+    if given is not None and given.lower() not in codes:
+        offered = ", ".join(f"{code} ({name})" for code, name in causes.items())
+        raise DataError(f"There is no cause '{given}'. Choose from: {offered}.")
+    return None if given is None else codes[given.lower()]

@@ -1,0 +1,291 @@
+"""The commands. Each reads its arguments, makes one or two core calls, and writes the result."""
+
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+from typer import Argument, Option
+
+from dynpred_core import evaluation
+from dynpred_core.cli import arguments as given
+from dynpred_core.cli.terminal import (
+    TABLE_SUFFIXES,
+    check_destination,
+    progress_bar,
+    say,
+    show,
+    write_file,
+    write_tables,
+)
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.reading import Layout
+from dynpred_core.cohort.summary import outcome_sentence
+from dynpred_core.errors import DataError
+from dynpred_core.evaluation import wording
+from dynpred_core.evaluation.members import Member
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.kinds import KINDS, Spec, model_class
+from dynpred_core.parallel import workers
+from dynpred_core.progress import between
+from dynpred_core.review.worklist import worklist
+from dynpred_core.storage import SUFFIX, Project, save
+
+
+def app(
+    project: Annotated[Path | None, Argument(help="A saved project to open.")] = None,
+    port: Annotated[int | None, Option(help="Default: the first free port from 8501.")] = None,
+    browser: Annotated[bool, Option(help="Open the app in your browser.")] = True,
+    address: Annotated[
+        str, Option(help="Where to listen. Any other address lets other machines in.")
+    ] = "127.0.0.1",
+) -> None:
+    """Open the dashboard."""
+    from dynpred_core.ui.launch import run_app  # Streamlit is slow to import
+
+    run_app(port, browser, project, address)
+
+
+def check(
+    files: given.Files,
+    layout: given.LayoutFile = None,
+    answer: given.Answers = None,
+    save_layout: Annotated[Path | None, Option(help="Keep the layout in this .json file.")] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="An .xlsx file for the tables and the repairs.")
+    ] = None,
+) -> None:
+    """Show how files are read, and every repair that is made to them."""
+    check_destination(out, [".xlsx"], files)
+    check_destination(save_layout, [".json"], files)
+    cohort = given.cohort_in(files, layout, answer)
+    show(outcome_sentence(cohort))
+    show(
+        f"{len(cohort.visits):,} visits and {len(cohort.events):,} recurrent events, in {cohort.time_unit}."
+    )
+    show(f"Covariates: {', '.join(cohort.covariates) or 'none'}.")
+    show(f"Markers: {', '.join(cohort.markers) or 'none'}.")
+    if saved := cohort.description.layout:
+        keys = Layout.from_json(saved).columns()
+        roles = (
+            f"{name} = {each.role}"
+            for _, name, each in keys
+            if each.role not in ("covariate", "marker")
+        )
+        show(f"Other columns: {', '.join(roles)}.")
+    for name, reason in cohort.description.avoid.items():
+        show(f"Not a default predictor: {name}, as {reason}.")
+    for repair in cohort.repairs:
+        show(repair)
+    if save_layout:
+        if not saved:
+            raise DataError("This cohort was not read from files, so it has no layout to save.")
+        write_file(saved.encode(), save_layout)
+    if out:
+        tables = {"patients": cohort.patients, "visits": cohort.visits, "events": cohort.events}
+        repairs = {f"{at} {each.what}": each.rows for at, each in enumerate(cohort.repairs, 1)}
+        write_tables(tables | repairs, out)
+
+
+def fit(
+    files: given.Files,
+    out: Annotated[Path, Option("--out", "-o", help="The .dynpred file to save the model in.")],
+    model: Annotated[str, Option("--model", "-m", help=f"One of {', '.join(KINDS)}.")] = "ensemble",
+    window: given.Window = None,
+    cause: given.Cause = None,
+    settings: given.Settings = None,
+    replicates: Annotated[int, Option(min=0, help="Resamples for the bands; 0 for none.")] = 200,
+    project: Annotated[
+        bool, Option(help="Save the cohort too. The file then holds patient data.")
+    ] = False,
+    layout: given.LayoutFile = None,
+    answer: given.Answers = None,
+    seed: given.Seed = 0,
+    jobs: given.Jobs = 1,
+    scheduler: given.Scheduler = None,
+) -> None:
+    """Fit a model, print its estimates and save it."""
+    check_destination(out, [SUFFIX], files)
+    options = {"seed": seed} | given.keywords(settings)
+    spec = Spec(model, **options)
+    cohort = given.cohort_in(files, layout, answer)
+    code = given.cause_code(cause, cohort.description.causes)
+    if (
+        code
+        and len(cohort.description.causes) > 1
+        and not model_class(model).about.separates_causes
+    ):
+        raise DataError(f"{model} cannot predict one cause. Leave out --cause, or use landmark.")
+    if window is None:
+        window = options.get("window") or evaluation.default_window(cohort)
+    with workers(jobs, scheduler), progress_bar() as progress:
+        fitted = spec.aimed_at((), window, code).fit(cohort, progress=between(progress, 0, 0.5))
+        if replicates:
+            fitted = fitted.bootstrap(cohort, replicates, seed, progress=between(progress, 0.5, 1))
+    work = Project(cohort, {fitted.about.short_title: fitted}, cause=code, window=window)
+    save(work if project else fitted, out)
+    show(f"{fitted.about.title}. {outcome_sentence(cohort)}")
+    show(fitted.summary().to_string(index=False, float_format="{:.4g}".format, na_rep=""))
+    for note in (*cohort.repairs, *fitted.notes):
+        show(note)
+    if fitted.failed_replicates:
+        show(f"{fitted.failed_replicates} of {replicates} resamples failed and were left out.")
+    say(f"Wrote {out}.")
+
+
+def predict(
+    model: given.SavedModel,
+    files: given.Files,
+    window: given.Window = None,
+    landmark: Annotated[
+        float | None, Option(help="One today for everyone. Default: each patient's last contact.")
+    ] = None,
+    time: given.Times = None,
+    cause: given.Cause = None,
+    out: given.Table = None,
+    name: given.ModelName = None,
+    layout: given.LayoutFile = None,
+    answer: given.Answers = None,
+) -> None:
+    """Score patients with a saved model. Without --landmark, this is the worklist."""
+    check_destination(out, TABLE_SUFFIXES, files)
+    fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
+    code = given.cause_code(cause, fitted.encoding.causes)
+    if landmark is not None:
+        if code is not None:
+            raise DataError("--cause is for the worklist. With --landmark each cause has a column.")
+        table = fitted.predict(cohort, landmark, time, window=window)
+    elif window is None or time:
+        raise DataError("A worklist needs --window. For times since entry, give --landmark too.")
+    else:
+        with progress_bar() as progress:
+            table = worklist(fitted, cohort, window, code, intervals=None, progress=progress)
+    causes = fitted.encoding.causes
+    say(f"The risk is of {causes[code] if code else ' or '.join(causes.values())}.")
+    if flagged := table.loc[table["outside_range"], "id"].nunique():
+        say(f"Patients with a value outside the training range: {flagged:,}.")
+    write_tables({"risks": table}, out)
+
+
+def simulate(
+    model: given.SavedModel,
+    files: given.Files,
+    landmark: Annotated[float, Option(help="Today, as a time since entry.")] = 0,
+    window: given.Window = None,
+    time: given.Times = None,
+    draws: Annotated[int, Option(min=1, help="Futures for each patient.")] = 100,
+    patient: Annotated[
+        list[str] | None, Option(help="An id. Repeat it. Default: everyone.")
+    ] = None,
+    truncate: Annotated[bool, Option(help="Blank the markers from the event on.")] = True,
+    noise: Annotated[bool, Option(help="Add measurement error to the markers.")] = True,
+    seed: given.Seed = 0,
+    out: given.Table = None,
+    name: given.ModelName = None,
+    layout: given.LayoutFile = None,
+    answer: given.Answers = None,
+) -> None:
+    """Simulate patients' futures (digital twins) with a saved model."""
+    check_destination(out, TABLE_SUFFIXES, files)
+    fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
+    if patient:
+        ids = dict(zip(map(str, cohort.ids), cohort.ids, strict=True))
+        cohort = cohort.subset([ids.get(each, each) for each in patient])
+    twins = fitted.simulate(
+        cohort, landmark, time, draws, seed, window=window, truncate=truncate, noise=noise
+    )
+    say(f"Simulated {draws:,} futures for each of {twins['id'].nunique():,} patients.")
+    write_tables({"simulated futures": twins}, out)
+
+
+def validate(
+    files: given.Files,
+    model: Annotated[
+        list[str] | None,
+        Option("--model", "-m", help="A kind or a saved model. Repeat it. Default: ensemble."),
+    ] = None,
+    landmark: Annotated[
+        list[float] | None, Option(help="A time to predict from. Repeat it.")
+    ] = None,
+    window: given.Window = None,
+    cause: given.Cause = None,
+    folds: Annotated[int, Option(help="For cross-validation.")] = 5,
+    splits: Annotated[int | None, Option(help="Repeated random splits, in place of folds.")] = None,
+    test: Annotated[
+        list[str] | None, Option(help="A file of an external cohort. Repeat it.")
+    ] = None,
+    settings: given.Settings = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="A .csv or .xlsx file of measures.")
+    ] = None,
+    report: Annotated[Path | None, Option(help="An .html file for the full report.")] = None,
+    layout: given.LayoutFile = None,
+    answer: given.Answers = None,
+    seed: given.Seed = 0,
+    jobs: given.Jobs = 1,
+    scheduler: given.Scheduler = None,
+) -> None:
+    """Measure held-out accuracy, beside the baseline Cox model."""
+    check_destination(out, TABLE_SUFFIXES, [*files, *(test or ())])
+    check_destination(report, [".html"], files)
+    models = evaluation.with_baseline(_members(model or ["ensemble"], settings))
+    cohort = given.cohort_in(files, layout, answer)
+    external = given.cohort_in(test, None, answer, cohort.description.layout) if test else None
+    code = given.cause_code(cause, cohort.description.causes)
+    with workers(jobs, scheduler), progress_bar() as progress:
+        result = evaluation.validate(
+            models,
+            cohort,
+            landmark,
+            window,
+            folds,
+            seed,
+            code,
+            external,
+            splits=splits,
+            progress=progress,
+        )
+    show(f"{evaluation.verdict(result)}\n\n{wording.design_in_words(result)}")
+    show(
+        wording.measures_table(result.overall, {"model": "Model"}, wording.HEADLINE).to_string(
+            index=False
+        )
+    )
+    if out:
+        tables = {
+            name: each for name, each in vars(result).items() if isinstance(each, pd.DataFrame)
+        }
+        del tables["predictions"]  # the only patient rows
+        write_tables({"metrics": result.metrics} | tables, out)
+    if report:
+        from dynpred_core.reports.validation import validation_report  # Plotly is slow to import
+
+        write_file(validation_report(result, cohort, models).encode(), report)
+
+
+def _model_and_cohort(
+    path: Path, name: str | None, files: list[str], layout: Path | None, answers: list[str] | None
+) -> tuple[AnyModel, Cohort]:
+    model = given.model_in(path, name)
+    cohort = given.cohort_in(files, layout, answers, model.training.layout)
+    for repair in cohort.repairs:
+        say(repair)
+    return model, cohort
+
+
+def _members(wanted: list[str], settings: list[str] | None) -> dict[str, Member]:
+    """Each kind takes those of the settings that it has; a setting that none has is an error."""
+    options, members = given.keywords(settings), dict[str, Member]()
+    unused = set(options)
+    for each in wanted:
+        if each.endswith(SUFFIX):
+            members[Path(each).stem] = given.model_in(Path(each))
+        else:
+            kind = model_class(each)
+            own = {
+                name: value for name, value in options.items() if hasattr(kind.options_type, name)
+            }
+            members[kind.about.short_title] = Spec(each, **own)
+            unused -= set(own)
+    if unused:
+        raise DataError(f"None of these kinds has the option '{min(unused)}'.")
+    return members

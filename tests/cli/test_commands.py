@@ -1,0 +1,90 @@
+import io
+
+import pandas as pd
+import pytest
+
+import dynpred_core as dp
+from dynpred_core.cli import main
+from tests.models import cohorts
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run the command in an empty folder that holds a clinic's two files."""
+    monkeypatch.chdir(tmp_path)
+    patients, visits, _ = cohorts.tables()
+    patients = patients.assign(status=1 + (patients["status"] > 0))
+    patients.rename(columns={"time": "followup_years"}).to_csv("patients.csv", index=False)
+    visits.rename(columns={"time": "visit_years"}).to_csv("labs.csv", index=False)
+
+    def run(*arguments, code=0):
+        with pytest.raises(SystemExit) as stop:
+            main([word for each in arguments for word in ([each] if "{" in each else each.split())])
+        said = capsys.readouterr()
+        assert stop.value.code == code, said.err
+        return said
+
+    return run
+
+
+ANSWER = ("--answer", 'status={1: "censored", 2: "death"}')
+
+
+def test_from_an_ambiguous_file_to_a_nightly_worklist(run):
+    question = run("check patients.csv labs.csv", code=1).err
+    assert len(question.splitlines()) == 1
+    assert "--answer 'status=" in question
+    assert "160 patients" in run("check patients.csv labs.csv --save-layout l.json", *ANSWER).out
+    run(
+        "fit patients.csv labs.csv --layout l.json -m landmark --window 2 --replicates 10 -o m.dynpred"
+    )
+    run("predict m.dynpred patients.csv labs.csv --window 1 -o list.xlsx")
+    cohort = dp.read_cohort("patients.csv", "labs.csv", layout="l.json")
+    expected = dp.worklist(dp.load("m.dynpred"), cohort, 1, intervals=None)
+    listed = pd.read_excel("list.xlsx", engine="calamine")
+    for column in ("risk", "risk_upper"):
+        assert listed[column].tolist() == pytest.approx(expected[column].tolist(), nan_ok=True)
+    assert listed["risk"].notna().sum() > 20
+
+
+def test_predict_and_simulate_give_the_librarys_numbers(run, pbc):
+    run(
+        "fit example:pbc -m joint --set markers=bili --set prior=false --replicates 0 --project -o p.dynpred"
+    )
+    model = dp.fit("joint", pbc, markers=["bili"], prior=False)
+    risks = run("predict p.dynpred p.dynpred --landmark 3 --time 4 --time 6").out
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(risks)), model.predict(pbc, 3, [4, 6]))
+    run("simulate p.dynpred example:pbc --patient 2 --landmark 3 --window 2 --draws 9 -o t.csv")
+    expected = model.simulate(pbc.subset([2]), 3, [5], draws=9, seed=0)
+    pd.testing.assert_frame_equal(pd.read_csv("t.csv"), expected)
+
+
+def test_validate_prints_a_verdict_and_writes_the_measures_and_report(run, pbc, tmp_path):
+    said = run(
+        "validate example:pbc -m landmark --set markers=bili,albumin --landmark 2 --window 3",
+        "--cause death --folds 3 -o v.csv --report v.html",
+    )
+    spec = dp.Spec("landmark", markers=["bili", "albumin"])
+    expected = dp.validate({"Landmark": spec}, pbc, [2], 3, folds=3, cause=1).metrics
+    written = pd.read_csv("v.csv").query("model == 'Landmark'")
+    assert written["estimate"].tolist() == pytest.approx(expected["estimate"].tolist())
+    assert "death within 3 years" in said.out
+    assert "Baseline Cox" in (tmp_path / "v.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("check absent.csv", "absent.csv"),
+        ("fit example:pbc -m jfm -o m.dynpred", "needs recurrent events"),
+        ("fit example:pbc -m cox --set colour=red -o m.dynpred", "no option 'colour'"),
+        ("fit example:pbc -m cox --cause flu -o m.dynpred", "1 (death), 2 (transplant)"),
+        ("fit example:pbc -o absent/m.dynpred", "no folder"),
+        ("predict patients.csv labs.csv --window 1", "not a DynPred file"),
+        ("predict m.dynpred labs.csv --window 1 -o labs.csv", "one of the inputs"),
+    ],
+)
+def test_an_error_is_one_line_that_names_its_cause(run, arguments, message):
+    said = run(arguments, code=1)
+    assert message in said.err
+    assert (said.out, len(said.err.splitlines())) == ("", 1)
