@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dynpred_core.arrays import Bools, Floats
+from dynpred_core.arrays import Bools, just_after
 from dynpred_core.charts import theme
 from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.summary import outcome_names
-from dynpred_core.models.overview import at_risk
+from dynpred_core.models.overview import at_risk, round_step
 
 PATHS_AN_OUTCOME, POINTS_A_PATH = 40, 100
 ROW_HEIGHT = 20  # of the numbers at risk, in pixels
@@ -34,7 +34,7 @@ def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame
                 risk, colour = table[f"risk_{code}"], theme.status_colour(code)
                 chart.add_trace(theme.line(table["time"], risk, name, colour, steps=True, width=2))
     end = float(cohort.time.max()) or 1.0
-    ticks = _round_ticks(end)
+    ticks = np.arange(0, just_after(end), round_step(end, 8))
     for place, chosen in enumerate(groups.values()):
         counts = [f"{count:,}" for count in at_risk(cohort.time[chosen], ticks)]
         font = {"color": theme.series_colour(place), "size": 13}
@@ -54,11 +54,6 @@ def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame
             "fixedrange": True,
         },
     )
-
-
-def _round_ticks(end: float) -> Floats:
-    steps = 10 ** np.floor(np.log10(end / 8)) * np.array([1, 2, 5, 10])
-    return np.arange(0, end * (1 + 1e-9), steps[end / steps <= 8][0])
 
 
 def mean_count_chart(cohort: Cohort, table: pd.DataFrame) -> go.Figure:

@@ -13,12 +13,12 @@ MOST_LEVELS = 12
 
 def outcome_sentence(cohort: Cohort) -> str:
     """How follow-up ended, in one line."""
-    counts = [
+    events = ", ".join(
         f"{name} in {np.sum(cohort.status == code):,}"
         for code, name in cohort.description.causes.items()
-    ]
-    counts.append(f"{np.sum(cohort.status == 0):,} event-free at last contact")
-    return f"{len(cohort):,} patient{'s' * (len(cohort) != 1)}: {', '.join(counts)}."
+    )
+    rest = f"{np.sum(cohort.status == 0):,} event-free at last contact"
+    return f"{len(cohort):,} patient{'s' * (len(cohort) != 1)}: {events and events + '; '}{rest}."
 
 
 def outcome_names(cohort: Cohort) -> dict[int, str]:

@@ -81,13 +81,16 @@ def few_events(model: AnyModel, cohort: Cohort) -> str | None:
 
 def compare_fits(models: dict[str, AnyModel]) -> pd.DataFrame:
     """AIC and BIC. Models share a `group` only if their likelihoods are of the same data."""
-    groups: dict[Hashable, int] = {}
-    rows = []
-    for name, model in models.items():
-        if np.isfinite(model.log_likelihood):
-            group = groups.setdefault(_explained(model), len(groups) + 1)
-            fit = (model.parameter_count, model.log_likelihood, model.aic, model.bic)
-            rows.append((name, group, *fit))
+    scored = {name: model for name, model in models.items() if np.isfinite(model.log_likelihood)}
+    data = [_explained(model) for model in scored.values()]
+    return _fit_table(scored, [data.index(each) for each in data])
+
+
+def _fit_table(models: dict[str, AnyModel], groups: list[int]) -> pd.DataFrame:
+    rows = [
+        (name, group, model.parameter_count, model.log_likelihood, model.aic, model.bic)
+        for (name, model), group in zip(models.items(), groups, strict=True)
+    ]
     columns = ["model", "group", "parameters", "log_likelihood", "aic", "bic"]
     table = pd.DataFrame(rows, columns=columns)
     rivals = table.groupby("group")["aic"]
@@ -106,20 +109,23 @@ def _explained(model: AnyModel) -> Hashable:
 
 
 def compare_families(
-    model: AnyModel, cohort: Cohort, progress: Progress = silent
+    model: AnyModel, cohort: Cohort, marker: str | None = None, progress: Progress = silent
 ) -> tuple[pd.DataFrame, list[str]]:
-    """`compare_fits` of the model under each copula family, and why any could not be fitted."""
+    """The model's fit under each copula family, and why any could not be fitted.
+
+    Not every family takes several markers, so all are given one: `marker`, or the model's first.
+    """
+    markers = (marker,) if marker else tuple(each.name for each in model.encoding.markers[:1])
     families = model.options.choices("family")
     fits, problems = {}, []
     for done, family in enumerate(families):
         stage = between(progress, done / len(families), (done + 1) / len(families))
-        options = replace(model.options, family=family)
+        options = replace(model.options, family=family, markers=markers)
         try:
-            same = options == model.options
-            fits[family] = model if same else type(model).fit(cohort, options, progress=stage)
+            fits[family] = type(model).fit(cohort, options, progress=stage)
         except DynPredError as error:
             problems.append(f"{family.capitalize()}: {error}")
-    return compare_fits(fits), problems
+    return _fit_table(fits, [0] * len(fits)), problems
 
 
 def proportional_hazards_test(model: AnyModel, cohort: Cohort) -> pd.DataFrame:

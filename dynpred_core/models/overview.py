@@ -10,7 +10,7 @@ from dynpred_core.models.terms import Z95
 from dynpred_core.numerics.censoring import RiskSets
 
 CURVE_POINTS = 400
-PERIODS, LEAST_IN_PERIOD = 10, 5
+PERIODS, LEAST_IN_PERIOD = 14, 5
 
 
 def survival_table(cohort: Cohort, groups: dict[str, Bools]) -> pd.DataFrame:
@@ -74,10 +74,17 @@ def marker_table(cohort: Cohort, marker: str) -> pd.DataFrame:
 
 def by_period(table: pd.DataFrame, keys: list[str], columns: list[str], how: str) -> pd.DataFrame:
     """Averages of time and `columns` over equal periods, where enough values fall."""
-    period = np.rint(table["time"] / (table["time"].max() or 1) * PERIODS).rename("period")
+    period = np.rint(table["time"] / round_step(table["time"].max(), PERIODS)).rename("period")
     groups = table.groupby([*keys, period])
     averages = groups[["time", *columns]].agg(how).assign(values=groups.size())
     return averages[averages["values"] >= LEAST_IN_PERIOD].reset_index().drop(columns="period")
+
+
+def round_step(end: float, most: int) -> float:
+    """The smallest of 1, 2, 5, 10, … that covers 0 to `end` in at most so many steps."""
+    least = end / most if end > 0 else 1.0
+    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    return float(steps[steps >= least][0])
 
 
 def _thinned(times: Floats) -> Floats:

@@ -7,7 +7,7 @@ from dynpred_core.cohort.summary import baseline_table, outcome_sentence
 
 def test_the_sentence_counts_each_outcome(pbc):
     assert outcome_sentence(pbc) == (
-        "312 patients: death in 140, transplant in 29, 143 event-free at last contact."
+        "312 patients: death in 140, transplant in 29; 143 event-free at last contact."
     )
 
 

@@ -36,8 +36,9 @@ def marker_fit(workspace: Workspace, model: AnyModel, cohort: Cohort) -> None:
     sampled = f" From a random {MOST_CHECKED:,} patients." * (len(cohort) > MOST_CHECKED)
     section(
         "Does it follow the markers?",
-        "Medians by period. The fitted values should track the measured ones, and the residuals "
-        f"should scatter evenly around zero.{sampled}",
+        "Medians by period. Fitted values should track the measured ones, and residuals should "
+        "scatter evenly around zero. A mean path may part from the data as the sickest patients "
+        f"leave.{sampled}",
     )
     label, markers = cohort.description.label, list(table["marker"].unique())
     marker = st.selectbox(
@@ -108,12 +109,16 @@ def _families(workspace: Workspace, name: str, model: AnyModel, cohort: Cohort) 
     st.caption(
         "Refits this model under each family. To use another, set it in the model's options."
     )
+    markers, marker = [each.name for each in model.encoding.markers], None
+    if len(markers) > 1:
+        label, kept = cohort.description.label, state(f"families-{model.about.kind}")
+        marker = st.selectbox("For the marker", markers, 0, label, width=320, **kept)
     result = _requested(
         workspace,
-        name,
+        f"{name} ({marker})" if marker else name,
         "Compare families",
         "Comparing families",
-        lambda job: diagnostics.compare_families(model, cohort, job.progress),
+        lambda job: diagnostics.compare_families(model, cohort, marker, job.progress),
     )
     if result is None:
         return
@@ -162,7 +167,7 @@ def comparison(workspace: Workspace) -> None:
         section(
             "Not comparable with one another",
             "Each of these likelihoods is of different data, or is partial. Use its AIC only "
-            "against the same model with other covariates or another baseline.",
+            "against the same model with other covariates.",
         )
         show_table(table[~rivals].drop(columns=["group", "aic_gap"]), "fits")
 

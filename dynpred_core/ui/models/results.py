@@ -123,7 +123,9 @@ def _trends(workspace: Workspace, model: AnyModel) -> None:
         titles = st.multiselect("Show", titles, first, label_visibility="collapsed", **state(name))
     colour, unit = kind_colour(model.about.kind), model.encoding.time_unit
     for start in range(0, len(titles), 2):
-        pair = zip(st.columns(2, gap="large"), titles[start:], strict=False)
+        pair = zip(
+            st.columns(2, gap="large", vertical_alignment="bottom"), titles[start:], strict=False
+        )
         for place, (column, title) in enumerate(pair, start=start + 1):
             rows = table[table["title"] == title]
             with column:

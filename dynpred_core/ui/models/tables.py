@@ -25,7 +25,7 @@ HEADINGS = {
     "bic": "BIC",
     "aic_gap": "AIC above the best",
 }
-FORMATS = {"ess": "%.0f", "r_hat": "%.2f", "p": "%.2g"} | dict.fromkeys(
+FORMATS = {"ess": "%.0f", "r_hat": "%.2f", "p": "%.2g", "chi_square": "%.2f"} | dict.fromkeys(
     ("log_likelihood", "aic", "bic", "aic_gap"), "%.1f"
 )
 ROWS_IN_VIEW = 20
