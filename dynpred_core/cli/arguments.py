@@ -82,15 +82,15 @@ def _if_it_fits(layout: str, upload: Upload) -> str | None:
 
 
 def model_in(path: Path, name: str | None = None) -> AnyModel:
-    saved = load(path)
-    models = saved.models if isinstance(saved, Project) else {name: saved}
-    if name is None and len(models) == 1:
-        name = next(iter(models))
-    if name not in models:
-        offered = ", ".join(f"'{each}'" for each in models) or "it holds none"
+    saved: AnyModel | Project = load(path)
+    if not isinstance(saved, Project):
+        return saved
+    if name is None and len(saved.models) == 1:
+        return next(iter(saved.models.values()))
+    if name is None or name not in saved.models:
+        offered = ", ".join(f"'{each}'" for each in saved.models) or "it holds none"
         raise DataError(f"Choose one of the project's models with --name: {offered}.")
-    model: AnyModel = models[name]
-    return model
+    return saved.models[name]
 
 
 def keywords(pairs: Sequence[str] | None) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def save(work: AnyModel | Project, file: File) -> None:
     if isinstance(work, Model):
         holds, content = "model", packer.model(work)
     elif isinstance(work, Project):
-        fields = vars(work) | {"models": Models(work.models)}
+        fields: dict[str, Any] = vars(work) | {"models": Models(work.models)}
         holds, content = "project", packer.pack(_SavedProject(**fields))
     else:
         raise DataError("Only a fitted model or a Project(cohort, models) can be saved.")
@@ -140,8 +140,10 @@ def _read(archive: zipfile.ZipFile) -> AnyModel | Project:
     if document["holds"] == "model":
         return unpacker.model(document["content"])
     saved = unpacker.unpack(document["content"], _SavedProject)
-    cohorts = {"cohort": _checked(saved.cohort), "source": saved.source and _checked(saved.source)}
-    return Project(**vars(saved) | cohorts | {"models": saved.models.by_name})
+    cohort, source = _checked(saved.cohort), saved.source and _checked(saved.source)
+    return Project(
+        cohort, saved.models.by_name, saved.validation, saved.cause, saved.window, source
+    )
 
 
 def _checked(cohort: Cohort) -> Cohort:

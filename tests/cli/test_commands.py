@@ -36,7 +36,8 @@ def test_from_an_ambiguous_file_to_a_nightly_worklist(run):
     assert "--answer 'status=" in question
     assert "160 patients" in run("check patients.csv labs.csv --save-layout l.json", *ANSWER).out
     run(
-        "fit patients.csv labs.csv --layout l.json -m landmark --window 2 --replicates 10 -o m.dynpred"
+        "fit patients.csv labs.csv --layout l.json -m landmark --window 2",
+        "--replicates 10 -o m.dynpred",
     )
     run("predict m.dynpred patients.csv labs.csv --window 1 -o list.xlsx")
     cohort = dp.read_cohort("patients.csv", "labs.csv", layout="l.json")
@@ -49,7 +50,8 @@ def test_from_an_ambiguous_file_to_a_nightly_worklist(run):
 
 def test_predict_and_simulate_give_the_librarys_numbers(run, pbc):
     run(
-        "fit example:pbc -m joint --set markers=bili --set prior=false --replicates 0 --project -o p.dynpred"
+        "fit example:pbc -m joint --set markers=bili --set prior=false",
+        "--replicates 0 --project -o p.dynpred",
     )
     model = dp.fit("joint", pbc, markers=["bili"], prior=False)
     risks = run("predict p.dynpred p.dynpred --landmark 3 --time 4 --time 6").out
