@@ -21,8 +21,9 @@ from dynpred_core.charts.theme import (
 )
 from dynpred_core.cohort.units import duration
 from dynpred_core.review.case import Case
-from dynpred_core.review.headline import percent
+from dynpred_core.review.headline import outcome_as_verb, percent
 from dynpred_core.review.outlook import Outlook
+from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import event_name, moment, name_of, sentence, value_in_words
 
 HISTORY_SHARE = 0.44  # of the width
@@ -48,14 +49,14 @@ def outlook_chart(
     traces += _curves(outlook, references, others or {}, colour)
     shapes = [_upright(divide, "paper", GREY, "solid")]
     label = f"<b>Today</b> · {plain(moment(today, cohort.time_unit))}"
-    notes.append(_note(label, divide, 1, xanchor="center" if divide else "left"))
+    notes.append(_note(label, divide, 1, xanchor="right" if divide else "left"))
     if outlook.risk:
         left = 1 - outlook.risk.estimate
         shapes.append(_upright(outlook.horizon, "x", GREY, "dot"))
         traces.append(_dot(outlook.horizon, left, colour))
         window = duration(outlook.forecaster.window, cohort.time_unit)
         text = f"<b>{percent(outlook.risk.estimate)} risk</b> within {plain(window)}"
-        notes.append(_note(text, outlook.horizon, 1, xref="x", xanchor="right"))
+        notes.append(_note(text, 1, 1, xanchor="right"))
     if ending and today <= ending[0] <= end:
         shapes.append(_upright(ending[0], "x", RED, "dash"))
         side = "right" if ending[0] > (today + end) / 2 else "left"
@@ -68,7 +69,7 @@ def outlook_chart(
         "showgrid": False,
     }
     layout["yaxis"] = {
-        "title": {"text": plain(f"Chance of no {outlook.forecaster.outcome.removeprefix('the ')}")},
+        "title": {"text": plain(_survival_title(outlook.forecaster))},
         "range": [0, 1.02],
         "tickformat": ".0%",
         "side": "right",
@@ -158,6 +159,12 @@ def _curves(
         )
     own = "What if" if RECORDED in references else "This patient"
     return [*traces, survival(own, curve, colour, width=3.2, legendrank=1)]
+
+
+def _survival_title(forecaster: Forecaster) -> str:
+    if outcome_as_verb(forecaster) == "die" and len(forecaster.model.encoding.causes) == 1:
+        return "Chance of being alive"
+    return f"Chance of no {forecaster.outcome.removeprefix('the ')}"
 
 
 def _dot(x: float, y: float, colour: str) -> go.Scatter:

@@ -47,9 +47,10 @@ def outcome_as_verb(forecaster: Forecaster) -> str:
             return "die"
         if re.fullmatch(r"(?!the |an? ).*(event|transplant|stroke|attack|relapse)", noun):
             return f"have {'an' if noun[0] in 'aeiou' else 'a'} {noun}"
-        return f"experience {noun}"
+        return f"are {noun}" if re.fullmatch(r"\w{4,}ed", noun) else f"experience {noun}"
 
-    return " or ".join(map(verb, forecaster.outcome.split(" or ")))
+    verbs = " or ".join(map(verb, forecaster.outcome.split(" or ")))
+    return verbs.replace(" or experience ", " or ") if verbs.startswith("experience") else verbs
 
 
 def headline(outlook: Outlook) -> str:

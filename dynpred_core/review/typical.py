@@ -1,11 +1,13 @@
 """The typical patient among those who are event-free today."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dynpred_core.arrays import Floats
-from dynpred_core.cohort.cohort import Cohort, as_numbers
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
 
@@ -29,18 +31,17 @@ def typical_case(forecaster: Forecaster, case: Case, today: float) -> Case:
     peers = peers.where(forecaster.unreadable(peers) == "")
     everyone, landmark = np.arange(len(peers)), np.full(len(peers), today)
     covariates = [
-        _middle(as_numbers(peers.patients[name]), case.levels(name)) for name in peers.covariates
+        _middle(as_numbers(peers.patients[name]), peers.patients[name]) for name in peers.covariates
     ]
     values = np.empty_like(case.values)
     elapsed = case.visit_times / today if today else np.zeros(len(values))
     for at, name in enumerate(peers.markers):
         known, levels = peers.marker_records(name).until(everyone, landmark), case.levels(name)
-        first = _middle(known.first(known.value, np.nan), levels)
-        latest = _middle(known.last(known.value, np.nan), levels)
+        first = _middle(known.first(known.value, np.nan), peers.visits[name])
+        latest = _middle(known.last(known.value, np.nan), peers.visits[name])
         values[:, at] = first + (latest - first) * (elapsed.round() if levels else elapsed)
-    count = int(
-        np.nan_to_num(_middle(peers.event_records().until(everyone, landmark).counts * 1.0))
-    )
+    counts = peers.event_records().until(everyone, landmark).counts
+    count = int(np.median(counts)) if len(peers) else 0
     # Sorted types, sampled evenly, keep the cohort's mix.
     types = np.sort(peers.events["type"].cat.codes) if "type" in peers.events else np.array([-1])
     spread = (np.arange(count) + 0.5) / max(count, 1)
@@ -53,9 +54,13 @@ def typical_case(forecaster: Forecaster, case: Case, today: float) -> Case:
     )
 
 
-def _middle(values: Floats, levels: tuple[str, ...] = ()) -> float:
-    """The median, or the commonest level."""
+def _middle(values: Floats, column: "pd.Series[Any]") -> float:
+    """The median of a column's values; the commonest, if its levels have no order."""
     known = values[~np.isnan(values)]
     if not len(known):
         return np.nan
-    return float(np.bincount(known.astype(int)).argmax() if levels else np.median(known))
+    if not levels_of(column):
+        return float(np.median(known))
+    if column.cat.ordered:
+        return float(np.quantile(known, 0.5, method="lower"))
+    return float(np.bincount(known.astype(int)).argmax())

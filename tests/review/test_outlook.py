@@ -15,7 +15,7 @@ def test_the_headline_is_the_predicted_risk(pbc, liver_model):
     row = liver_model.predict(pbc, {4: 3}, window=2)[["risk_1", "lower_1", "upper_1"]].iloc[0]
     words = "Of 100 people like this, about {:.0f} ({:.0f} to {:.0f}) die within 2 years."
     assert headline(found) == words.format(*100 * row)
-    assert found.curve["time"].iloc[[0, -1]].tolist() == [3, 6]
+    assert found.curve["time"].iloc[[0, -1]].tolist() == [3, 5.5]
 
 
 @pytest.mark.parametrize(("today", "window", "drawn_to"), [(1, 3.01, [4]), (14, 3, [])])

@@ -65,11 +65,11 @@ def show_review(
             what_if_panel(review, forecaster.model, today)
 
     moved = memo(why_it_moved, forecaster, case, today) if found.risk else None
-    reason_line.html(f'<p class="dp-detail">{html.escape(_reason(found, moved))}</p>')
     days = tuple(days_of(review))
     own = {name: memo(risk_over_time, forecaster, case, days)}
     lines = own | _by_other_models(name, found, risk_over_time, case, days)
     notes = _cautions(cohort, found, lines, [name, *others])
+    reason_line.html(_reason(found, moved, len(notes)))
     items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
     st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
     with switches:
@@ -89,10 +89,13 @@ def _headline(review: Review, found: Outlook) -> DeltaGenerator:
     return beneath
 
 
-def _reason(found: Outlook, moved: Breakdown | None) -> str:
+def _reason(found: Outlook, moved: Breakdown | None, notes: int) -> str:
+    """HTML for the line beneath the headline, which points to any cautions."""
+    words = movement(moved, found.case) if moved else ""
     if found.risk is None:
-        return found.forecaster.why_not(found.case.cohort)
-    return movement(moved, found.case) if moved else ""
+        words = found.forecaster.why_not(found.case.cohort)
+    badge = f' <span class="dp-badge">{notes} caution{"s" * (notes > 1)} below</span>'
+    return f'<p class="dp-detail">{html.escape(words)}{badge if notes else ""}</p>'
 
 
 def _as_recorded(review: Review, found: Outlook) -> dict[str, pd.DataFrame]:
