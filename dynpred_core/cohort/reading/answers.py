@@ -37,6 +37,7 @@ class Answers(TypedDict, total=False):
     times: Mapping[str, float]  # of wide columns
     units: Mapping[str, str]  # of single columns of times
     recurrent_event: str
+    all_event_free: bool
 
 
 def check_keywords(answers: Answers) -> None:
@@ -75,7 +76,7 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
 
     changes: dict[str, Any] = {"levels": layout.levels | _level_answers(layout, answers)}
     if "time_unit" in answers:
-        changes["time_unit"] = known_unit(answers["time_unit"])
+        changes["time_unit"] = known_unit(str(answers["time_unit"]))
     if "date_order" in answers:
         changes["date_order"] = _choice(
             answers["date_order"], get_args(DateOrder)[2:], "date order"
@@ -84,8 +85,8 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
         changes["decimal_mark"] = _choice(
             answers["decimal_mark"], get_args(DecimalMark)[2:], "decimal mark"
         )
-    if "recurrent_event" in answers:
-        changes["recurrent_event"] = answers["recurrent_event"]
+    changes["recurrent_event"] = answers.get("recurrent_event", layout.recurrent_event)
+    changes["all_event_free"] = answers.get("all_event_free", layout.all_event_free)
     return replace(layout.changed(change), **changes)
 
 

@@ -47,7 +47,7 @@ def guess_roles(tables: list[Table], chosen: dict[tuple[str, str], Role]) -> Lay
     main = guess_status(drafts) or _table_of_deaths(drafts)
     guess_patient_times(drafts, main)
     for draft in sorted(drafts, key=lambda draft: (draft is not main, draft.repeated)):
-        if main and draft is not main and draft.cells.keys() == main.cells.keys():
+        if draft is not main and draft.cells.keys() == main.cells.keys():
             draft.columns = dict(main.columns)  # more patients, from another site or year
         elif draft is not main and len(drafts) > 1:
             guess_lone_visit_time(draft)
@@ -126,7 +126,7 @@ def _unnamed_id(draft: Draft, drafts: list[Draft]) -> str | None:
     return None
 
 
-def _table_of_deaths(drafts: list[Draft]) -> Draft | None:
+def _table_of_deaths(drafts: list[Draft]) -> Draft:
     """With no status anywhere, a date of death may tell the outcome."""
     for draft in drafts:
         if draft.having("outcome_time", "follow_up", "stop"):
@@ -135,7 +135,7 @@ def _table_of_deaths(drafts: list[Draft]) -> Draft | None:
         for draft in drafts:
             if any(words.says(name, telling) for name in draft.times()):
                 return draft
-    return next((draft for draft in drafts if not draft.repeated), None)
+    return min(drafts, key=lambda draft: draft.repeated)
 
 
 def _guess_events(draft: Draft) -> None:

@@ -80,22 +80,22 @@ def _interval(draft: Draft, times: list[str]) -> tuple[str, str] | None:
     return None
 
 
-def guess_patient_times(drafts: list[Draft], main: Draft | None) -> None:
+def guess_patient_times(drafts: list[Draft], main: Draft) -> None:
     """Entry, birth, dates of outcomes and the end of follow-up. `main` holds the outcome."""
     ordered = sorted(drafts, key=lambda draft: (draft is not main, draft.repeated))
     for draft in ordered:
         for name in _steady(draft, draft.times()):
             if words.says(name, words.BIRTH) and not _given(drafts, "birth"):
                 draft.give(name, "birth")
-        if main and not _given(drafts, "outcome_time"):
+        if not _given(drafts, "outcome_time"):
             for name in _outcome_times(draft, main):
                 draft.give(name, "outcome_time")
         if not _given(drafts, "entry") and (entry := _named_entry(draft, draft is main)):
             draft.give(entry, "entry")
     for draft in ordered:
-        if main and not _given(drafts, "follow_up") and (end := _follow_up(draft, main)):
+        if not _given(drafts, "follow_up") and (end := _follow_up(draft, main)):
             draft.give(end, "follow_up")
-    if main and not _given(drafts, "entry") and not main.having("start"):
+    if not _given(drafts, "entry") and not main.having("start"):
         _only_date_left(ordered, main)
 
 

@@ -80,6 +80,8 @@ class Question:
     text: str
     choices: tuple[str, ...]
     example: str  # an answer, as Python
+    role: str = ""  # the role that no column has, if that is the question
+    table: str = ""  # the table that lacks it, if it is any one
 
     def __str__(self) -> str:
         choices = f" Choose from: {', '.join(self.choices)}." if self.choices else ""
@@ -96,6 +98,7 @@ class Layout:
     decimal_mark: DecimalMark = ""
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # empty for a number
     recurrent_event: str = "event"
+    all_event_free: bool = False  # current patients: the files need no outcome
     version: Literal[1] = 1
 
     def columns(self, *roles: Role) -> Iterator[tuple[TableLayout, str, Column]]:

@@ -79,7 +79,7 @@ def _listed(reading: Reading) -> Bools:
     }
     names = names or {own.name for own, *_ in layout.columns("status", "entry", "outcome_time")}
     for source in reading.sources:
-        listed[source.owner] |= source.table.name in names
+        listed[source.owner] |= source.table.name in names or not names
     return listed
 
 

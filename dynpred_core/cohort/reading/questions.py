@@ -14,6 +14,7 @@ from dynpred_core.cohort.reading.layout import (
     Layout,
     Question,
     Role,
+    TableLayout,
 )
 from dynpred_core.cohort.units import DAYS_IN
 
@@ -48,25 +49,28 @@ def open_questions(layout: Layout) -> Iterator[Question]:
 def _missing_roles(layout: Layout) -> Iterator[Question]:
     used = [table for table in layout.tables if table.used]
     for table in used:
-        timed = table.having("visit_time", "start")
-        if not table.having("id") and (len(used) > 1 or table.having("visit_time", "event_time")):
-            yield _role_question("id", f"the patient's id in '{table.name}'", list(table.columns))
+        if not table.having("id") and (len(used) > 1 or table.having("visit_time", "start")):
+            yield _role_question(layout, "id", f"the patient's id in '{table.name}'", table)
         untimed = [k for k in table.having("marker", "test_value") if table.columns[k].at is None]
-        if untimed and not timed:
+        if untimed and not table.having("visit_time", "start"):
             what = f"the time at which '{untimed[0]}' was measured"
-            yield _role_question("visit_time", what, list(table.columns))
+            yield _role_question(layout, "visit_time", what, table)
         for first, second in _PAIRS:
             if table.having(first) and not table.having(second):
                 what = f"the {second.replace('_', ' ')} that goes with '{table.having(first)[0]}'"
-                yield _role_question(second, what, list(table.columns))
-    free = [heading for _, heading, _ in layout.columns("covariate", "marker", "ignore")]
-    if not layout.has("status", "outcome_time"):
-        yield _role_question("status", "the outcome (the status at the end of follow-up)", free)
+                yield _role_question(layout, second, what, table)
+    if not (layout.has("status", "outcome_time") or (layout.all_event_free and used)):
+        yield _role_question(layout, "status", "the outcome (the status at the end of follow-up)")
     ends_at_last_row = any(table.having("status") and table.having(*ROW_TIMES) for table in used)
-    if not (layout.has("follow_up", "stop", "outcome_time") or ends_at_last_row):
-        yield _role_question("follow_up", "the follow-up time", free)
+    if not (
+        layout.has("follow_up", "stop")
+        or ends_at_last_row
+        or layout.all_event_free
+        or (layout.has("outcome_time") and layout.has("visit_time"))
+    ):
+        yield _role_question(layout, "follow_up", "the follow-up time")
     if _lacks_entry(layout):
-        yield _role_question("entry", "the date of entry, from which time is counted", free)
+        yield _role_question(layout, "entry", "the date of entry, from which time is counted")
 
 
 _PAIRS: tuple[tuple[Role, Role], ...] = (
@@ -88,10 +92,17 @@ def _lacks_entry(layout: Layout) -> bool:
     return dated("ignore") or not dated("visit_time")
 
 
-def _role_question(role: Role, what: str, headings: list[str]) -> Question:
+def _role_question(
+    layout: Layout, role: Role, what: str, table: TableLayout | None = None
+) -> Question:
+    free = layout.columns("covariate", "marker", "ignore")
+    headings = dict.fromkeys(heading for own, heading, _ in free if table in (None, own))
     text = f"No column was recognised as {what}. Add one, or say which it is."
-    choices = tuple(dict.fromkeys(headings))[:MOST_CHOICES]
-    return Question("roles", text, choices, f"{{'COLUMN': '{role}'}}")
+    example = f"{{'COLUMN': '{role}'}}"
+    if role == "status":
+        example += ", or all_event_free=True for patients who have had no outcome yet"
+    choices = tuple(headings)[:MOST_CHOICES]
+    return Question("roles", text, choices, example, role, table.name if table else "")
 
 
 def _status_question(heading: str, column: Column) -> Question:

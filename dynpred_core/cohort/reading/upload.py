@@ -79,7 +79,7 @@ class Upload:
         if not any(len(table) for table in self.tables.values()):
             raise DataError("The files have a header but no rows. Export them again.")
         if questions := layout.questions:
-            self._check_times(layout)
+            self.check_times(layout)
             raise DataError("\n".join(map(str, questions)))
         reading = Reading.of(layout, self.tables)
         limits.PATIENTS.check(len(reading.ids))
@@ -89,17 +89,11 @@ class Upload:
         description = replace(cohort.description, avoid=columns_to_avoid(cohort, layout))
         return replace(cohort, description=description, repairs=(*reading.repairs, *cohort.repairs))
 
-    def _check_times(self, layout: Layout) -> None:
+    def check_times(self, layout: Layout) -> None:
         """Text in place of times is a better thing to report than the unit that it hides."""
-        if layout.time_unit == OPEN:
-            for own, heading, column in layout.columns(*TIMES):
-                cells = self.tables[own.name].columns[heading]
-                if not column.unit and not cells.is_number[~cells.missing].all():
-                    source = next(
-                        k
-                        for k in Reading.of(layout, self.tables).sources
-                        if k.table.name == own.name
-                    )
+        if layout.time_unit == OPEN and layout.has(*TIMES):
+            for source, heading in Reading.of(layout, self.tables).columns(*TIMES):
+                if not source.own.columns[heading].unit:
                     source.times(heading)
 
     def _description(self, layout: Layout) -> Description:

@@ -7,6 +7,7 @@ import streamlit as st
 from dynpred_core.examples import EXAMPLES, example
 from dynpred_core.ui.fitting import Request, start_fitting, suitable_specs
 from dynpred_core.ui.saving import opener
+from dynpred_core.ui.upload import upload_panel
 from dynpred_core.ui.widgets import card, errors_shown, escape, go_to, section
 from dynpred_core.ui.workspace import Workspace
 
@@ -25,7 +26,7 @@ def sources(workspace: Workspace) -> None:
         "Use your own cohort", "Your files stay in this server's memory, for this browser only."
     )
     with card("upload"), errors_shown():
-        st.caption("Upload")
+        upload_panel()
     with st.expander("Open saved work", icon=":material/folder_open:"):
         opener(workspace)
 

@@ -1,0 +1,44 @@
+import pandas as pd
+from playwright.sync_api import expect
+
+from dynpred_core.export import excel_bytes
+
+PATIENTS = {
+    "Patient ID": ["007", "7", "8"],
+    "Entry date": ["01/02/2020", "03/04/2020", "05/06/2020"],
+    "Last contact": ["01/02/2022", "03/04/2021", "05/06/2023"],
+    "Status": [1, 2, 2],
+    "<b>arm</b>": ["a", "b", "a"],
+}
+
+
+def test_questions_are_answered_once_and_bad_files_change_nothing(app, tmp_path):
+    book, hopeless = tmp_path / "clinic.xlsx", tmp_path / "hopeless.csv"
+    book.write_bytes(excel_bytes({"patients": pd.DataFrame(PATIENTS)}))
+    app.upload(book)
+    expect(app.main).to_contain_text("Day and month could be swapped")
+    expect(app.button("Use this cohort")).to_have_count(0)
+    app.choose("Status = 1", "censored")
+    app.choose("Status = 2", "death")
+    app.choose("Order of dates", "day first")
+    layout = tmp_path / "layout.json"
+    layout.write_bytes(app.download("Save the layout").read_bytes())
+    app.click("Use this cohort")
+    expect(app.headline).to_contain_text("3 patients: death in 2")
+
+    for text, cause in (
+        ("id,years,age\n1,2,60\n", "No column was recognised as the outcome"),
+        ("id,years,status\n1,2,alive\n", "no events"),
+        ("id,time,status\n1,soon,dead\n", "must hold a time"),
+    ):
+        hopeless.write_text(text)
+        app.refresh()
+        app.upload(hopeless)
+        expect(app.main).to_contain_text(cause)
+        expect(app.headline).to_contain_text("3 patients: death in 2")
+
+    book.write_bytes(excel_bytes({"patients": pd.DataFrame(PATIENTS).head(2)}))
+    app.refresh()
+    app.upload(book, layout)
+    app.click("Use this cohort")
+    expect(app.headline).to_contain_text("2 patients: death in 1")
