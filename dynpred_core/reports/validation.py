@@ -15,6 +15,7 @@ from dynpred_core.evaluation import wording
 from dynpred_core.evaluation.members import Member, validated_as, with_baseline
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
+from dynpred_core.evaluation.splits import EXTERNAL
 from dynpred_core.evaluation.verdict import verdict
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import Spec, model_class
@@ -53,6 +54,7 @@ def validation_report(result: Validation, cohort: Cohort, models: Mapping[str, M
         duration=lambda time: duration(time, result.time_unit),
         charts_of=charts,
         wording=wording,
+        external=EXTERNAL,
     )
 
 

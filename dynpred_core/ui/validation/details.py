@@ -1,0 +1,174 @@
+"""The evidence behind the verdict, one question a tab."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import streamlit as st
+
+from dynpred_core.charts import validation as charts
+from dynpred_core.charts.validation import at_landmark
+from dynpred_core.cohort.units import duration
+from dynpred_core.evaluation import Validation, wording
+from dynpred_core.evaluation.scores import MEASURES
+from dynpred_core.ui.validation.summary import measures
+from dynpred_core.ui.widgets import card, chart, download, escape, key, section
+
+ACCURACY = ("auc", "brier", "ipa")
+CALIBRATION = ("oe_ratio", "calibration_slope", "ici")
+
+
+def show(result: Validation, featured: str | None) -> None:
+    view = _View(result, featured)
+    offered: dict[str, tuple[Callable[[], None], bool]] = {
+        "Calibration": (view.calibration, True),
+        "Accuracy": (view.accuracy, True),
+        "Decisions": (view.decisions, True),
+        "Differences": (view.differences, len(result.kinds) > 1),
+        "Subgroups": (view.subgroups, not result.by_subgroup.empty),
+        "Twins": (view.twins, not result.coverage.empty),
+        "Patients": (view.patients, True),
+    }
+    tabs = {name: draw for name, (draw, shown) in offered.items() if shown}
+    opened = st.tabs(list(tabs), key=key(f"evidence-{len(tabs)}"), on_change="rerun")
+    for tab, draw in zip(opened, tabs.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw()
+
+
+@dataclass(frozen=True)
+class _View:
+    result: Validation
+    featured: str | None
+
+    def calibration(self) -> None:
+        result = self.result
+        section(
+            "Are the risks right?",
+            "Points are tenths of the patients by predicted risk, and the band is a smooth curve. "
+            "On the dashed line, risks come true as often as predicted; above it they are too low.",
+        )
+        landmark = self._landmark()
+        names = list(at_landmark(result.calibration, landmark)["model"].unique())
+        across = 2 if len(names) in (1, 2, 4) else 3
+        for at, name in enumerate(names):
+            if at % across == 0:
+                columns = st.columns(across)
+            colour = charts.model_colour(result, name)
+            with columns[at % across], card(f"calibration-{at}", name, colour):
+                numbers = at_landmark(result.calibration, landmark, model=name)
+                figure = charts.calibration_chart(result, name, landmark)
+                chart(figure, numbers, f"calibration-{at + 1}", "Observed against predicted risk")
+        cells = at_landmark(result.metrics, landmark)
+        measures(cells, {"model": "Model"}, CALIBRATION, "calibration-measures")
+
+    def accuracy(self) -> None:
+        result = self.result
+        section(
+            "How accurate is it, and when?",
+            "AUC and IPA are better when higher, the Brier score when lower.",
+        )
+        self._accuracy_charts(None)
+        keys = {"model": "Model", "landmark": wording.landmark_heading(result)}
+        measures(result.metrics, keys, (*ACCURACY, "concordance", "rmspe"), "by-landmark")
+        section("How far ahead can it see?")
+        self._accuracy_charts(self._landmark())
+
+    def decisions(self) -> None:
+        result = self.result
+        section(
+            "Would acting on it help?",
+            "Left: the events caught and the false alarms raised as the threshold moves. Right: "
+            "events caught, less false alarms weighted by the threshold. A model helps where it "
+            "lies above both acting on all and acting on none.",
+        )
+        landmark = self._landmark()
+        if at_landmark(result.roc, landmark).empty:
+            for reason in wording.reasons(at_landmark(result.metrics, landmark, metric="auc")):
+                st.info(escape(reason))
+            return
+        left, right = st.columns(2)
+        with left, card("roc", "ROC curves"):
+            chart(charts.roc_chart(result, landmark), result.roc, "roc", "ROC curves")
+        with right, card("net-benefit", "Decision curves"):
+            figure = charts.decision_chart(result, landmark, self.featured)
+            chart(figure, result.net_benefit, "net-benefit", "Net benefit by threshold")
+
+    def differences(self) -> None:
+        result, names = self.result, list(self.result.kinds)
+        section(
+            "Is one model really better?",
+            "Both are scored on the same patients. An interval that crosses zero could be chance.",
+        )
+        with st.container(horizontal=True):
+            metric = self._measure("difference", (*ACCURACY, "concordance"))
+            usual = names.index(result.baseline or names[0])
+            reference = st.selectbox("Compared with", names, usual, width=240)
+        rows = charts.difference_rows(result, metric, reference)
+        figure = charts.difference_chart(result, metric, reference)
+        chart(figure, rows, "differences", "Paired differences between the models")
+        means = result.overall_differences[result.overall_differences["reference"] == reference]
+        measures(means, {"model": "Mean difference"}, ACCURACY, "mean-differences", signed=True)
+
+    def subgroups(self) -> None:
+        result = self.result
+        section(
+            "Does it work for everyone?",
+            "Brackets give the events and the patients in each group. Among many small groups, "
+            "some will differ by chance.",
+        )
+        with st.container(horizontal=True):
+            landmark = self._landmark()
+            metric = self._measure("subgroup", ("auc", "ipa", "oe_ratio", "calibration_slope"))
+        rows = at_landmark(result.by_subgroup, landmark, metric=metric)
+        figure = charts.subgroup_chart(result, metric, landmark)
+        chart(figure, result.by_subgroup, "subgroups", "The measure in each subgroup")
+        for reason in wording.reasons(rows):
+            st.caption(escape(reason))
+
+    def twins(self) -> None:
+        section(
+            "Do the forecast bands hold what happened next?",
+            "The share of held-out marker values within the window that fell inside each band. "
+            "A 95% band should hold about 95%; a band of whole categories holds more.",
+        )
+        st.dataframe(wording.coverage_table(self.result), hide_index=True)
+        download(self.result.coverage, "forecast-coverage", "Numbers")
+
+    def patients(self) -> None:
+        section("Who was scored?", "Those still followed and event-free at each time.")
+        st.dataframe(wording.flow_table(self.result), hide_index=True)
+        download(self.result.predictions, "held-out-risks", "Each patient's held-out risk")
+
+    def _accuracy_charts(self, landmark: float | None) -> None:
+        result = self.result
+        table, by = (
+            (result.metrics, "landmark") if landmark is None else (result.by_horizon, "horizon")
+        )
+        for column, metric in zip(st.columns(len(ACCURACY)), ACCURACY, strict=True):
+            with column:
+                figure = charts.measure_chart(result, metric, landmark)
+                numbers = table[table["metric"] == metric]
+                chart(figure, numbers, f"{metric}-by-{by}", f"{MEASURES[metric].label} by {by}")
+
+    def _landmark(self) -> float:
+        landmarks, unit = self.result.landmarks, self.result.time_unit
+        return st.segmented_control(
+            "Predicting from",
+            landmarks,
+            default=next(iter(self.result.calibration["landmark"]), landmarks[0]),
+            required=True,
+            format_func=lambda time: duration(time, unit),
+            key=key(f"from-{landmarks}"),
+            persist_state="session",
+        )
+
+    def _measure(self, name: str, offered: Sequence[str]) -> str:
+        return st.segmented_control(
+            "Measure",
+            offered,
+            default=offered[0],
+            required=True,
+            format_func=lambda metric: MEASURES[metric].label,
+            key=key(f"{name}-measure"),
+        )

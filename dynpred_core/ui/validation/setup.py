@@ -1,0 +1,115 @@
+"""Choosing what to validate and how, and starting the work."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from dynpred_core.cohort.cohort import Cohort, as_times
+from dynpred_core.cohort.units import duration
+from dynpred_core.evaluation import default_landmarks, validate, with_baseline
+from dynpred_core.evaluation.members import Member, baseline_among, held_out_form
+from dynpred_core.evaluation.subgroups import default_subgroups, offered_subgroups
+from dynpred_core.ui.validation.external import external_cohort
+from dynpred_core.ui.widgets import errors_shown, key
+from dynpred_core.ui.workspace import Workspace
+
+JOB = "validate"
+FOLDS, SPLITS, EXTERNAL = "Cross-validation", "Random splits", "External cohort"
+_SCHEMES = {
+    FOLDS: "Each patient is scored once, by models that were refitted without them.",
+    SPLITS: "The models are refitted many times, each time without a random share of patients.",
+    EXTERNAL: "The fitted models are scored on patients from elsewhere: the sternest test.",
+}
+
+
+def show(workspace: Workspace, cohort: Cohort) -> None:
+    left, right = st.columns(2, gap="large")
+    with left:
+        models = _models(workspace)
+        landmarks, subgroups = _landmarks(workspace, cohort), _subgroups(workspace, cohort)
+    with right:
+        scheme = st.segmented_control(
+            "Which patients are held out",
+            list(_SCHEMES),
+            default=FOLDS,
+            required=True,
+            key=key("scheme"),
+        )
+        st.caption(_SCHEMES[scheme])
+        settings = _settings(scheme)
+    if scheme == EXTERNAL:
+        settings["test"] = test = external_cohort(workspace)
+        subgroups = [name for name in subgroups if test and name in offered_subgroups(test)]
+    else:
+        models = {name: held_out_form(model, cohort) for name, model in models.items()}
+    waiting = settings.get("test", cohort) is None or JOB in workspace.jobs.running()
+    if st.button("Validate", type="primary", icon=":material/verified:", disabled=waiting):
+        settings |= {"window": workspace.window, "cause": workspace.cause, "subgroups": subgroups}
+        with errors_shown():
+            times = as_times(landmarks, "Each time to predict at") if landmarks else None
+            workspace.jobs.start(
+                JOB,
+                "Validating",
+                lambda job: validate(models, cohort, times, **settings, progress=job.progress),
+                partial(setattr, workspace, "validation"),
+            )
+            st.rerun()
+
+
+def _models(workspace: Workspace) -> dict[str, Member]:
+    baseline = baseline_among(workspace.models)
+    names = [name for name in workspace.models if name != baseline]
+    # The key follows the list, so that a model which finishes later is offered as chosen.
+    chosen = st.multiselect(
+        "Models to set beside the baseline Cox model", names, names, key=key(f"validated-{names}")
+    )
+    kept = [name for name in (baseline, *chosen) if name is not None]
+    return with_baseline({name: workspace.models[name] for name in kept})
+
+
+def _landmarks(workspace: Workspace, cohort: Cohort) -> list[str]:
+    usual = workspace.cached(
+        "usual landmarks", lambda: default_landmarks(cohort, workspace.window, workspace.cause)
+    )
+    offered = [f"{time:g}" for time in usual]
+    return st.multiselect(
+        f"Predict at these times ({cohort.time_unit} after entry)",
+        list(dict.fromkeys(["0", *offered])),
+        offered,
+        accept_new_options=True,
+        placeholder="Type a time",
+        help=f"At each time, those still event-free get a risk for the next "
+        f"{duration(workspace.window, cohort.time_unit)}. Type to add a time. The window and the "
+        "outcome are set on the Models page.",
+        key=key(f"landmarks-{workspace.question}"),
+    )
+
+
+def _subgroups(workspace: Workspace, cohort: Cohort) -> list[str]:
+    offered, usual = workspace.cached(
+        "subgroups", lambda: (offered_subgroups(cohort), default_subgroups(cohort))
+    )
+    return st.multiselect(
+        "Also score subgroups by",
+        offered,
+        usual,
+        format_func=partial(cohort.description.label, unit=False),
+        help="A number is split at its median.",
+        key=key("subgroups"),
+    )
+
+
+def _settings(scheme: str) -> dict[str, Any]:
+    if scheme == EXTERNAL:
+        return {}
+    with st.container(horizontal=True):
+        settings: dict[str, Any] = (
+            {"folds": st.number_input("Folds", 2, 20, 5)}
+            if scheme == FOLDS
+            else {
+                "splits": st.number_input("Splits", 1, 200, 40),
+                "test_share": st.number_input("Held out (%)", 10, 50, 30, step=5) / 100,
+            }
+        )
+        return settings | {"seed": st.number_input("Seed", 0, 10**9, 0)}

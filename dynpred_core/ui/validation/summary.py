@@ -1,0 +1,75 @@
+"""The verdict, the headline figures and the report."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+import streamlit as st
+
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.evaluation import Validation, verdict, wording
+from dynpred_core.evaluation.scores import MEASURES
+from dynpred_core.reports.validation import validation_report
+from dynpred_core.ui.widgets import card, download, escape, header, key
+from dynpred_core.ui.workspace import Workspace
+
+_BADGES = {
+    "good": ":green-badge[:material/check_circle: Holds up on held-out patients]",
+    "caution": ":orange-badge[:material/warning: Use with caution]",
+    "poor": ":red-badge[:material/block: Do not rely on it]",
+}
+
+
+def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None:
+    """Returns the model that the verdict is about."""
+    top, names, models = st.container(), list(result.kinds), workspace.models
+    best = verdict(result).model
+    with card("verdict"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            badge = st.empty()
+            st.space("stretch")
+            chosen = st.selectbox(
+                "Verdict on",
+                names,
+                names.index(best) if best else 0,
+                label_visibility="collapsed",
+                width=200,
+                key=key(f"verdict-{names}-{best}"),
+            )
+            st.download_button(
+                "Download the report",
+                lambda: validation_report(result, cohort, models),
+                "validation-report.html",
+                "text/html",
+                help="One page to print or send, with no patient rows.",
+                on_click="ignore",
+                icon=":material/description:",
+            )
+        found = verdict(result, chosen)
+        badge.markdown(_BADGES[found.tone], width="content")
+        st.markdown("\n".join(f"- {escape(finding)}" for finding in found.findings))
+    with top:
+        header("Validation", found.headline, wording.design_in_words(result))
+    heading = "Mean over the times" if len(result.landmarks) > 1 else "Model"
+    measures(result.overall, {"model": heading}, wording.HEADLINE, "validation-summary")
+    return chosen
+
+
+def measures(
+    cells: pd.DataFrame,
+    keys: Mapping[str, str],
+    names: Sequence[str],
+    file: str,
+    signed: bool = False,
+) -> None:
+    """A table of measures with their 95% intervals, then the reason for each marked cell."""
+    columns = {
+        MEASURES[name].label: st.column_config.TextColumn(help=MEASURES[name].meaning)
+        for name in names
+    }
+    table = wording.measures_table(cells, keys, names, signed)
+    with st.container(gap=None):
+        st.dataframe(table, hide_index=True, height="content", column_config=columns)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            reasons = wording.reasons(cells[cells["metric"].isin(names)])
+            st.caption("  \n".join(map(escape, ["Brackets hold 95% intervals.", *reasons])))
+            download(cells, file, "Numbers")
