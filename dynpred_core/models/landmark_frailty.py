@@ -246,9 +246,11 @@ class _Stacks:
         """
         predicting, increments = np.empty_like(effects), []
         for fit, k in np.ndindex(effects.shape[:2]):
-            rows, own = self.stacks[fit], effects[fit, k]
-            predictor, ridge = (rows.x @ own)[:, None], self.ridge[fit, k] @ own**2
-            slope = fit_cox(rows.risk_sets[k], predictor, weights[rows.patient], ridge, np.ones(1))
-            predicting[fit, k] = slope.coefficients * own
+            rows, length = self.stacks[fit], np.linalg.norm(effects[fit, k], keepdims=True)
+            unit = effects[fit, k] / (length if length else 1)  # keeps the predictor standardised
+            predictor, ridge = (rows.x @ unit)[:, None], self.ridge[fit, k] @ unit**2
+            start = np.minimum(length, 2.0)
+            slope = fit_cox(rows.risk_sets[k], predictor, weights[rows.patient], ridge, start)
+            predicting[fit, k] = slope.coefficients * unit
             increments.append(slope.increments)
         return predicting, increments

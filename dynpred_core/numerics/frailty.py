@@ -49,6 +49,7 @@ class FrailtyCox:
         self.design = sparse.hstack([x, members], format="csr")
         self._gather, self._by_patient = self.design.T, members.T
 
+    @np.errstate(all="ignore")  # a search that overflows ends in `NoMaximum`
     def fit(
         self, weights: Floats, variance: float, start: Floats, tolerance: float = 1e-11
     ) -> FrailtyFit:
@@ -64,7 +65,7 @@ class FrailtyCox:
             residuals = row_weights * self.sets.event - fit.state.expected
             gradient = self._gather @ residuals - penalty * fit.estimate
             step = self._solve(fit, gradient[:, None], accuracy=0.03)[:, 0]
-            if gradient @ step < tolerance:
+            if 0 <= gradient @ step < tolerance:
                 return at(fit.estimate + step)
             lowest, length = fit.height - 1e-11 * abs(fit.height), min(1.0, 5 / np.abs(step).max())
             trials = (at(fit.estimate + step * length / 2**halving) for halving in range(30))

@@ -70,7 +70,7 @@ def test_estimates_match_the_papers_script(valve, expected):
 
 
 def test_held_out_accuracy_is_near_the_papers_table(valve):
-    """Suresh, Taylor and Tsodikov's Table 2 has mean AUC 0.747 and mean Brier score 0.111."""
+    """The paper's Table 2 has mean AUC 0.747 and mean Brier score 0.111."""
     quick = {"horizons": (), "subgroups": (), "forecasts": False}
     result = dp.validate({"copula": dp.Spec("copula")}, valve, [0.5, 1.5, 2.5, 3.5], 3, **quick)
     means = result.metrics.groupby("metric")["estimate"].mean()

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from dynpred_core.arrays import Floats
-from dynpred_core.models.copula.dependence import ONE_SIDED, Dependence
+from dynpred_core.errors import FitError
+from dynpred_core.models.copula.dependence import ONE_SIDED, STRONGEST, Dependence
 from dynpred_core.models.copula.marker_margin import MarkerFit
 from dynpred_core.models.copula.options import CopulaOptions
 from dynpred_core.models.copula.stages import NUDGE, Density, VisitRegression
@@ -66,6 +67,13 @@ class TwoStageFit:
             "the data do not settle the association. Try the default priors and family, fewer "
             'markers, or association="constant".',
         )
+        eta = self.regression.predictors(self.association.optimum.parameters)
+        if count == 1 and (eta if options.family in ONE_SIDED else np.abs(eta)).max() > STRONGEST:
+            raise FitError(
+                f"The association of '{sample.encoding.markers[0].name}' has no finite estimate: "
+                "at some visits it foretells the event exactly. Keep the default priors, or use "
+                'association="constant".'
+            )
 
     @property
     def parameters(self) -> Floats:

@@ -47,7 +47,7 @@ class MarkerMargin:
         return self.mean.size + self.spread.size
 
     def prior(self) -> Prior:
-        return Prior.joined(self.mean.prior(np.inf, 2.5, 2.5), self.spread.prior(2.5, 1.0, 1.0))
+        return Prior.joined(self.mean.prior(np.inf, 2.5, 2.5), self.spread.prior(2.5, 2.5, 1.0))
 
     def moments(self, parameters: Floats, time: Floats, x: Floats) -> tuple[Floats, Floats]:
         """(R, m) μ and σ."""

@@ -1,6 +1,7 @@
 """What the stages of the fit share: a maximised likelihood, and a regression over visits."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -60,11 +61,16 @@ class Stage:
         return self.optimum.covariance @ self.prior.precision @ self.optimum.covariance
 
     def refit(self, weights: Floats) -> Floats:
-        """(R, P) under each row of weights (R, n)."""
+        """(R, P) under each row of weights (R, n): a few steps, or a full search if they fail."""
         found, steps = self.optimum, 4 if weights.shape[1] <= SMALL_COHORT else 1
-        return reweighted_maxima(
+        maxima = reweighted_maxima(
             self.likelihood, found.parameters, found.covariance, weights, self.prior, steps
         )
+        for row in np.flatnonzero(np.isnan(maxima).any(axis=1)):
+            with suppress(NoMaximum):
+                again = maximise(self.likelihood, found.parameters, weights[row], self.prior)
+                maxima[row] = again.parameters
+        return maxima
 
 
 class VisitRegression:
@@ -83,6 +89,7 @@ class VisitRegression:
         self._members = np.arange(bounds[-1]), bounds
 
     def fit(self, density: Density, start: Floats, prior: Prior, trouble: str) -> Stage:
+        @np.errstate(all="ignore")  # overflow here means that the search has run away
         def information(parameters: Floats) -> Floats:
             predictors = self.predictors(parameters)
             slopes, blocks = density(predictors)[1], []
@@ -91,6 +98,8 @@ class VisitRegression:
                 by_predictor = zip(self.designs, fall * self.visit_weights, strict=True)
                 blocks.append([design.T @ (other * by[:, None]) for other, by in by_predictor])
             stacked = np.block(blocks)
+            if not np.isfinite(stacked).all():
+                raise NoMaximum(parameters, parameters)
             return (stacked + stacked.T) / 2
 
         return Stage.fit(self.likelihood(density), start, self.weights, prior, trouble, information)
