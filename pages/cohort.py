@@ -4,18 +4,13 @@ import streamlit as st
 
 from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.ui.cohort.overview import overview
-from dynpred_core.ui.cohort.sources import sources
+from dynpred_core.ui.cohort.sources import sources, welcome
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, key
 
 workspace = current()
 if (cohort := workspace.source) is None:
-    header(
-        "Cohort",
-        "See how a patient's outlook changes with every visit.",
-        "DynPred learns from a cohort's test results and repeat events, then updates each "
-        "patient's risk as their history grows. Start with an example or your own files.",
-    )
+    welcome()
     sources(workspace)
 else:
     described = cohort.description

@@ -19,6 +19,22 @@ def time_axis(unit: str) -> str:
     return f"Time since entry ({unit})"
 
 
+def sketch() -> go.Figure:
+    """The idea of a dynamic prediction, as a picture with no data and no scales."""
+    chart = theme.figure(height=170, showlegend=False, margin_t=4)
+    ahead, visits = np.linspace(0, 1, 30), np.arange(5.0)
+    fall = 0.55 * (1 - np.exp(-1.6 * ahead**1.4))
+    chart.add_trace(theme.band(4 + 4 * ahead, 1 - 1.45 * fall, 1 - 0.6 * fall, theme.BLUE))
+    chart.add_trace(theme.line(4 + 4 * ahead, 1 - fall, "", theme.BLUE, width=3))
+    values = [0.3, 0.38, 0.34, 0.55, 0.7]
+    chart.add_trace(
+        theme.line(visits, values, "", theme.ORANGE, mode="lines+markers", marker_size=9)
+    )
+    chart.add_vline(4, line={"color": theme.GREY, "width": 1.5, "dash": "dot"})
+    names = {"tickvals": [2, 4, 6.2], "ticktext": ["Visits so far", "Today", "The outlook"]}
+    return chart.update_layout(xaxis={"showgrid": False, **names}, yaxis_visible=False)
+
+
 def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame) -> go.Figure:
     """From `survival_table`. One group gets the risk of each competing cause beside its curve."""
     below = ROW_HEIGHT * (len(groups) + 1)

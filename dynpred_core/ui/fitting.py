@@ -1,5 +1,6 @@
 """Fitting in the background: each model appears as it finishes, and the bands follow."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -57,8 +58,11 @@ def ask(workspace: Workspace, cause: int | None, window: float, censor_others: b
         workspace.put_model(name, model)
 
 
-def start_fitting(workspace: Workspace, request: Request) -> Job:
-    """Make the fitted models those of the request. What is already so is not done again."""
+def start_fitting(workspace: Workspace, request: Request, pause: float = 0) -> Job:
+    """Make the fitted models those of the request. What is already so is not done again.
+
+    A pause after the first model, in seconds, leaves the processor to the page that draws it.
+    """
     assert workspace.cohort is not None
     specs = {
         model_class(spec.kind).about.short_title: spec.aimed_at(
@@ -71,7 +75,7 @@ def start_fitting(workspace: Workspace, request: Request) -> Job:
         for name, model in workspace.models.items()
         if name in specs and model.options == specs[name].options
     }
-    fitting = _Fitting(workspace, workspace.cohort, specs, done, request.replicates)
+    fitting = _Fitting(workspace, workspace.cohort, specs, done, request.replicates, pause)
     workspace.jobs.check_room(FITTING)
     workspace.drop_models(workspace.models.keys() - done.keys() - from_files(workspace).keys())
     workspace.problems = {}
@@ -96,6 +100,7 @@ class _Fitting:
     specs: dict[str, Spec]
     done: dict[str, AnyModel]
     replicates: int
+    pause: float
     steps_done: int = 0
 
     def run(self, job: Job) -> None:
@@ -104,6 +109,7 @@ class _Fitting:
             fit = partial(spec.fit, self.cohort)
             if model := self.done.get(name) or self._step(job, name, f"Fitting {name}", fit):
                 fitted[name] = model
+                time.sleep(self.pause if len(fitted) == 1 else 0)
             self.steps_done += 1
         for name in by_standing(fitted):
             if self.replicates not in (0, resamples(fitted[name])):

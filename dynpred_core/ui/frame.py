@@ -15,7 +15,7 @@ from dynpred_core.ui.visitors import COOKIE, current
 from dynpred_core.ui.widgets import escape, go_to, show_problem
 from dynpred_core.ui.workspace import Workspace
 
-POLL_SECONDS = 0.4
+POLL_SECONDS = 0.8
 EDITION = "edition"  # in the session: that of the cohort which this tab last showed
 
 

@@ -138,8 +138,13 @@ class App:
 
     def choose(self, label, option):
         """Pick from a select box."""
-        self.page.get_by_role("combobox", name=label).first.click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        box = self.page.get_by_role("combobox", name=label).first
+        box.click()
+        self.page.get_by_role("option").first.wait_for()
+        choice = self.page.get_by_role("option", name=option, exact=True)
+        if not choice.count():  # a long list draws only the options in view
+            box.fill(option)
+        choice.click()
         self.idle()
 
     def go_to(self, title):
