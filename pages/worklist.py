@@ -5,38 +5,30 @@ import streamlit as st
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.pickers import model_picker, window_picker
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import download, header, need_models
-from dynpred_core.ui.worklist.listing import (
-    MOST_SHOWN,
-    answer,
-    filtered,
-    show_scored,
-    show_unscored,
-)
+from dynpred_core.ui.widgets import go_to, header, need_models
+from dynpred_core.ui.worklist.listing import answer, show_scored, show_unscored
+from dynpred_core.ui.worklist.new_file import patients_to_score, start_from_saved_model
 from dynpred_core.ui.worklist.scoring import offer_the_rest, scores_for
 
-cohort, workspace = need_models("Worklist"), current()
-# Those whose competing event is censored in the fits are no longer event-free.
-cohort = workspace.source or cohort
-top = st.container()
+workspace = current()
+if workspace.source is None:
+    header("Worklist", "There is no cohort yet.", "Open an example or your own files to begin.")
+    if st.button("Choose a cohort", type="primary"):
+        go_to("cohort")
+    start_from_saved_model()
+    st.stop()
+
+cohort, top = need_models("Worklist"), st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    name, window = model_picker(), window_picker(cohort)
-forecaster = Forecaster(workspace.models[name], window, workspace.cause)
-scores = scores_for(forecaster, cohort)
-table = scores.table
+    model, window = workspace.models[model_picker()], window_picker(cohort)
+forecaster = Forecaster(model, window, workspace.cause)
+# As it was read: someone whose competing event is censored in the fits is not event-free.
+patients = patients_to_score(workspace.source, model)
+scores = scores_for(forecaster, patients)
 with top:
-    words = (
-        ("Scoring the patients…",) if table is None else answer(table, forecaster, cohort.time_unit)
-    )
-    header("Worklist", *words)
-if table is not None and len(scored := table[table["risk"].notna()]):
-    rows = filtered(scored)
-    show_scored(rows, cohort)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        shown = min(len(rows), MOST_SHOWN)
-        st.caption(f"Showing {shown:,} of {len(scored):,}. Click a row to open that patient.")
-        download(rows, "worklist filtered", "These rows (CSV)")
-        download(table, "worklist", "Everyone (Excel)", excel=True)
+    header("Worklist", *answer(scores.table, forecaster, cohort.time_unit))
+if scores.table is not None:
+    show_scored(scores.table, patients)
 offer_the_rest(scores)
-if table is not None and len(unscored := table[table["risk"].isna()]):
-    show_unscored(unscored, cohort)
+if scores.table is not None:
+    show_unscored(scores.table, patients)

@@ -85,7 +85,9 @@ def record_table(case: Case) -> pd.DataFrame:
     ]
     events = [[event_name(case, type)] + [""] * len(cohort.markers) for type in case.event_types]
     times = np.append(case.visit_times, case.event_times)
-    rows = [[number(time), *cells] for time, cells in zip(times, visits + events, strict=True)]
+    rows = [
+        [number(float(time)), *cells] for time, cells in zip(times, visits + events, strict=True)
+    ]
     columns = [
         f"Time ({cohort.time_unit})",
         "Contact",

@@ -1,10 +1,12 @@
 """The Patient and Worklist pages, run without a browser."""
 
 import html
+import io
 import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
@@ -174,3 +176,47 @@ def test_a_long_worklist_arrives_from_the_background(pbc, liver, monkeypatch):
     first = dp.worklist(model, pbc, 3).iloc[0]
     assert shown["interval"].iloc[0] == f"{100 * first.risk_lower:.0f} to {first.risk_upper:.0%}"
     assert shown["change"].iloc[0] == round(100 * first.change)
+
+
+def current_patients(time_name, stretch):
+    """Two patients with no outcome column, of whom one has a sex that training never saw."""
+    rows = [(901, 0, 60, "female", 1.0), (901, 1.5, 60, "female", 7.0), (902, 0, 50, "other", 1.0)]
+    table = pd.DataFrame(rows, columns=["id", time_name, "age", "sex", "bili"])
+    table[time_name] *= stretch
+    return (
+        "current.csv",
+        table.assign(edema=["none", "controlled", "none"]).to_csv(index=False).encode(),
+        "text/csv",
+    )
+
+
+def expected_first_line(pbc, model):
+    case = Case.new(pbc).with_covariates({"age": 60, "sex": "female"})
+    for time, bili, edema in ((0, 1, "none"), (1.5, 7, "controlled")):
+        case = case.with_visit(time, {"bili": bili, "edema": edema})
+    risk = model.predict(case.alone(), 1.5, window=3)["risk"].item()
+    return f"Patient 901 has the highest risk of death or transplant within 3 years: {risk:.0%}."
+
+
+def test_a_new_file_in_another_unit_is_scored_and_the_cohort_stays(pbc, liver):
+    page = Page("worklist", pbc, liver, 3)
+    page.test.session_state[f"new-file-{page.workspace.edition}"] = True
+    page.run().widget("file_uploader", "Files").set_value([current_patients("visit_months", 12)])
+    page.test.session_state[f"new-file-{page.workspace.edition}"] = True
+    page.run().test.session_state[f"new-file-{page.workspace.edition}"] = True
+    page.press("Score these patients")
+    assert expected_first_line(pbc, liver["Landmark"]) in page.text
+    assert "'other', which the model never saw" in page.text
+    assert page.workspace.cohort is pbc
+    assert "Patient 901" not in page.press("Back to the cohort").text
+
+
+def test_a_saved_model_scores_a_file_with_no_cohort_open(pbc, liver):
+    page, saved = Page("worklist", pbc, {}, 3), io.BytesIO()
+    page.workspace.clear()
+    dp.save(liver["Landmark"], saved)
+    page.run().set(
+        "file_uploader", "A saved model", ("m.dynpred", saved.getvalue(), "application/zip")
+    )
+    page.set("file_uploader", "Files", [current_patients("visit_years", 1)])
+    assert expected_first_line(pbc, liver["Landmark"]) in page.press("Score these patients").text

@@ -14,7 +14,7 @@ from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import Review, open_patient, open_review
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import escape, go_to, key, section
+from dynpred_core.ui.widgets import download, escape, go_to, key, section
 
 MOST_SHOWN, MOST_REASONS = 1_000, 3
 TRENDS = {"rising": "↗ Rising", "steady": "→ Steady", "falling": "↘ Falling", "mixed": "↕ Mixed"}
@@ -25,8 +25,10 @@ ORDERS = {
 }
 
 
-def answer(table: pd.DataFrame, forecaster: Forecaster, unit: str) -> tuple[str, str]:
+def answer(table: pd.DataFrame | None, forecaster: Forecaster, unit: str) -> tuple[str, str]:
     """The page's first line, and its second."""
+    if table is None:
+        return "Scoring the patients…", ""
     scored = table[table["risk"].notna()]
     question = f"{forecaster.outcome} within {duration(forecaster.window, unit)}"
     if table.empty:
@@ -43,13 +45,26 @@ def answer(table: pd.DataFrame, forecaster: Forecaster, unit: str) -> tuple[str,
     return f"Patient {first} has the highest risk of {question}: {risk}.", detail
 
 
-def filtered(scored: pd.DataFrame) -> pd.DataFrame:
+def show_scored(table: pd.DataFrame, cohort: Cohort) -> None:
+    scored = table[table["risk"].notna()]
+    if scored.empty:
+        return
+    rows = _filtered(scored)
+    _risk_table(rows, cohort)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        shown = min(len(rows), MOST_SHOWN)
+        st.caption(f"Showing {shown:,} of {len(scored):,}. Click a row to open that patient.")
+        download(rows, "worklist filtered", "All that match (CSV)")
+        download(table, "worklist", "Everyone (Excel)", excel=True)
+
+
+def _filtered(scored: pd.DataFrame) -> pd.DataFrame:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text = st.text_input("Find a patient", icon=":material/search:", **remembered("find", ""))
         least = st.number_input("Risk of at least (%)", 0, 100, step=5, **remembered("least", 0))
         trend = st.selectbox("Trend", ["Any", *TRENDS.values()], **remembered("trend", "Any"))
         order = st.selectbox("Order", list(ORDERS), **remembered("order", next(iter(ORDERS))))
-    rows = scored[100 * scored["risk"] + 0.5 >= least]
+    rows: pd.DataFrame = scored[100 * scored["risk"] + 0.5 >= least]
     if text.strip():
         rows = rows[rows["id"].astype(str).str.contains(text.strip(), case=False, regex=False)]
     if trend != "Any":
@@ -57,7 +72,7 @@ def filtered(scored: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values(ORDERS[order], ascending=False, kind="stable")
 
 
-def show_scored(rows: pd.DataFrame, cohort: Cohort) -> None:
+def _risk_table(rows: pd.DataFrame, cohort: Cohort) -> None:
     shown, unit, column = rows.iloc[:MOST_SHOWN], cohort.time_unit, st.column_config
     course = 100 * shown[["earlier_risk", "previous_risk", "risk"]].to_numpy()
     cells = {
@@ -97,7 +112,10 @@ def show_scored(rows: pd.DataFrame, cohort: Cohort) -> None:
     _table("worklist", shown, cells, columns, cohort)
 
 
-def show_unscored(rows: pd.DataFrame, cohort: Cohort) -> None:
+def show_unscored(table: pd.DataFrame, cohort: Cohort) -> None:
+    rows = table[table["risk"].isna()]
+    if rows.empty:
+        return
     shown, followed = rows.iloc[:MOST_SHOWN], f"{cohort.time_unit.capitalize()} followed"
     section(f"{len(rows):,} without a risk", "A missing risk is not a low risk.")
     for reason, count in rows["reason"].value_counts().head(MOST_REASONS).items():
