@@ -14,16 +14,15 @@ from benchmarks.cohorts import registry
 from tests import reference
 
 
+def papers_model(baseline: str) -> dp.Spec:
+    """The copula model of the authors' heart-valve script."""
+    forms = {"mean": "cubic", "spread": "constant", "covariates_in": ["mean", "association"]}
+    return dp.Spec("copula", baseline=baseline, prior=False, **forms)
+
+
 def against_peers() -> None:
     valve = reference.heart_valve()
-    copula = dp.Spec(
-        "copula",
-        baseline="weibull",
-        mean="cubic",
-        spread="constant",
-        covariates_in=["mean", "association"],
-        prior=False,
-    )
+    copula = papers_model("weibull")
     job, peer = "Copula, heart valve, one margin", "the paper's script"
     against_peer(job, lambda: copula.fit(valve).summary(), peer, 1.75, 25, repeats=10)
 

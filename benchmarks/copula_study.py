@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import dynpred_core as dp
+from benchmarks.copula import papers_model
 from tests import reference
 
 # By name: the cohort, its landmarks and its window.
@@ -71,15 +72,7 @@ def variances() -> None:
 
 def valve() -> None:
     """As the paper's Table 2: 5-fold cross-validation, repeated."""
-    paper = dp.Spec(
-        "copula",
-        baseline="cox",
-        mean="cubic",
-        spread="constant",
-        covariates_in=["mean", "association"],
-        prior=False,
-    )
-    specs = {"Defaults": dp.Spec("copula"), "The paper's model": paper}
+    specs = {"Defaults": dp.Spec("copula"), "The paper's model": papers_model("cox")}
     runs = pd.concat([held_out(specs, "Valve", seed) for seed in range(20)])
     table = runs.pivot_table("estimate", ["metric", "model"], "landmark").loc[["auc", "brier"]]
     row("Measure", "Model", *table.columns, "Mean")

@@ -192,13 +192,15 @@ class _Stacks:
     def covariance(self, fits: list[FrailtyFit], clustered: bool) -> Floats:
         """Of the fixed effects: the sandwich by patient, or the inverse information."""
         inverses, influences = zip(*map(FrailtyCox.uncertainty, self.causes, fits), strict=True)
-        influence = np.hstack(influences)
-        by_cause = (
-            (influence.T * fits[0].weights) @ influence if clustered else block_diag(*inverses)
-        )
         count, causes, terms = self.ridge.shape
         order = np.arange(self.ridge.size).reshape(causes, count, terms).swapaxes(0, 1).ravel()
-        return np.asarray(by_cause[np.ix_(order, order)])
+        inverse = np.asarray(block_diag(*inverses)[np.ix_(order, order)])
+        if not clustered:
+            return inverse
+        influence, weights = np.hstack(influences)[:, order], fits[0].weights
+        # The sandwich alone would make a heavily shrunk effect look certain.
+        shrinkage = (inverse * (self.ridge * self._repeats(weights)).ravel()) @ inverse
+        return np.asarray((influence.T * weights) @ influence + shrinkage)
 
     def best_variance(self, sample: Sample, progress: Progress) -> float:
         """The one with the highest cross-validated partial likelihood; the smallest, if tied."""
@@ -234,6 +236,15 @@ class _Stacks:
             for sets, own in zip(rows.risk_sets, by_cause, strict=True)
         )
 
+    def _repeats(self, weights: Floats) -> Floats:
+        """(F, K, 1) how many times each fit counts an average event."""
+        repeats = np.ones((*self.ridge.shape[:2], 1))
+        for fit, k in np.ndindex(repeats.shape[:2]):
+            ended = self.stacks[fit].patient[self.stacks[fit].cause == k + 1]
+            if len(ended):
+                repeats[fit, k] = weights[ended].sum() / weights[np.unique(ended)].sum()
+        return repeats
+
     def _effects(self, fits: list[FrailtyFit]) -> Floats:
         """(F, K, p)"""
         count, _, terms = self.ridge.shape
@@ -246,10 +257,10 @@ class _Stacks:
         """
         predicting, increments = np.empty_like(effects), []
         for fit, k in np.ndindex(effects.shape[:2]):
-            rows, length = self.stacks[fit], np.linalg.norm(effects[fit, k], keepdims=True)
-            unit = effects[fit, k] / (length if length else 1)  # keeps the predictor standardised
+            rows, length = self.stacks[fit], float(np.linalg.norm(effects[fit, k]))
+            unit = effects[fit, k] / (length or 1)  # keeps the predictor standardised
             predictor, ridge = (rows.x @ unit)[:, None], self.ridge[fit, k] @ unit**2
-            start = np.minimum(length, 2.0)
+            start = np.array([min(length, 2.0)])
             slope = fit_cox(rows.risk_sets[k], predictor, weights[rows.patient], ridge, start)
             predicting[fit, k] = slope.coefficients * unit
             increments.append(slope.increments)

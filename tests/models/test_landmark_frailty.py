@@ -106,6 +106,15 @@ def test_the_chosen_variance_follows_the_data_and_not_the_ids(pbc):
     assert (model.summary()["se"] / given.summary()["se"]).median() > 1.1
 
 
+def test_a_heavily_shrunk_effect_is_not_reported_as_certain(pbc):
+    options = {"covariates": ["age"], "markers": ["bili", "albumin"], "window": 3}
+    model = dp.fit("landmark_frailty", pbc, **options)
+    given = dp.fit("landmark_frailty", pbc, variance=model.variance, **options)
+    shrunk = model.summary()["term"].str.contains(":u")
+    assert model.variance > 0 and shrunk.sum() == 8
+    assert (model.summary()["se"] > given.summary()["se"])[shrunk].all()
+
+
 @pytest.mark.parametrize("variance", [-1, 1e9, float("nan")])
 def test_an_impossible_variance_is_refused(variance):
     with pytest.raises(dp.DataError, match="variance"):

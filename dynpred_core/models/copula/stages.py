@@ -100,7 +100,7 @@ class VisitRegression:
             stacked = np.block(blocks)
             if not np.isfinite(stacked).all():
                 raise NoMaximum(parameters, parameters)
-            return (stacked + stacked.T) / 2
+            return np.asarray((stacked + stacked.T) / 2)
 
         return Stage.fit(self.likelihood(density), start, self.weights, prior, trouble, information)
 
