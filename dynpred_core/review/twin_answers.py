@@ -12,7 +12,8 @@ from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twins import STEPS, TwinMaker, Twins, simulate_twins
 
-QUESTION_DRAWS = 10_000
+PATH_DRAWS, PATH_STEPS = 30_000, 8
+COUNT_DRAWS = 100_000  # counts scatter widely, and need no times between
 MEDIAN_STEPS = 100
 COUNTS = ("None", "1", "2", "3 or more")
 
@@ -54,15 +55,15 @@ def chance_of_passing(
     """
     if marker not in [each.name for each in maker.markers]:
         raise DataError(f"These twins have no path for '{marker}'. Fit a backward model with it.")
-    values = _question_twins(maker, case, today, by).paths(marker)[1]
+    values = _question_twins(maker, case, today, by, PATH_DRAWS, PATH_STEPS).paths(marker)[1]
     passed = values.max(1) >= level if above else values.min(1) <= level
-    return _mean_of(passed * 1.0, maker.replicates, most=1)
+    return _mean_of(passed * 1.0, maker.replicates)
 
 
 def expected_events(model: AnyModel, case: Case, today: float, by: float) -> Answer:
     """The mean number of recurrent events until `by`, or until the outcome if that comes first."""
     maker = TwinMaker(model)
-    events = _question_twins(maker, case, today, by).events
+    events = _question_twins(maker, case, today, by, COUNT_DRAWS, 1).events
     if events is None:
         raise DataError(f"{model.about.title} does not simulate repeat events.")
     return _mean_of(events[:, -1] * 1.0, maker.replicates)
@@ -91,28 +92,28 @@ def _curve(model: AnyModel, case: Case, today: float, ahead: Floats, cause: int 
     return table.drop(columns="flagged").to_numpy(dtype=float)
 
 
-def _question_twins(maker: TwinMaker, case: Case, today: float, by: float) -> Twins:
+def _question_twins(
+    maker: TwinMaker, case: Case, today: float, by: float, draws: int, steps: int
+) -> Twins:
+    """As many draws from each replicate."""
     if not by > today:
         raise DataError("Ask about a time after today.")
-    each = max(QUESTION_DRAWS // max(maker.replicates, 1), 2)
-    return simulate_twins(maker, case, today, by, False, draws=each * max(maker.replicates, 1))
+    groups = max(maker.replicates, 1)
+    return simulate_twins(maker, case, today, by, False, None, draws // groups * groups, steps)
 
 
-def _mean_of(values: Floats, replicates: int, most: float = np.inf) -> Answer:
-    """The mean over the draws, and the percentile interval of each replicate's own mean.
+def _mean_of(values: Floats, replicates: int) -> Answer:
+    """The mean over the draws, and the percentile interval of the replicates' own means.
 
-    Those means also scatter by chance, which is no uncertainty of the fit. So they are first
-    drawn in, until their variance is what is left once that chance is taken off.
+    Those means also scatter by chance, which is no uncertainty of the fit. So they are drawn in
+    until that variance is gone, less its standard error: the interval errs on the wide side.
     """
     estimate = float(values.mean())
     if replicates < 2:
         return Answer(estimate)
     groups = values.reshape(-1, replicates)
     means, by_chance = groups.mean(0), groups.var(0, ddof=1).mean() / len(groups)
-    kept = np.sqrt(max(1 - by_chance / means.var(ddof=1), 0)) if np.ptp(means) else 0.0
+    left = max(means.var(ddof=1) - by_chance, 0) + by_chance * np.sqrt(2 / (replicates - 1))
+    kept = min(np.sqrt(left / means.var(ddof=1)), 1) if np.ptp(means) else 0.0
     lower, upper = estimate + kept * (np.quantile(means, [0.025, 0.975]) - estimate)
-    # The estimate's own simulation error keeps the interval from closing.
-    error = 2 * float(values.std()) / np.sqrt(len(values))
-    return Answer(
-        estimate, max(min(lower, estimate - error), 0), min(max(upper, estimate + error), most)
-    )
+    return Answer(estimate, min(lower, estimate), max(upper, estimate))

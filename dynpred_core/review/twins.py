@@ -68,7 +68,8 @@ class TwinMaker:
     def settable(self) -> list[str]:
         """The covariates whose future values move the paths."""
         encoding = self.path_model.encoding
-        columns = (*encoding.varying, *encoding.covariates)
+        categories_first = sorted(reversed(encoding.covariates), key=lambda each: not each.levels)
+        columns = (*encoding.varying, *categories_first)
         return [each.name for each in columns if self.path_model.about.future_covariates]
 
     @property
@@ -159,6 +160,16 @@ class Twins:
         reached = np.where(self.times < self.end[:, None], values, last[:, None])
         return np.minimum(self.times, self.end[:, None]), reached
 
+    def with_noise_of(self, measured: "Twins", marker: Marker) -> Self:
+        """These underlying paths, each with the first measurement error of the same twin.
+
+        At any one time the values are distributed as measurements are. But the errors no longer
+        change from time to time, so a fan's edges are smooth.
+        """
+        path = marker.encode(self.markers[marker.name])
+        error = marker.encode(measured.markers[marker.name][:, :1]) - path[:, :1]
+        return replace(self, markers={marker.name: marker.decode(path + error)})
+
     def fan(self, name: str) -> pd.DataFrame:
         """Among the twins still event-free: their share, the median, and central ranges."""
         levels = {"median": 50.0}
@@ -208,7 +219,8 @@ def simulate_twins(
     noise: bool = True,
     change: Change | None = None,
     draws: int = DRAWS,
+    steps: int = STEPS,
 ) -> Twins:
     """The seed is fixed, so that a chart stays still, and a change moves the same twins."""
-    times = np.linspace(today, until, STEPS + 1)
+    times = np.linspace(today, until, steps + 1)
     return Twins.of(maker.table(case.alone(), times, draws, 0, noise, change), maker)

@@ -29,7 +29,7 @@ from dynpred_core.numerics.prior import Prior
 
 # Weak priors, on standardised markers and time.
 EFFECT_SD = 10.0
-CAUSE_SD = 1.0  # on how a cause differs from the first, which its few events may have to tell
+CAUSE_SD = 2.5  # on how a cause differs from the first, which its few events may have to tell
 LOG_NOISE_SD = 2.0
 LOG_GAP_SD = 1.5
 LOG_DECAY_SD = 1.0

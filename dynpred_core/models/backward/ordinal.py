@@ -19,7 +19,7 @@ from dynpred_core.numerics.mixed import LOG_2PI
 
 FAR = 1e3  # the outermost cuts
 STEP = 0.8  # all sites move at once, so each goes only part of the way
-GIBBS_SWEEPS = 12
+GIBBS_SWEEPS = 6
 
 
 @dataclass(frozen=True, eq=False)

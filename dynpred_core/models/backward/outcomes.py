@@ -15,6 +15,7 @@ from dynpred_core.models.backward.cells import Cells
 from dynpred_core.models.backward.options import Hazard
 from dynpred_core.models.cox import EVENTS_A_TERM, SHRINKING_RIDGE, STEADY_SE
 from dynpred_core.models.encoding import Sample
+from dynpred_core.models.proportional import hazard_likelihood, hazard_start
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.cox import CoxFit, RiskSets, fit_cox, refit_cox
 from dynpred_core.numerics.optimise import (
@@ -149,8 +150,7 @@ class Outcomes:
             fit = self._cox(sample)[1]
             parameters = np.append(fit.coefficients, fit.increments)
             return Optimum(parameters, fit.log_likelihood, fit.covariance, passes=0)
-        rate = sample.weights @ sample.had_event / (sample.weights @ sample.time)
-        start = np.append(np.zeros(self.covariates), self.baseline.level(float(rate)))
+        start = hazard_start(sample, self.baseline)
         likelihood, prior = self._hazard_problem(sample, self.baseline)
         return maximise(likelihood, start, sample.weights, prior)
 
@@ -159,22 +159,8 @@ class Outcomes:
         return sets, fit_cox(sets, sample.histories.covariates, sample.weights, self.hazard_ridge)
 
     def _hazard_problem(self, sample: Sample, baseline: Baseline) -> tuple[Likelihood, Prior]:
-        """log L = δ (log h0(T) + x'γ) - H0(T) exp(x'γ)."""
-        x, event, at_end = sample.histories.covariates, sample.had_event, baseline.at(sample.time)
-        log_unit = np.log(sample.encoding.time_scale)
-
-        def likelihood(parameters: Floats) -> tuple[Floats, Floats]:
-            ratios, shape = np.split(parameters, [self.covariates])
-            predictor = x @ ratios
-            relative = np.exp(predictor)
-            spent = relative * at_end.cumulative(shape)
-            by_shape = event[:, None] * at_end.log_hazard_gradient(shape)
-            by_shape -= relative[:, None] * at_end.cumulative_gradient(shape)
-            values = event * (at_end.log_hazard(shape) + predictor - log_unit) - spent
-            return values, np.hstack([(event - spent)[:, None] * x, by_shape])
-
         ridge = Prior(np.zeros(self.covariates), self.hazard_ridge * np.eye(self.covariates))
-        return likelihood, Prior.joined(ridge, baseline.prior())
+        return hazard_likelihood(sample, baseline), Prior.joined(ridge, baseline.prior())
 
     def _fit_causes(self, sample: Sample) -> Optimum:
         if self.causes == 1:

@@ -20,7 +20,7 @@ from dynpred_core.numerics.mixed import mixture_quantiles
 
 CELLS = 48
 # Fixed counts, so that a history's result does not depend on who else is in the batch.
-SWEEPS, WARM_SWEEPS = 20, 3
+SWEEPS, WARM_SWEEPS = 14, 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ class Scene:
 
     @property
     def colour(self) -> str:
-        return kind_colour(self.maker.model.about.kind)
+        return kind_colour(self.maker.path_model.about.kind)
 
     def span(self, length: float) -> str:
         return duration(length, self.unit)

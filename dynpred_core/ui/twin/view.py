@@ -26,9 +26,7 @@ from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import card, chart, escape, go_to, header
 from dynpred_core.ui.workspace import FITTING
 
-FAN_CAPTION = (
-    "Shading: 50, 80 and 95% of measurements, fading as futures end. Thin lines: single futures."
-)
+FAN_CAPTION = "50, 80 and 95% of measurements, and some single futures."
 Drawn = tuple[go.Figure, pd.DataFrame]
 
 
@@ -93,7 +91,8 @@ def marker_panel(scene: Scene, marker: Marker, later: bool, change: Change | Non
     if marker.levels:
         shares = measured.shares(marker.name, marker.levels)
         return charts.category_chart(scene.case, marker, shares, scene.colour, later), shares
-    fan, underlying = measured.fan(marker.name), scene.twins(False, change)
+    underlying = scene.twins(False, change)
+    fan = underlying.with_noise_of(measured, marker).fan(marker.name)
     style = scene.maker.outcomes, scene.colour, later
     return charts.fan_chart(scene.case, marker.name, fan, underlying, *style), fan
 

@@ -1,0 +1,46 @@
+"""The Digital twin page in its awkward states, run without a browser."""
+
+import pytest
+
+import dynpred_core as dp
+from dynpred_core.review.case import Case
+from dynpred_core.ui.patient.state import Review
+from tests.ui.test_patient_page import Page
+
+
+@pytest.fixture(scope="module")
+def backward(pbc):
+    return dp.fit("backward", pbc, markers=["bili", "ascites"], covariates=["age"])
+
+
+def words(page):
+    return " ".join(each.proto.body for kind in ("html", "caption") for each in page.test.get(kind))
+
+
+def test_every_question_is_answered_for_a_patient_whose_futures_end_early(pbc, backward):
+    page = Page("twin", pbc, {"Backward": backward}, 10, patient=1)
+    assert "more than 99 end in death or transplant within 10 years" in words(page)
+    page.set("radio", "Question", "Chance of a marker passing a level")
+    page.set("selectbox", "Marker", "ascites").set("selectbox", "Side", "at or below")
+    assert "Ascites is at or below “no”" in words(page)
+    page.set("number_input", "From today", 99.0)
+    assert page.widget("number_input", "From today").value < 14.4
+    page.set("radio", "Question", "Median event-free time")
+    assert "until half of the futures have ended" in words(page)
+
+
+def test_a_new_patient_needs_no_history(pbc, backward):
+    page = Page("twin", pbc, {"Backward": backward}, 3)
+    page.workspace.patient = None
+    page.workspace.kept["review"] = Review(None, [Case.new(pbc).with_covariates({"age": 50})], 0.0)
+    assert "New patient" in words(page.run())
+    assert len(page.test.get("plotly_chart")) == 3
+
+
+def test_a_short_reach_and_missing_paths_are_explained(pbc):
+    model = dp.fit("landmark", pbc, markers=["bili"], window=2, landmarks=[0, 1, 2])
+    page = Page("twin", pbc, {"Landmark": model}, 5, patient=2).slide(1.0)
+    assert "within 2 years" in words(page)
+    assert "looks no further ahead" in words(page)
+    assert "backward model, which is not fitted yet" in words(page)
+    assert "No futures can be simulated here" in words(page.slide(8.0))
