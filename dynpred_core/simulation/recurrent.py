@@ -74,7 +74,7 @@ class RecurrentDesign(Design):
         gamma = random.normal(0, self._gamma_sd, n)
 
         def next_gap(rows: Ints, start: Floats) -> Floats:
-            b = random.exponential(size=len(rows))
+            b: Floats = random.exponential(size=len(rows))
             if self._theta:
                 theta = family.shifted(self._free[0], gamma[rows])[0]
                 b = family.inverse_conditional(a[rows], b, theta)
@@ -170,7 +170,8 @@ def recurrent_events(
     event that a cohort can hold, which biases nothing: it depends only on what was seen.
     """
     rows: Ints = np.arange(len(end))
-    time, ids, times = np.zeros(len(end)), [], []
+    ids: list[Ints] = []
+    time, times = np.zeros(len(end)), []
     while len(rows) and len(ids) < limits.EVENTS_A_PATIENT.most:
         time = time + next_gap(rows, time)
         seen = time < end[rows]

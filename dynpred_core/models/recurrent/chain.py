@@ -96,4 +96,4 @@ def _ways(states: int) -> Floats:
 
 @cache
 def _stationary(states: int) -> Floats:
-    return np.array([comb(states - 1, heads) for heads in range(states)]) / 2.0 ** (states - 1)
+    return np.array([comb(states - 1, heads) / 2 ** (states - 1) for heads in range(states)])

@@ -16,6 +16,7 @@ from dynpred_core.numerics.copulas.family import ClosedFamily
 @dataclass(frozen=True, eq=False)
 class CouplingScores:
     by_death: Floats  # (n, Q) by a
+    by_omega: Floats  # (n, Q) by ω, through the gaps
     places: Ints  # in `Lives.gaps`
     by_log_gaps: Floats  # by the log of each of those
     by_copula: Floats  # (n, F) by its free parameters
@@ -80,8 +81,12 @@ class Coupling:
         by_death = sum(np.einsum("jnkeq,jnkeq->nq", chance, by_a) for chance, by_a, _, _ in parts)
         by_gaps = [np.einsum("jnkeq,jnkeq->jnq", chance, by_b) for chance, _, by_b, _ in parts]
         by_states = sum(np.einsum("jnkeq,jnkeq->nk", chance, by) for chance, _, _, by in parts)
-        by_log_gaps = (np.concatenate(by_gaps) * self.b).sum(-1)
+        by_log_gaps = np.concatenate(by_gaps) * self.b
         by_copula += np.einsum("nk,nkf->nf", by_states, self.chain.theta_slopes)
         return CouplingScores(
-            np.asarray(by_death), self.places[self.real], by_log_gaps[self.real], by_copula
+            np.asarray(by_death),
+            by_log_gaps.sum(0),
+            self.places[self.real],
+            by_log_gaps.sum(-1)[self.real],
+            by_copula,
         )

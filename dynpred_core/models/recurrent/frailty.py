@@ -9,6 +9,7 @@ from dynpred_core.arrays import Floats
 from dynpred_core.models.recurrent.rules import Rule, bell_rule, skewed_rule
 
 MOST_NEWTON_STEPS = 100
+SMALL_VARIANCE = 1e-3  # below it, Stirling's series is more accurate than the gamma function
 
 
 class Frailty(ABC):
@@ -19,7 +20,11 @@ class Frailty(ABC):
 
     @abstractmethod
     def score(self, omega: Floats, variance: Floats) -> Floats:
-        """The slope of `log_density` by the log of the variance."""
+        """The slope, by the log of the variance, of the log density of ω / σ.
+
+        Holding ω / σ still makes the score vanish node by node as σ goes to 0, so that no
+        quadrature error can drive the search on past the boundary.
+        """
 
     @abstractmethod
     def slope_and_curvature(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +57,7 @@ class LogNormal(Frailty):
         return np.asarray(omega**2 * (-0.5 / variance) - 0.5 * np.log(2 * np.pi * variance))
 
     def score(self, omega: Floats, variance: Floats) -> Floats:
-        return omega**2 * (0.5 / variance) - 0.5
+        return np.zeros_like(omega)
 
     def slope_and_curvature(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
         return -omega / variance, 1 / variance
@@ -66,12 +71,16 @@ class Gamma(Frailty):
 
     def log_density(self, omega: Floats, variance: Floats) -> Floats:
         shape = 1 / variance
-        constant = shape * (np.log(shape) - 1) - gammaln(shape)
+        exact = shape * (np.log(shape) - 1) - gammaln(shape)
+        stirling = np.log(shape / (2 * np.pi)) / 2 - variance / 12
+        constant = np.where(variance < SMALL_VARIANCE, stirling, exact)
         return np.asarray(shape * (omega - np.expm1(omega)) + constant)
 
     def score(self, omega: Floats, variance: Floats) -> Floats:
         shape = 1 / variance
-        return np.asarray(shape * (np.expm1(omega) - omega + (digamma(shape) - np.log(shape))))
+        exact = shape * (digamma(shape) - np.log(shape)) + 0.5
+        constant = np.where(variance < SMALL_VARIANCE, -variance / 12, exact)
+        return np.asarray(shape * (np.expm1(omega) * (1 - omega / 2) - omega) + constant)
 
     def slope_and_curvature(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
         return -np.expm1(omega) / variance, np.exp(omega) / variance

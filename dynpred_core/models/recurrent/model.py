@@ -36,7 +36,7 @@ LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
 
 STATES = 7
 FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
-FINEST = 6.0
+FINEST = 4.0
 # A band's ends are far less certain than the integral, so many replicates share fewer nodes.
 MANY_REPLICATES, FOR_BANDS = 50, 0.6
 CHEAP_PASS = 200_000  # cells

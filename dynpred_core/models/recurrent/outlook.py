@@ -15,7 +15,7 @@ def death_risk(lives: Lives, times: Floats) -> Floats:
     by_then = lives.process.death_baseline.at(times).cumulative(lives.parts["death_baseline"])
     ahead = np.maximum(by_then - lives.entered[..., None], 0) * lives.death_ratio[..., None]
     ahead = (ahead * (times > lives.exposure.landmark[:, None])).reshape(len(lives), -1)
-    risk = np.empty_like(ahead)
+    risk = np.empty(ahead.shape)
     for nodes in outlooks(lives):
         excess = ahead[nodes.rows, :, None] * nodes.death_ratio[:, None]  # (n, T, Q)
         rule = nodes.excess_rule

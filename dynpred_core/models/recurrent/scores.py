@@ -11,6 +11,8 @@ from dynpred_core.models.recurrent.process import Exposure, Lives, Process
 
 # Nodes stay where they are for a shorter step than this, so that scores can be differenced.
 SMALL_STEP = 1e-3
+# Past this |ψ|σ the frailty all but fixes the death time, and no rule could follow the search.
+WIDEST_DEATH_FRAILTY = 8.0
 FINER, MOST_STATES = 1.5, 15
 # The mean error allowed in a patient's log-likelihood. A short chain is still a proper model of
 # θ, if not quite the AR(1), so it is allowed more.
@@ -32,6 +34,8 @@ class RecurrentLikelihood:
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         exposure, died = self.exposure, self.exposure.died
         lives = Lives(exposure, parameters[None])
+        if np.abs(lives.psi[0]) * np.sqrt(lives.variance[0]) > WIDEST_DEATH_FRAILTY:
+            return np.full(len(lives), -np.inf), np.zeros((len(lives), len(parameters)))
         move = bool(np.abs(parameters - self.placed_at).max() > SMALL_STEP)
         if move:
             self.placed_at = parameters.copy()
@@ -71,18 +75,22 @@ class RecurrentLikelihood:
         coupled = np.zeros(len(lives.gaps))
         for nodes in integrate(lives, self.placement, move=move):
             rows, weights, omega = nodes.rows, nodes.frailty_weights, nodes.omega
-            by_death = -weights
+            # Slopes (n, Q) times their nodes' weights: by a, and by ω through the gaps.
+            by_a = -weights
+            by_omega = weights * (
+                lives.events[rows, None] - lives.all_gaps[rows, None] * nodes.gap_ratio
+            )
             if nodes.coupling:
                 found = nodes.coupling.scores(nodes.weights)
-                by_death += found.by_death
+                by_a, by_omega = by_a + found.by_death, by_omega + found.by_omega
                 coupled[found.places], by["copula"][rows] = found.by_log_gaps, found.by_copula
             values[rows] = nodes.log_integral
-            by_log_death[rows] = np.vecdot(by_death, nodes.death)
+            by_log_death[rows] = np.vecdot(by_a, nodes.death)
             mean_ratio[rows] = np.vecdot(weights, nodes.gap_ratio)
-            of_variance = lives.frailty.score(omega, lives.variance[rows, None])
-            by["log_variance"][rows, 0] = np.vecdot(weights, of_variance)
-            of_psi = by_death * nodes.death + lives.died[rows, None] * weights
-            by["psi"][rows] = np.vecdot(of_psi, omega)[:, None]
+            by_psi = np.vecdot(by_a * nodes.death + lives.died[rows, None] * weights, omega)
+            by_log_sd = np.vecdot(by_omega, omega) + lives.psi[rows] * by_psi
+            of_shape = np.vecdot(weights, lives.frailty.score(omega, lives.variance[rows, None]))
+            by["psi"][rows], by["log_variance"][rows, 0] = by_psi[:, None], by_log_sd / 2 + of_shape
         return values, by_log_death, coupled - lives.gaps * mean_ratio[self.exposure.gaps.owner]
 
 

@@ -59,7 +59,7 @@ def _count_events(lives: Lives, twins: Twins, death_time: Floats, request: Futur
     gaps = lives.exposure.gaps
     start = gaps.last(gaps.time, 0.0)[lives.history[life]]
     # The open gap is known to outlast its hazard so far; on its own scale it is memoryless.
-    level = lives.gaps[lives.open][life] * frailty
+    level: Floats = lives.gaps[lives.open][life] * frailty
     if chain:
         level = -chain.family.log_conditional(
             a, level, chain.theta[lives.vector[life], state]
@@ -67,7 +67,7 @@ def _count_events(lives: Lives, twins: Twins, death_time: Floats, request: Futur
     ratio = lives.gap_ratio.ravel()[life] * frailty
     for _ in range(limits.EVENTS_A_PATIENT.most):
         vector = lives.vector[life[twin]]
-        b = level + random.exponential(size=len(twin))
+        b: Floats = level + random.exponential(size=len(twin))
         if chain:
             b = chain.family.inverse_conditional(a[twin], b, chain.theta[vector, state])
             state = _choose(chain.transition[vector, state], random)

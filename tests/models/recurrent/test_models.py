@@ -144,6 +144,14 @@ def test_no_frailty_and_no_dependence_are_found_and_said(kind):
     assert kind == "jfm" or "no dependence" in model.notes[2]
 
 
+@pytest.mark.parametrize("seed", [0, 3])
+def test_both_frailties_meet_at_the_boundary_with_psi_free(seed):
+    cohort = dp.simulate_cohort("recurrent", 200, seed, theta=0, frailty_variance=1e-6).cohort
+    normal, gamma = (dp.fit("jfm", cohort, frailty=f, prior=False) for f in ("lognormal", "gamma"))
+    assert estimates(gamma)["estimate"]["frailty", "variance"] < 1e-3
+    assert gamma.log_likelihood == pytest.approx(normal.log_likelihood, abs=0.02)
+
+
 def test_a_negative_dependence_is_found_and_said():
     cohort = dp.simulate_cohort("recurrent", 150, seed=1, family="frank", theta=-4).cohort
     model = dp.fit("jhcm", cohort, family="frank")
