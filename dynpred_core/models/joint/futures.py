@@ -1,31 +1,31 @@
 """Twins: draw b given the history, then the event time and cause, then the markers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.joint.nodes import hazards_at, parts_at, posterior_mode
-from dynpred_core.models.joint.prediction import (
-    HISTORY_TIMES,
-    each_panel,
-    history_hazards,
-    panel_edges,
-)
-from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure, noise_sd
+from dynpred_core.models.joint.structure import GivenMarkers, Patients, noise_sd
+from dynpred_core.models.joint.timeline import Timeline, each_panel
 
-CUTS = (np.arange(1, 32) / 32) ** 1.5  # an event time takes the hazard as level between these
+FINER = 3  # times as many panels as a risk takes, since an event falls evenly within its own
 MOST_ROUNDS = 200
 
 
 def draw_futures(
-    structure: Structure, histories: Histories, parameters: Floats, request: FutureRequest
+    timeline: Timeline, histories: Histories, parameters: Floats, request: FutureRequest
 ) -> Futures:
+    structure = timeline.structure
     given = GivenMarkers(structure, parameters, Patients.of(structure, histories))
-    past = history_hazards(given, histories.landmark, HISTORY_TIMES)
+    past = timeline.history(given, histories.landmark)
     points = _survivors(past.reshape(-1, *past.shape[2:]), request.draws, request.random)
     points = points.reshape(*past.shape[:2], *points.shape[1:])
-    event_time, cause = _events(given, points, histories.landmark, request)
+    times = np.column_stack([request.times, np.maximum(request.times[:, -1], 1)])
+    edges, _ = replace(timeline, panels=FINER * timeline.panels).edges(histories.landmark, times)
+    event_time, cause = _events(given, points, edges, request)
     return Futures(event_time, cause, _markers(given, points, histories, request))
 
 
@@ -56,11 +56,9 @@ def _survivors(log_hazards: Floats, draws: int, random: np.random.Generator) -> 
 
 
 def _events(
-    given: GivenMarkers, points: Floats, landmark: Floats, request: FutureRequest
+    given: GivenMarkers, points: Floats, edges: Floats, request: FutureRequest
 ) -> tuple[Floats, Ints]:
     """The event comes when the cumulative hazard has used up an exponential allowance."""
-    times = np.column_stack([request.times, np.maximum(request.times[:, -1], 1)])
-    edges, _ = panel_edges(given.structure, landmark, times, CUTS)
     shape = (*points.shape[:2], request.draws)
     allowance, pick = request.random.standard_exponential(shape), request.random.random(shape)
     event_time, cause = np.full(shape, np.inf), np.ones(shape, dtype=np.int64)

@@ -1,63 +1,67 @@
 """L = p(y) E[h(T)^δ S(T | b)], the expectation being over b given the markers; and its score."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dynpred_core.arrays import Floats, chunks
 from dynpred_core.models.encoding import Sample
-from dynpred_core.models.joint.nodes import Rule, fitted_frame, normal_nodes
+from dynpred_core.models.joint.nodes import fitted_frame
 from dynpred_core.models.joint.panels import Panels, all_causes
-from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure
+from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure, noise_slope
+from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.numerics.quadrature import normalised
 
-CELLS_A_CHUNK = 200_000
-NUDGE = 1e-6
 
-
-@dataclass(frozen=True)
-class Quadrature:
-    times: int
-    first: int
-    second: int = 0
+class Quadrature(NamedTuple):
+    times: int  # nodes over a patient's follow-up
+    least: int  # `least` and `step` are as in `Frame.rules`
+    step: float
 
 
 # A fit uses one of these and is checked against the next.
-QUADRATURES = (Quadrature(8, 7), Quadrature(14, 15, 5), Quadrature(24, 41, 7))
+QUADRATURES = (
+    Quadrature(8, 7, 0.7),
+    Quadrature(14, 11, 0.45),
+    Quadrature(24, 15, 0.3),
+    Quadrature(40, 21, 0.2),
+)
+CELLS_A_CHUNK, NODES_A_GROUP = 50_000, 30_000
+NUDGE = 1e-6
 
 
 class JointLikelihood:
-    """Each patient's nodes are placed once, at `parameters`, so the scores are exact."""
+    """The nodes stay where `place` put them, so the scores are the exact derivatives."""
 
-    def __init__(
-        self, structure: Structure, sample: Sample, parameters: Floats, fineness: int
-    ) -> None:
-        sizes, patients = QUADRATURES[fineness], Patients.of(structure, sample.histories)
-        rule = normal_nodes(structure.dimension, sizes.first, sizes.second)
-        parts = sizes.times * len(structure.baselines)
-        cells = len(rule.log_weights) + parts * (sizes.first + rule.across.shape[1])
+    def __init__(self, structure: Structure, sample: Sample, fineness: int) -> None:
+        patients, causes = Patients.of(structure, sample.histories), len(structure.baselines)
+        ended = (sample.cause[:, None] == 1 + np.arange(causes)) * 1.0
+        sizes = QUADRATURES[fineness]
+        cells = causes * sizes.times * (structure.dimension + 1)
         self.chunks = [
-            _Chunk(
-                structure,
-                patients.take(rows),
-                sample.time[rows],
-                sample.cause[rows, None] == 1 + np.arange(len(structure.baselines)),
-                Panels.from_entry(structure, sample.time[rows], sizes.times),
-                rule,
-                parameters,
-            )
-            for rows in chunks(len(sample), max(CELLS_A_CHUNK // cells, 32))
+            _Chunk(structure, patients.take(rows), sample.time[rows], ended[rows], sizes)
+            for rows in chunks(len(sample), max(CELLS_A_CHUNK // cells, 100))
         ]
         self.structure, self.weights, encoding = structure, sample.weights, sample.encoding
         self.hazard_terms = patients.hazard_terms
         units = patients.sums.counts @ np.log([marker.scale for marker in encoding.markers])
         self.to_own_units = -units - sample.had_event * np.log(encoding.time_scale)
 
+    def place(self, parameters: Floats) -> Self:
+        """Fit each patient's nodes to their posterior under these parameters."""
+        for chunk in self.chunks:
+            chunk.place(parameters)
+        return self
+
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         values, scores = zip(*(chunk.evaluate(parameters) for chunk in self.chunks), strict=True)
         return np.concatenate(values) + self.to_own_units, np.concatenate(scores)
 
-    def information(self, parameters: Floats) -> Floats:
+    @np.errstate(all="ignore")
+    def information(
+        self, parameters: Floats, on_pass: Callable[[], object] = lambda: None
+    ) -> Floats:
         """The observed information, by differencing the scores.
 
         Covariates act on a patient only by raising a cause's log hazard. So one pass, with that
@@ -66,6 +70,7 @@ class JointLikelihood:
         layout, scores = self.structure.layout, self(parameters)[1]
 
         def fall(direction: Floats) -> Floats:
+            on_pass()
             return (scores - self(parameters + NUDGE * direction)[1]) / NUDGE
 
         rows, places = np.eye(layout.size), np.arange(layout.size)
@@ -78,6 +83,8 @@ class JointLikelihood:
                 np.e
             )
             rows[effects[cause]] = (self.hazard_terms.T * self.weights) @ fall(raised)
+        if not np.isfinite(rows).all():
+            raise NoMaximum(parameters, parameters)
         return (rows + rows.T) / 2
 
 
@@ -87,30 +94,43 @@ class _Chunk:
         structure: Structure,
         patients: Patients,
         time: Floats,
-        ended: np.ndarray,
-        panels: Panels,
-        rule: Rule,
-        parameters: Floats,
+        ended: Floats,
+        sizes: Quadrature,
     ) -> None:
-        self.structure, self.patients, self.panels, self.rule = structure, patients, panels, rule
-        self.ended = ended * 1.0  # (n, K) whether each cause ended the follow-up
+        self.structure, self.patients, self.sizes = structure, patients, sizes
+        self.ended = ended  # (n, K) 1 for the cause that ended the follow-up
+        self.panels = Panels.from_entry(structure, time, sizes.times)
         self.end_features = structure.features(time[:, None])
         self.end_baselines = [baseline.at(time) for baseline in structure.baselines]
-        given = GivenMarkers(structure, parameters, patients)
-        at_risk = all_causes(panels.log_hazards(given))
-        frame = fitted_frame(at_risk, self._event(given)[:, :-1])
-        self.frame, self.log_weights = frame.matrix, frame.log_weights(rule)
+
+    def place(self, parameters: Floats) -> None:
+        given = GivenMarkers(self.structure, parameters, self.patients)
+        self.frame = fitted_frame(
+            all_causes(self.panels.log_hazards(given)), self._event(given)[:, :-1]
+        )
+        self.groups = [*self.frame.rules(self.sizes.least, self.sizes.step, NODES_A_GROUP)]
 
     def evaluate(self, parameters: Floats) -> tuple[Floats, Floats]:
-        given, points = GivenMarkers(self.structure, parameters, self.patients), self.rule.points
+        given, matrix = GivenMarkers(self.structure, parameters, self.patients), self.frame.matrix
         at_risk = self.panels.log_hazards(given)
-        hazards = self.rule.hazards(all_causes(at_risk) @ self.frame)
-        event = np.einsum("ni,nij->nj", self._event(given), self.frame) @ points
-        weights, log_expectation = normalised(self.log_weights + event - hazards.total())
-        # Posterior expectations of [z, 1], and of its product with each part of the hazard.
-        mean = np.einsum("nij,nj->ni", self.frame, weights @ points.T)
-        moments = (self.rule.moments(hazards, weights) @ self.frame.mT).reshape(at_risk.shape)
-        return given.effects.log_density + log_expectation, self._scores(given, mean, moments)
+        parts = all_causes(at_risk) @ matrix
+        event = np.einsum("ni,nij->nj", self._event(given), matrix)
+        # Posterior expectations of [point, 1], and of its product with each part of the hazard.
+        mean, moments, values = np.empty_like(event), np.empty_like(parts), np.empty(len(event))
+        for rows, rule in self.groups:
+            hazards, log_weights = (
+                rule.hazards(parts[rows]),
+                self.frame.take(rows).log_weights(rule),
+            )
+            weights, values[rows] = normalised(
+                log_weights + event[rows] @ rule.points - hazards.total()
+            )
+            mean[rows], moments[rows] = weights @ rule.points.T, rule.moments(hazards, weights)
+        mean, moments = (
+            np.einsum("nij,nj->ni", matrix, mean),
+            (moments @ matrix.mT).reshape(at_risk.shape),
+        )
+        return given.effects.log_density + values, self._scores(given, mean, moments)
 
     def _event(self, given: GivenMarkers) -> Floats:
         """(n, d + 1) the log hazard of the cause that ended follow-up; 0 for the censored."""
@@ -140,7 +160,7 @@ class _Chunk:
         ]
         scores = {
             "paths": by_mean[..., None] * self.patients.path_terms[:, None, None],
-            "noise": by_noise * np.exp(2 * (given.blocks["noise"] - given.mixed.log_noise)),
+            "noise": by_noise * noise_slope(given.blocks["noise"]),
             "spread": by_spread,
             "effects": (self.ended - hazards.sum(-1))[..., None]
             * self.patients.hazard_terms[:, None],

@@ -1,6 +1,9 @@
 """The `joint` kind: its options, its fit, and the check on its quadrature."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
 from typing import ClassVar, Self
 
 import numpy as np
@@ -14,14 +17,23 @@ from dynpred_core.models.joint import prediction, summary
 from dynpred_core.models.joint.findings import marker_notes, path_note
 from dynpred_core.models.joint.futures import draw_futures
 from dynpred_core.models.joint.likelihood import QUADRATURES, JointLikelihood
-from dynpred_core.models.joint.start import TrajectoryForm, chosen_trajectory, starting_parameters
+from dynpred_core.models.joint.start import (
+    TrajectoryForm,
+    approach,
+    chosen_trajectory,
+    starting_parameters,
+)
 from dynpred_core.models.joint.structure import Link, Structure
+from dynpred_core.models.joint.timeline import Timeline
 from dynpred_core.models.likelihood import LikelihoodModel
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.terms import Term, Trend
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
+from dynpred_core.numerics.optimise import Surface
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
+
+OnPass = Callable[[int], object]
 
 MOST_MARKERS = 10
 # A finer quadrature may move the estimates by this many standard errors, all told.
@@ -81,7 +93,7 @@ class Joint(LikelihoodModel[JointOptions]):
     options_type: ClassVar[type[Options]] = JointOptions
 
     structure: Structure
-    fineness: int = 0  # the position in `QUADRATURES` of the rule that the fit needed
+    fineness: int = 0  # how many times the fit had to refine its quadrature
 
     @classmethod
     def estimate(cls, sample: Sample, options: JointOptions, progress: Progress) -> Self:
@@ -94,11 +106,19 @@ class Joint(LikelihoodModel[JointOptions]):
             log_likelihood=np.nan,
             structure=structure,
         )
-        # The second try only places the nodes afresh, which mends a start that was far out.
-        for fineness in (0, *range(len(QUADRATURES) - 1)):
-            model = replace(model, fineness=fineness)
-            model = model.maximised(sample, progress, model.likelihood(sample).information)
-            if checked := model._confirmed(sample):
+        passes, usual = count(), 25 + len(model.parameters)
+
+        def on_pass(*_: object) -> None:
+            progress(float(1 - np.exp(-next(passes) / usual)), "Maximising the likelihood")
+
+        for fineness in range(len(QUADRATURES) - 1):
+            likelihood = JointLikelihood(structure, sample, fineness)
+            near = approach(
+                model._surface(likelihood, sample, on_pass), model.parameters
+            ).parameters
+            model = replace(model, parameters=near, fineness=fineness)
+            information = partial(likelihood.place(near).information, on_pass=on_pass)
+            if checked := model.maximised(sample, on_pass, information)._confirmed(sample, on_pass):
                 found = marker_notes(structure, sample, checked.parameters, checked.covariance)
                 return replace(checked, notes=(path_note(structure, options.trajectory), *found))
         raise FitError(
@@ -107,21 +127,28 @@ class Joint(LikelihoodModel[JointOptions]):
             "the default priors, or the landmark model."
         )
 
-    def _confirmed(self, sample: Sample) -> Self | None:
+    def _surface(self, likelihood: JointLikelihood, sample: Sample, on_pass: OnPass) -> Surface:
+        """The log posterior, with the nodes placed afresh wherever it is asked for."""
+        return Surface(lambda at: likelihood.place(at)(at), sample.weights, self.prior(), on_pass)
+
+    def _confirmed(self, sample: Sample, on_pass: OnPass) -> Self | None:
         """The fit after one Newton step under the next finer rule, unless that step is long."""
-        finer = JointLikelihood(self.structure, sample, self.parameters, self.fineness + 1)
-        values, scores = finer(self.parameters)
-        gradient = sample.weights @ scores + self.prior().gradient(self.parameters)
-        step = self.covariance @ gradient
-        allowed = QUADRATURE_TOLERANCE**2 * max(sample.weights.sum() / LARGE_COHORT, 1)
-        if not gradient @ step < allowed:
+        finer = JointLikelihood(self.structure, sample, self.fineness + 1)
+        point = self._surface(finer, sample, on_pass).at(self.parameters)
+        if not np.isfinite(point.height):
             return None
-        gain = (sample.weights @ scores - gradient / 2) @ step
-        log_likelihood = float(sample.weights @ values + gain)
+        step = self.covariance @ point.gradient
+        if point.gradient @ step > QUADRATURE_TOLERANCE**2 * max(
+            sample.weights.sum() / LARGE_COHORT, 1
+        ):
+            return None
+        log_likelihood = point.log_likelihood + float(
+            (sample.weights @ point.scores - point.gradient / 2) @ step
+        )
         return replace(self, parameters=self.parameters + step, log_likelihood=log_likelihood)
 
     def likelihood(self, sample: Sample) -> JointLikelihood:
-        return JointLikelihood(self.structure, sample, self.parameters, self.fineness)
+        return JointLikelihood(self.structure, sample, self.fineness).place(self.parameters)
 
     def prior(self) -> Prior:
         return self.structure.prior() if self.options.prior else Prior.flat(len(self.parameters))
@@ -138,7 +165,9 @@ class Joint(LikelihoodModel[JointOptions]):
         return prediction.marker_fit(self.structure, self.parameters, histories)
 
     def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
-        return draw_futures(self.structure, histories, parameters, request)
+        return draw_futures(
+            Timeline.of(self.structure, self.parameters), histories, parameters, request
+        )
 
     def terms(self, parameters: Floats) -> list[Term]:
         parts = (summary.hazard_terms, summary.marker_terms, summary.random_effect_terms)

@@ -5,18 +5,22 @@ is fine along its first axis and coarse along the others, and each patient's `Fr
 face their own hazard.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.numerics.quadrature import normal_rule
 
 # Beyond these, a cumulative hazard is as good as none, or as certain.
 LOG_HAZARD_RANGE = (-80.0, 30.0)
 MOST_NEWTON_STEPS = 40
+SIZES = np.array([7, 11, 15, 21, 31, 45, 71, 111, 171])  # of the rules along one axis
+MOST_ACROSS = 21
+FLAT = 0.6  # three nodes can follow a log hazard whose sd is this many steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,11 @@ class Rule:
         """(d + 1, A B) with a last row of ones."""
         first, ones = self.along.repeat(self.across.shape[1], axis=1)
         return np.vstack([first, np.tile(self.across, self.along.shape[1]), ones])
+
+    @cached_property
+    def products(self) -> Floats:
+        """(d + 1, d + 1, A B) of the points' coordinates, two at a time."""
+        return self.points[:, None] * self.points
 
     def hazards(self, log_hazards: Floats) -> "Hazards":
         """At every node, from affine log hazards (..., J, d + 1)."""
@@ -80,7 +89,8 @@ def normal_nodes(dimension: int, first: int, second: int = 0) -> Rule:
     nodes, weights = _stretched_rule(first)
     across, shares = np.empty((0, 1)), np.ones(1)
     if second:
-        across, shares = normal_rule(second)[0][None], normal_rule(second)[1]
+        line, shares = _stretched_rule(second)
+        across = line[None]
     if rest := dimension - 1 - len(across):
         block, within = _small_rule(rest)
         across = np.vstack([across.repeat(len(within), axis=1), np.tile(block, len(shares))])
@@ -94,10 +104,15 @@ def _stretched_rule(size: int) -> tuple[Floats, Floats]:
     """The trapezoid rule after z = 3 sinh(u / 3). It follows a sharp fall in survival better than
     Gauss-Hermite, which spends its nodes on the far tails.
     """
-    even = np.linspace(-1, 1, size) * 2.3 * size**0.17 / 3
+    even = (np.arange(size) - size // 2) * _spacing(size) / 3
     nodes = 3 * np.sinh(even)
     weights = np.cosh(even) * np.exp(-0.5 * nodes**2)
     return nodes, weights / weights.sum()
+
+
+def _spacing(size: Ints | int) -> Floats:
+    """Of the middle nodes. The outermost lie at 3.8 for 7 nodes, and further out for more."""
+    return np.asarray(4.6 * size**0.17 / (size - 1))
 
 
 def _small_rule(dimension: int) -> tuple[Floats, Floats]:
@@ -121,28 +136,53 @@ class Frame:
 
     matrix: Floats  # (n, d + 1, d + 1)
     log_volume: Floats  # (n,)
+    sharpness: Floats  # (n, 2) the sd of the log hazard along the first two axes
 
     @classmethod
     def around(cls, centre: Floats, curvature: Floats, scatter: Floats) -> Self:
-        """Centred and scaled as a posterior is, with the principal axes of `scatter` (n, d, d)."""
+        """Fitted to a posterior's peak, with the principal axes of `scatter` (n, d, d).
+
+        Survival cuts a posterior off on one side and leaves the other long. So the frame narrows
+        only by about the square root of what the curvature at the peak suggests.
+        """
         count, size = centre.shape
-        lower = np.linalg.cholesky(curvature)
+        damping = np.sqrt(np.trace(curvature, axis1=1, axis2=2) - size + 1)[:, None, None]
+        lower = np.linalg.cholesky(np.eye(size) + (curvature - np.eye(size)) / damping)
         whitener = np.linalg.inv(lower)
         scatter = whitener @ scatter @ whitener.mT
         # Rounding must not choose the axes: ties are broken, and signs fixed, the same way always.
         order = np.sqrt(np.arange(size, 0, -1))
         scale = 1e-5 * np.trace(scatter, axis1=1, axis2=2) + 1e-200
-        axes = np.linalg.eigh(scatter / scale[:, None, None] + np.diag(order))[1][..., ::-1]
+        sizes, axes = np.linalg.eigh(scatter / scale[:, None, None] + np.diag(order))
+        sharpness, axes = np.sqrt(sizes[:, :-3:-1] * scale[:, None]), axes[..., ::-1]
         matrix = np.tile(np.eye(size + 1), (count, 1, 1))
         matrix[:, :-1, :-1] = whitener.mT @ (axes * np.copysign(1, order @ axes)[:, None])
         matrix[:, :-1, -1] = centre
-        return cls(matrix, -np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(1))
+        return cls(matrix, -np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(1), sharpness)
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.matrix[rows], self.log_volume[rows], self.sharpness[rows])
+
+    def rules(self, least: int, step: float, cells: int) -> Iterator[tuple[Ints, Rule]]:
+        """Groups of patients, of about `cells` nodes in all, with the rule that each needs.
+
+        Survival falls from 1 to 0 over a few units of log hazard, so neighbouring nodes lie at
+        most `step` of those units apart. The first axis has at least `least` nodes.
+        """
+        needed = SIZES[np.searchsorted(step / _spacing(SIZES[:-1]), self.sharpness)]
+        first = np.maximum(needed[:, 0], least)
+        second = np.minimum(needed[:, 1], MOST_ACROSS) * (self.sharpness[:, 1] > FLAT * step)
+        for sizes in sorted({*zip(first.tolist(), second.tolist(), strict=True)}):
+            rule = normal_nodes(self.matrix.shape[-1] - 1, *sizes)
+            group = np.flatnonzero((first == sizes[0]) & (second == sizes[1]))
+            for part in chunks(len(group), cells // len(rule.log_weights)):
+                yield group[part], rule
 
     def log_weights(self, rule: Rule) -> Floats:
-        """(n, Q) of the moved nodes, for an expectation over a standard normal z."""
-        moved = np.tensordot(self.matrix, rule.points, 1)
-        change = (rule.points**2).sum(0) - np.einsum("ndq,ndq->nq", moved, moved)
-        return np.asarray(rule.log_weights + 0.5 * change + self.log_volume[:, None])
+        """(n, A B) of the moved nodes, for an expectation over a standard normal z."""
+        change = np.eye(self.matrix.shape[-1]) - self.matrix.mT @ self.matrix
+        moved = np.tensordot(change / 2, rule.products, 2)
+        return np.asarray(moved + rule.log_weights + self.log_volume[:, None])
 
 
 def hazards_at(log_hazards: Floats, points: Floats) -> Floats:
@@ -190,6 +230,6 @@ def fitted_frame(log_hazards: Floats, pull: Floats | float = 0.0) -> Frame:
 
 
 def scatter_of(log_hazards: Floats, weights: Floats) -> Floats:
-    """(n, d, d) the directions in which log hazards (n, J, d + 1) vary, under weights (n, J)."""
-    slopes = log_hazards[..., :-1]
-    return np.asarray((slopes.mT * weights[:, None]) @ slopes)
+    """(n, d, d) how log hazards (n, J, d + 1) vary with z, on average over weights (n, J)."""
+    slopes, shares = log_hazards[..., :-1], weights / weights.sum(1, keepdims=True)
+    return np.asarray((slopes.mT * shares[:, None]) @ slopes)

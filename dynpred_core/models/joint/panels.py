@@ -1,25 +1,26 @@
 """The integral of the hazards over time."""
 
+from functools import cache
 from typing import Self
 
 import numpy as np
+from scipy.special import roots_jacobi
 
 from dynpred_core.arrays import Floats
 from dynpred_core.models.joint.structure import GivenMarkers, Structure
-from dynpred_core.numerics.quadrature import unit_rule
 
 NO_HAZARD = 1e-30  # stands in for zero, which has no log
 
 
 class Panels:
-    """Gauss-Legendre nodes in √t, between each patient's edges (n, P + 1).
+    """The nodes of a rule on (0, 1), laid out in √t between each patient's edges (n, P + 1).
 
     The root tames a Weibull hazard at 0. The weights of a panel are scaled to sum to the baseline's
     exact increase over it, so only the markers' part of the hazard is approximated.
     """
 
-    def __init__(self, structure: Structure, edges: Floats, size: int) -> None:
-        nodes, weights = unit_rule(size)
+    def __init__(self, structure: Structure, edges: Floats, rule: tuple[Floats, Floats]) -> None:
+        nodes, weights = rule
         ends = np.sqrt(edges)[..., None]
         root = np.maximum(ends[:, :-1] + np.diff(ends, axis=1) * nodes, NO_HAZARD)  # (n, P, size)
         self.weights = root * weights
@@ -31,7 +32,7 @@ class Panels:
         """From 0 to each patient's `end` (n,), with about `size` nodes unless a baseline jumps."""
         cuts = jumps(structure)
         edges = np.minimum(np.concatenate([[0], cuts, [np.inf]]), end[:, None])
-        return cls(structure, edges, size // 2 if len(cuts) else size)
+        return cls(structure, edges, _radau_rule(size // 2 if len(cuts) else size))
 
     def log_hazards(self, given: GivenMarkers) -> Floats:
         """(..., n, K, G, d + 1) the log of each node's part in each cumulative hazard."""
@@ -61,6 +62,16 @@ class Panels:
         """(..., n, P, size) each node's share of its panel."""
         rough = self.weights * np.exp(np.maximum(log_baseline, -100))
         return np.asarray(rough / np.einsum("...g->...", rough)[..., None])
+
+
+@cache
+def _radau_rule(size: int) -> tuple[Floats, Floats]:
+    """Gauss-Radau on (0, 1], whose last node is the end itself.
+
+    With no node there, a fit could raise the hazard at each event at no cost in survival.
+    """
+    nodes, weights = roots_jacobi(size - 1, 1, 0)
+    return np.append((nodes + 1) / 2, 1), np.append(weights / (1 - nodes) / 2, size**-2.0)
 
 
 def all_causes(parts: Floats) -> Floats:

@@ -6,8 +6,17 @@ import numpy as np
 
 from dynpred_core.arrays import Floats, weighted_quantile
 from dynpred_core.models.encoding import Sample
-from dynpred_core.models.joint.structure import LEAST_NOISE, Structure, Trajectory
-from dynpred_core.numerics.mixed import starting_model
+from dynpred_core.models.joint.structure import (
+    LEAST_NOISE,
+    Structure,
+    Trajectory,
+    marker_prior,
+    noise_sd,
+    noise_slope,
+)
+from dynpred_core.numerics.blocks import Blocks
+from dynpred_core.numerics.mixed import MixedModel, starting_model
+from dynpred_core.numerics.optimise import Point, Surface, ascend
 from dynpred_core.numerics.quadrature import unit_rule
 
 TrajectoryForm = Literal["auto", "linear", "spline"]
@@ -15,6 +24,7 @@ TrajectoryForm = Literal["auto", "linear", "spline"]
 LINE = Trajectory(np.array([0.0, 1.0]))
 KNOT_LEVELS = (0.5, 0.95)  # of the visit times after entry
 LEAST_KNOT_GAP = 0.02
+CLEAR_GAIN = 10.0  # in BIC
 MOST_CURVED_MARKERS = 2  # with more, curves double the work for little gain
 
 
@@ -31,19 +41,36 @@ def spline_trajectory(sample: Sample) -> Trajectory | None:
 
 
 def chosen_trajectory(sample: Sample, form: TrajectoryForm) -> Trajectory:
-    """Under "auto", curves if the markers are few and their BIC prefers them."""
+    """Under "auto", curves if the markers are few and their BIC clearly prefers them."""
     few = len(sample.encoding.markers) <= MOST_CURVED_MARKERS
     spline = spline_trajectory(sample) if form == "spline" or (form == "auto" and few) else None
     if spline is None or form == "spline":
         return spline or LINE
-    return min((LINE, spline), key=lambda trajectory: _marker_bic(sample, trajectory))
+    return spline if _marker_bic(sample, LINE) - _marker_bic(sample, spline) > CLEAR_GAIN else LINE
 
 
 def _marker_bic(sample: Sample, trajectory: Trajectory) -> float:
+    """Of the mixed model alone. EM stops too far short for a comparison, so it is climbed on."""
     sums = trajectory.sums(sample.histories)
-    model = starting_model(sums, sample.weights, trajectory.size)
-    penalty = (model.coefficients.size + model.spread.size) * np.log(sample.weights.sum())
-    return float(penalty - 2 * sample.weights @ model.posterior(sums).log_density)
+    start = starting_model(sums, sample.weights, trajectory.size)
+    layout = Blocks(
+        paths=start.coefficients.shape, noise=start.log_noise.shape, spread=start.spread.shape
+    )
+
+    def likelihood(parameters: Floats) -> tuple[Floats, Floats]:
+        paths, noise, spread = layout.split(parameters).values()
+        model = MixedModel(paths, np.log(noise_sd(noise)), spread)
+        effects = model.posterior(sums)
+        by_paths, by_noise, by_spread = model.scores(sums, effects.mean, effects.covariance)
+        scores = (by_paths.reshape(len(sample), -1), by_noise * noise_slope(noise), by_spread)
+        return effects.log_density, np.hstack(scores)
+
+    prior = marker_prior(start.coefficients.size, *start.coefficients.shape[1:])
+    surface = Surface(likelihood, sample.weights, prior, lambda passes: None)
+    top = approach(
+        surface, np.concatenate([start.coefficients.ravel(), start.log_noise, start.spread])
+    )
+    return float(layout.size * np.log(sample.weights.sum()) - 2 * top.log_likelihood)
 
 
 def starting_parameters(structure: Structure, sample: Sample) -> Floats:
@@ -85,6 +112,12 @@ def starting_parameters(structure: Structure, sample: Sample) -> Floats:
             "baselines": np.concatenate([baseline.level(rate) for baseline, rate in levels]),
         }
     )
+
+
+def approach(surface: Surface, start: Floats) -> Point:
+    """A point within about a standard error of the maximum, if a few dozen steps can reach one."""
+    point = surface.at(start)
+    return ascend(surface, point, None, 0.5, 40) if np.isfinite(point.height) else point
 
 
 def _poisson_fit(design: Floats, exposure: Floats, at_events: Floats) -> Floats:

@@ -87,9 +87,7 @@ class Structure:
     def prior(self) -> Prior:
         size = {name: place.stop - place.start for name, place in self.layout.slices.items()}
         return Prior.joined(
-            Prior.normal(size["paths"], PATH_SD),
-            Prior.normal(size["noise"], LOG_NOISE_SD, LOG_NOISE_MEAN),
-            spread_prior(self.dimension),
+            marker_prior(size["paths"], self.markers, self.trajectory.size),
             Prior.normal(size["effects"] + size["links"], COEFFICIENT_SD),
             *(baseline.prior() for baseline in self.baselines),
         )
@@ -131,6 +129,20 @@ class Patients:
 def noise_sd(noise: Floats) -> Floats:
     """The sd of a measurement about its path, from its parameter."""
     return np.asarray(np.hypot(LEAST_NOISE, np.exp(noise)))
+
+
+def noise_slope(noise: Floats) -> Floats:
+    """The derivative of the log of `noise_sd`."""
+    return np.asarray(1 - (LEAST_NOISE / noise_sd(noise)) ** 2)
+
+
+def marker_prior(coefficients: int, markers: int, size: int) -> Prior:
+    """On the mean paths, the noise and the spread, for paths of `size` terms each."""
+    return Prior.joined(
+        Prior.normal(coefficients, PATH_SD),
+        Prior.normal(markers, LOG_NOISE_SD, LOG_NOISE_MEAN),
+        spread_prior(markers * size),
+    )
 
 
 class GivenMarkers:
