@@ -16,6 +16,7 @@ from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import Spec
 from dynpred_core.storage import Project, load, save
+from dynpred_core.ui import capacity
 from dynpred_core.ui.fitting import Request, remember, resamples
 from dynpred_core.ui.widgets import errors_shown, escape, file_name, key
 from dynpred_core.ui.workspace import Workspace
@@ -88,15 +89,18 @@ def check_model(model: AnyModel, cohort: Cohort, cause: int | None) -> str | Non
 
 
 def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
-    workspace.reserve(_size(model))
+    if len(workspace.models) >= capacity.MODELS_A_WORKSPACE:
+        raise DataError(f"The limit is {len(workspace.models)} models at once. Remove one first.")
+    marks = itertools.chain(["saved"], (f"saved {number}" for number in itertools.count(2)))
+    names = (f"{model.about.short_title} ({mark})" for mark in marks)
+    name = next(name for name in names if name not in workspace.models)
+    workspace.reserve(name, _size(model))
     window = getattr(model.options, "window", None)
     if window and not workspace.models and not workspace.jobs.running():
         cause, _, censored = workspace.question
         own = convert(window, model.encoding.time_unit, cohort.time_unit)
         workspace.set_question(cause, own, censored)
-    marks = itertools.chain(["saved"], (f"saved {number}" for number in itertools.count(2)))
-    names = (f"{model.about.short_title} ({mark})" for mark in marks)
-    workspace.put_model(next(name for name in names if name not in workspace.models), model)
+    workspace.put_model(name, model)
 
 
 def _size(model: AnyModel) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.errors import DataError
 from dynpred_core.evaluation import Validation, default_window
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.ui import capacity
@@ -28,7 +27,7 @@ class Workspace:
     def clear(self) -> None:
         self.source: Cohort | None = None  # as it was read
         self.cohort: Cohort | None = None  # as it is analysed: other causes may be censored
-        self.size = 0  # in bytes, of the cohort and of the models that came from files
+        self._sizes: dict[str, int] = {}  # in bytes, of whatever came from files
         self.cause: int | None = None  # the outcome to predict; None is the first of any
         self.window = 1.0  # how far ahead, in the cohort's time unit
         self.patient: Any = None  # the id of the patient on screen
@@ -46,11 +45,10 @@ class Workspace:
 
     def set_cohort(self, cohort: Cohort, window: float | None = None, beside: int = 0) -> None:
         """Start afresh with this cohort, if there is room for it and for `beside` more bytes."""
-        tables = (cohort.patients, cohort.visits, cohort.events, *(r.rows for r in cohort.repairs))
-        size = beside + sum(int(table.memory_usage(deep=True).sum()) for table in tables)
+        size = _size(cohort) + beside
         self._admit(self, size)
         self.clear()
-        self.source, self.cohort, self.size = cohort, cohort, size
+        self.source, self.cohort, self._sizes = cohort, cohort, {"": size}
         self.window = window or default_window(cohort)
 
     def set_question(self, cause: int | None, window: float, censor_others: bool = False) -> None:
@@ -80,12 +78,20 @@ class Workspace:
             self.models = {name: m for name, m in self.models.items() if name not in dropped}
             self.validation, self._cache = None, {}
 
-    def reserve(self, size: int) -> None:
-        """Make room for one more model from a file, or raise."""
-        if len(self.models) >= capacity.MODELS_A_WORKSPACE:
-            raise DataError(f"The limit is {len(self.models)} models at once. Remove one first.")
-        self._admit(self, self.size + size)
-        self.size += size
+    def keep_cohort(self, name: str, cohort: Cohort) -> None:
+        """Put a page's further cohort in `kept`, if there is room."""
+        self.reserve(name, _size(cohort))
+        self.kept[name] = cohort
+
+    def reserve(self, name: str, size: int) -> None:
+        """Count something from a file against the server's memory, or raise."""
+        sizes = self._sizes | {name: size}
+        self._admit(self, sum(sizes.values()))
+        self._sizes = sizes
+
+    @property
+    def size(self) -> int:
+        return sum(self._sizes.values())
 
     @property
     def recommended(self) -> str | None:
@@ -100,6 +106,11 @@ class Workspace:
         for oldest in list(cache)[: -capacity.CACHED_RESULTS]:
             cache.pop(oldest, None)
         return cast(Result, result)
+
+
+def _size(cohort: Cohort) -> int:
+    tables = (cohort.patients, cohort.visits, cohort.events, *(r.rows for r in cohort.repairs))
+    return sum(int(table.memory_usage(deep=True).sum()) for table in tables)
 
 
 def by_standing(models: dict[str, AnyModel]) -> list[str]:

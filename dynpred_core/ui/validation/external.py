@@ -20,7 +20,7 @@ def external_cohort(workspace: Workspace) -> Cohort | None:
     test: Cohort | None = workspace.kept.get(KEPT)
     if test is None:
         # No layout is passed on: another hospital may use other units and status codes.
-        upload_panel("external", partial(workspace.kept.__setitem__, KEPT), "Test on this cohort")
+        upload_panel("external", partial(workspace.keep_cohort, KEPT), "Test on this cohort")
         return None
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{escape(test.description.title)}**: {escape(outcome_sentence(test))}")
