@@ -69,7 +69,7 @@ class Cox(Model[CoxOptions]):
             options=options,
             encoding=sample.encoding,
             parameters=parameters_of(fits),
-            covariance=rows.covariance(fits, sample.weights),
+            covariance=rows.covariance(fits, sample.weights, ridge),
             log_likelihood=sum(fit.log_likelihood for fit in fits),
             notes=(note,) if shrunk else (),
             steps=StepHazards.of(rows),
@@ -121,7 +121,9 @@ def entry_design(histories: Histories) -> Floats:
 def _rows(sample: Sample) -> Rows:
     patients, causes = np.arange(len(sample)), len(sample.encoding.causes)
     names = (*sample.encoding.terms, *(marker.term for marker in sample.encoding.markers))
-    return Rows(entry_design(sample.histories), patients, sample.time, sample.cause, causes, names=names)
+    return Rows(
+        entry_design(sample.histories), patients, sample.time, sample.cause, causes, names=names
+    )
 
 
 def _automatic_ridge(rows: Rows, weights: Floats) -> Floats:

@@ -67,17 +67,31 @@ class Rows:
             self, **{name: each[chosen] for name, each in arrays.items() if each is not None}
         )
 
-    def covariance(self, fits: list[CoxFit], weights: Floats) -> Floats:
+    def repeats(self, weights: Floats) -> Floats:
+        """(K, 1) in how many rows an average event of each cause is counted."""
+        repeats = np.ones((self.causes, 1))
+        for k in range(self.causes):
+            if len(ended := self.patient[self.cause == k + 1]):
+                repeats[k] = weights[ended].sum() / weights[np.unique(ended)].sum()
+        return repeats
+
+    def covariance(self, fits: list[CoxFit], weights: Floats, ridge: Floats) -> Floats:
         """Of all the coefficients: clustered by patient, if any patient has several rows."""
+        inverse = np.asarray(block_diag(*(fit.covariance for fit in fits)))
         if np.bincount(self.patient).max() == 1:
-            return np.asarray(block_diag(*(fit.covariance for fit in fits)))
+            return inverse
         influence = np.hstack(
             [
                 cluster_scores(sets, self.x, fit, self.patient, len(weights)) @ fit.covariance
                 for sets, fit in zip(self.risk_sets, fits, strict=True)
             ]
         )
-        return np.asarray((influence.T * weights) @ influence)
+        return sandwich(inverse, influence, weights, ridge * self.repeats(weights))
+
+
+def sandwich(inverse: Floats, influence: Floats, weights: Floats, precision: Floats) -> Floats:
+    """The clustered covariance, plus the prior's share: alone, it makes a shrunk effect certain."""
+    return np.asarray((influence.T * weights) @ influence + (inverse * precision.ravel()) @ inverse)
 
 
 def parameters_of(fits: list[CoxFit]) -> Floats:

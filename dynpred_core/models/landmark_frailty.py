@@ -18,6 +18,7 @@ from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.encoding import Sample
+from dynpred_core.models.hazards import sandwich
 from dynpred_core.models.landmark import Landmark, LandmarkOptions
 from dynpred_core.models.options import About, Options
 from dynpred_core.numerics.cox import RiskSets, breslow, fit_cox
@@ -198,9 +199,8 @@ class _Stacks:
         if not clustered:
             return inverse
         influence, weights = np.hstack(influences)[:, order], fits[0].weights
-        # The sandwich alone would make a heavily shrunk effect look certain.
-        shrinkage = (inverse * (self.ridge * self._repeats(weights)).ravel()) @ inverse
-        return np.asarray((influence.T * weights) @ influence + shrinkage)
+        repeats = np.array([rows.repeats(weights) for rows in self.stacks])
+        return sandwich(inverse, influence, weights, self.ridge * repeats)
 
     def best_variance(self, sample: Sample, progress: Progress) -> float:
         """The one with the highest cross-validated partial likelihood; the smallest, if tied."""
@@ -235,15 +235,6 @@ class _Stacks:
             for rows, by_cause in zip(self.stacks, effects, strict=True)
             for sets, own in zip(rows.risk_sets, by_cause, strict=True)
         )
-
-    def _repeats(self, weights: Floats) -> Floats:
-        """(F, K, 1) how many times each fit counts an average event."""
-        repeats = np.ones((*self.ridge.shape[:2], 1))
-        for fit, k in np.ndindex(repeats.shape[:2]):
-            ended = self.stacks[fit].patient[self.stacks[fit].cause == k + 1]
-            if len(ended):
-                repeats[fit, k] = weights[ended].sum() / weights[np.unique(ended)].sum()
-        return repeats
 
     def _effects(self, fits: list[FrailtyFit]) -> Floats:
         """(F, K, p)"""

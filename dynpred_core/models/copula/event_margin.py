@@ -13,10 +13,10 @@ from dynpred_core.models.copula.options import CopulaOptions
 from dynpred_core.models.copula.stages import Stage
 from dynpred_core.models.encoding import Encoding, Sample
 from dynpred_core.models.likelihood import COEFFICIENT_SD
+from dynpred_core.models.proportional import hazard_likelihood, hazard_start
 from dynpred_core.models.terms import Term, baseline_terms, covariate_terms
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.cox import RiskSets, breslow, cluster_scores, fit_cox, refit_cox
-from dynpred_core.numerics.optimise import Likelihood
 from dynpred_core.numerics.prior import Prior
 
 
@@ -66,11 +66,10 @@ class SmoothFit:
         self.x, self.owner = sample.histories.covariates, owner
         self.at_end, self.at_visit = baseline.at(sample.time), baseline.at(time)
         count, weights = self.x.shape[1], sample.weights
-        rate = float(weights @ sample.had_event / (weights @ sample.time))
-        start = np.append(np.zeros(count), baseline.level(rate))
+        start = hazard_start(sample, baseline)
         weak = Prior.joined(Prior.normal(count, COEFFICIENT_SD), baseline.prior())
         self.stage = Stage.fit(
-            self._likelihood(sample),
+            hazard_likelihood(sample, baseline),
             start,
             weights,
             weak if prior else Prior.flat(len(start)),
@@ -98,22 +97,6 @@ class SmoothFit:
         by_own = by_own - self.at_visit.cumulative_gradient(own)
         by_own *= np.exp(self.x @ effects)[self.owner, None]
         return np.asarray(self.influence @ (np.hstack([by_effects, by_own]).T @ loadings))
-
-    def _likelihood(self, sample: Sample) -> Likelihood:
-        x, event, at = self.x, sample.had_event * 1.0, self.at_end
-        log_unit = np.log(sample.encoding.time_scale)
-
-        def evaluate(parameters: Floats) -> tuple[Floats, Floats]:
-            effects, own = parameters[: x.shape[1]], parameters[x.shape[1] :]
-            predictor = x @ effects
-            risk = np.exp(predictor)
-            hazard = risk * at.cumulative(own)
-            by_own = event[:, None] * at.log_hazard_gradient(own)
-            by_own -= risk[:, None] * at.cumulative_gradient(own)
-            values = event * (at.log_hazard(own) + predictor - log_unit) - hazard
-            return values, np.hstack([x * (event - hazard)[:, None], by_own])
-
-        return evaluate
 
 
 class CoxFit:

@@ -51,7 +51,7 @@ class Landmark(Model[LandmarkOptions]):
             ridges.append(ridge_for(stacking, rows, weights, covariates, options.ridge))
             own = rows.fit(weights, ridges[-1])
             fits += own
-            covariances.append(rows.covariance(own, weights))
+            covariances.append(rows.covariance(own, weights, ridges[-1]))
         notes = [f"{stacking.grid.in_words(sample.encoding)}."]
         if options.ridge != 0:
             notes.append("Effects are shrunk towards none, to predict better for new patients.")

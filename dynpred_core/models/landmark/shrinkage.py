@@ -35,9 +35,7 @@ def ridge_for(
         ]
     )
     penalties = []
-    for sets in rows.risk_sets:
-        with_event = rows.patient[sets.event]
-        repeats = weights[with_event].sum() / (weights[np.unique(with_event)].sum() or 1) or 1
+    for sets, repeats in zip(rows.risk_sets, rows.repeats(weights), strict=True):
         pilot_ridge = repeats * precisions[len(precisions) // 3]
         pilot = fit_cox(sets, rows.x, weights[rows.patient], pilot_ridge)
         # The quadratic approximation about the pilot fit gives each marginal likelihood.
