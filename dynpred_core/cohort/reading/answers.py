@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypedDict, get_args
+from typing import Any, TypedDict, get_args, get_origin
 
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.layout import (
@@ -41,8 +41,11 @@ class Answers(TypedDict, total=False):
 
 
 def check_keywords(answers: Answers) -> None:
-    for keyword in answers:
+    for keyword, answer in answers.items():
         _choice(keyword, Answers.__annotations__, "keyword")
+        by_name = get_origin(Answers.__annotations__[keyword]) is Mapping
+        if by_name and not isinstance(answer, Mapping):
+            raise DataError(f"'{keyword}' must be a dict, with an answer for each name or value.")
 
 
 def chosen_roles(answers: Answers, places: list[Place]) -> dict[Place, Role]:
@@ -86,7 +89,7 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
             answers["decimal_mark"], get_args(DecimalMark)[2:], "decimal mark"
         )
     changes["recurrent_event"] = answers.get("recurrent_event", layout.recurrent_event)
-    changes["all_event_free"] = answers.get("all_event_free", layout.all_event_free)
+
     return replace(layout.changed(change), **changes)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.layout import ROW_TIMES, Column, Role, TableLayout
-from dynpred_core.cohort.reading.statuses import is_flag
 from dynpred_core.cohort.reading.tables import Table
 
 
@@ -38,6 +37,13 @@ class Draft:
     def layout(self) -> TableLayout:
         columns = {heading: self.columns[heading] for heading in self.cells}
         return TableLayout(self.table.name, columns, self.table.instrument)
+
+    def alike(self, other: "Draft") -> bool:
+        """Whether two tables hold the same columns. A REDCap export's parts only seem to."""
+        return (
+            self.cells.keys() == other.cells.keys()
+            and self.table.instrument == other.table.instrument
+        )
 
     @property
     def free(self) -> list[str]:
@@ -89,7 +95,7 @@ class Draft:
 
     def times(self) -> list[str]:
         """The free columns that plainly hold times or dates."""
-        return [name for name in self.free if name in self.table.dated or self._is_time(name)]
+        return [name for name in self.free if name in self.table.dated or self.is_time(name)]
 
     def possible_times(self) -> list[str]:
         """Also those such as `relapse_time`, which could as well be `prothrombin_time`."""
@@ -97,17 +103,15 @@ class Draft:
         vague = (k for k in vague if not (words.says(k, words.FIXED) or self._calendar_year(k)))
         return list(dict.fromkeys([*self.times(), *vague]))
 
-    def _is_time(self, heading: str) -> bool:
+    def is_time(self, heading: str) -> bool:
+        """`survival` and `os` name a time or a status, as their values show."""
         cells = self.cells[heading]
         if not words.is_time(heading) or self._calendar_year(heading):
             return False
-        if words.says(heading, words.TIME):
-            return True
-        return (
-            cells.numeric
-            and not (words.is_status(heading) and is_flag(cells))
-            and not words.says(heading, words.STATUS)
+        status = words.says(heading, words.STATUS) or (
+            words.is_status(heading) and cells.distinct <= 3
         )
+        return words.says(heading, words.TIME) or (cells.numeric and not status)
 
     def _calendar_year(self, heading: str) -> bool:
         if words.unit_in(heading) != "years" or not self.cells[heading].numeric:

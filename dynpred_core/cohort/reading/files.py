@@ -20,6 +20,7 @@ import pyarrow.compute as pc
 
 from dynpred_core import limits
 from dynpred_core.archives import megabytes
+from dynpred_core.arrays import Ints
 from dynpred_core.cohort.reading.cells import MISSING, Texts
 from dynpred_core.cohort.reading.sizes import check_shape, check_workbook
 from dynpred_core.cohort.tidy import level_name
@@ -38,6 +39,7 @@ STATISTICAL = {
 }
 SAS_LABELS = ".sas7bcat"
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *WORKBOOKS, ".parquet", *STATISTICAL, SAS_LABELS)
+TOO_WIDE = "Row {} has more cells than the header. Check its separators and decimal commas."
 TOP_ROWS = 50  # the header is among these
 
 
@@ -47,7 +49,7 @@ class Grid:
     columns: list[Texts]
     headings: list[str] | None = None  # None if they are somewhere among the rows
     separator: str = ""  # blank for a format that stores numbers as numbers
-    short_rows: Sequence[int] = ()
+    widths: Ints | None = None  # of each row of text, as it was written
     labels: dict[str, str] = field(default_factory=dict)
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -131,8 +133,9 @@ def _delimited(name: str, content: bytes) -> Grid:
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    short = [row for row, cells in uneven.items() if len(cells) < width]
-    return Grid(name, _with_rows(table, uneven).columns, separator=separator, short_rows=short)
+    widths = np.full(len(table) + len(uneven), width)
+    widths[list(uneven)] = list(map(len, uneven.values()))
+    return Grid(name, _with_rows(table, uneven).columns, separator=separator, widths=widths)
 
 
 def _separator(top: str) -> tuple[str, int]:
@@ -154,7 +157,7 @@ def _with_rows(table: pa.Table, uneven: dict[int, list[str]]) -> pa.Table:
     width = table.num_columns
     for row, cells in uneven.items():
         if any(cell.strip() for cell in cells[width:]):
-            raise DataError(f"Row {row + 1} has more cells than the header. Check its separators.")
+            raise DataError(TOO_WIDE.format(row + 1))
     columns = zip(*((cells + [""] * width)[:width] for cells in uneven.values()), strict=True)
     table = pa.concat_tables([table, pa.table(list(map(list, columns)), schema=table.schema)])
     places = np.append(np.delete(np.arange(len(table)), list(uneven)), list(uneven))
@@ -191,7 +194,8 @@ def _parquet(name: str, content: bytes) -> Grid:
         for each in table.schema
         if pa.types.is_dictionary(each.type) and each.type.ordered and len(table)
     }
-    return Grid(name, list(map(_as_text, table.columns)), table.column_names, orders=orders)
+    headings = [re.sub(r"^__index_level_\d+__$", "", heading) for heading in table.column_names]
+    return Grid(name, list(map(_as_text, table.columns)), headings, orders=orders)
 
 
 def _statistical(name: str, content: bytes, suffix: str, catalogues: list[File]) -> Grid:

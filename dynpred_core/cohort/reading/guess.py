@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.draft import Draft
-from dynpred_core.cohort.reading.guess_status import guess_status, status_rank
+from dynpred_core.cohort.reading.guess_status import NAMED, guess_status, status_rank
 from dynpred_core.cohort.reading.guess_times import (
     guess_lone_visit_time,
     guess_patient_times,
@@ -18,7 +18,7 @@ from dynpred_core.cohort.reading.guess_wide import guess_event_columns, guess_wi
 from dynpred_core.cohort.reading.layout import Column, Layout, Role
 from dynpred_core.cohort.reading.leaks import in_step
 from dynpred_core.cohort.reading.levels import MOST_LEVELS
-from dynpred_core.cohort.reading.statuses import is_flag
+from dynpred_core.cohort.reading.statuses import MOST_VALUES, is_flag
 from dynpred_core.cohort.reading.tables import UNNAMED, Table
 
 ENOUGH_PATIENTS = 10  # to believe that a column is constant by nature, not by chance
@@ -47,7 +47,7 @@ def guess_roles(tables: list[Table], chosen: dict[tuple[str, str], Role]) -> Lay
     main = guess_status(drafts) or _table_of_deaths(drafts)
     guess_patient_times(drafts, main)
     for draft in sorted(drafts, key=lambda draft: (draft is not main, draft.repeated)):
-        if draft is not main and draft.cells.keys() == main.cells.keys():
+        if draft is not main and draft.alike(main):
             draft.columns = dict(main.columns)  # more patients, from another site or year
         elif draft is not main and len(drafts) > 1:
             guess_lone_visit_time(draft)
@@ -97,33 +97,20 @@ def _could_be_id(draft: Draft, heading: str) -> bool:
 def _unnamed_id(draft: Draft, drafts: list[Draft]) -> str | None:
     """The column that holds another table's ids, or else a first column that could be an id."""
     times = draft.possible_times()
-    possible = [
-        k
-        for k in draft.free
-        if k not in times and _could_be_id(draft, k) and not status_rank(draft, k)
-    ]
-    known = [each.cells[name].texts for each in drafts for name in each.having("id")]
-    if known:
-        share = {
-            k: pc.mean(pc.is_in(draft.cells[k].texts, known[0])).as_py() or 0 for k in possible
-        }
-        return next((name for name in possible if share[name] > 0.5), None)
-    leading = [name for name in list(draft.cells)[:2] if name in possible]
-    for name in sorted(leading, key=lambda name: name.startswith(UNNAMED)):
-        cells = draft.cells[name]
-        runs = 1 + np.count_nonzero(np.diff(cells.codes))
-        first = name == next(k for k in draft.cells if not k.startswith(UNNAMED) or k == name)
-        grouped = runs == len(cells.texts) and (
-            len(times) > 1 or runs == len(draft.table) or len(drafts) > 1
-        )
-        if (
-            first
-            and times
-            and not words.says(name, words.FIXED)
-            and (grouped or (cells.distinct > 20 and not cells.numeric))
-        ):
-            return name
-    return None
+    possible = [k for k in draft.free if k not in times and not status_rank(draft, k)]
+    possible = [k for k in possible if _could_be_id(draft, k) and not words.says(k, words.FIXED)]
+    if known := [each.cells[name].texts for each in drafts for name in each.having("id")]:
+        shares = {k: pc.mean(pc.is_in(draft.cells[k].texts, known[0])).as_py() for k in possible}
+        return next((name for name, share in shares.items() if share and share > 0.5), None)
+    first = next((name for name in draft.cells if not name.startswith(UNNAMED)), None)
+    if not times or first not in possible:
+        return None
+    cells = draft.cells[first]
+    runs = 1 + np.count_nonzero(np.diff(cells.codes))
+    grouped = runs == len(cells.texts) and (
+        runs == len(draft.table) or len(times) + len(drafts) > 2
+    )
+    return first if grouped or (cells.distinct > MOST_VALUES and not cells.numeric) else None
 
 
 def _table_of_deaths(drafts: list[Draft]) -> Draft:
@@ -189,7 +176,7 @@ def _predictor(draft: Draft, heading: str, drafts: list[Draft], main: bool) -> C
                 return Column("ignore", reason="another table has it")
         elif fixed or main or enough:
             return Column("covariate")
-    if status_rank(draft, heading) >= 2:
+    if status_rank(draft, heading) >= NAMED:
         return Column("ignore", reason="it is a second status")
     if _is_interval_length(draft, heading):
         return Column("ignore", reason="it gives away when the interval ends")

@@ -21,39 +21,34 @@ from dynpred_core.cohort.reading.statuses import (
     values_in,
 )
 
+NAMED = 2  # the rank of a column that is named as a status
 _TELLING = words.vocabulary("alive dead died death deceased censored")
 
 
 def status_rank(draft: Draft, heading: str) -> float:
     """How surely a column is the status, by its heading and values; 0 for not at all."""
     cells = draft.cells[heading]
-    if cells.distinct > MOST_VALUES or heading in draft.table.dated:
+    if cells.distinct > MOST_VALUES or heading in draft.table.dated or draft.is_time(heading):
         return 0
-    values, flag = values_in(cells), is_flag(cells)
+    if cells.numeric and (cells.numbers() % 1 > 0).any():
+        return 0
+    values, flag, own = values_in(cells), is_flag(cells), words.subject(heading)
     coded = all(value.isdigit() and len(value) == 1 for value in values)
-    if cells.numeric and not all(
-        value.lstrip("-").isdigit() for value in values if value[-1].isdigit()
-    ):
-        return 0
-    times = [
-        words.subject(name)
-        for name in draft.cells
-        if name != heading and words.says(name, words.TIME)
-    ]
-    own = words.subject(heading)
+    worded = any(words.says(value, _TELLING) for value in values)
+    times = [words.subject(k) for k in draft.cells if words.says(k, words.TIME)]
     paired = any(own & other for other in times) and not words.says(heading, words.TIME)
-    worded = any(_TELLING.intersection(words.tokens(value)) for value in values)
-    if words.is_status(heading) and (
-        flag
-        or not words.is_time(heading)
-        or (words.says(heading, words.STATUS) and not words.says(heading, words.TIME))
-    ):
-        plain_pair = not own and set() in times
-        fatal = flag and words.says(heading, words.DEATH)
-        return 2 + 3 * worded + coded / 4 + 1.5 * paired + 0.75 * plain_pair + fatal / 2
-    if paired and ((words.says(heading, words.OUTCOME) and coded) or (flag and own in times)):
-        return 1.0
-    return 2.5 * (worded and any(known_meaning(value) == CENSORED for value in values))
+    if words.is_status(heading):
+        evidence = (
+            (3, worded),  # alive, dead
+            (1.5, paired),  # os_status beside os_months
+            (0.75, not own and set() in times),  # status beside time
+            (0.5, flag and words.says(heading, words.DEATH)),
+            (0.25, coded),
+        )
+        return NAMED + sum(weight for weight, holds in evidence if holds)
+    if worded and CENSORED in map(known_meaning, values):
+        return NAMED + 0.5
+    return float(paired and coded and (words.says(heading, words.OUTCOME) or own in times))
 
 
 def guess_status(drafts: list[Draft]) -> Draft | None:
@@ -105,7 +100,7 @@ def _marks_recurrences(draft: Draft, heading: str) -> bool:
 def _lists_events(draft: Draft, heading: str, main: Draft) -> bool:
     """An `event` flag with a time, in a table unlike the one that holds the outcome."""
     flag = is_flag(draft.cells[heading]) and words.says_only(heading, words.RECURRENCE)
-    return flag and bool(draft.having(*ROW_TIMES)) and draft.cells.keys() != main.cells.keys()
+    return flag and bool(draft.having(*ROW_TIMES)) and not draft.alike(main)
 
 
 def _give_recurrent(draft: Draft, heading: str) -> None:

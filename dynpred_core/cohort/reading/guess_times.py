@@ -6,7 +6,7 @@ import numpy as np
 
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.draft import Draft
-from dynpred_core.cohort.reading.layout import ROW_TIMES
+from dynpred_core.cohort.reading.layout import ROW_TIMES, Role
 from dynpred_core.cohort.reading.statuses import (
     GENERIC,
     cause_named_by,
@@ -15,6 +15,8 @@ from dynpred_core.cohort.reading.statuses import (
 )
 
 MOST_CANDIDATES = 6
+_ENDS = words.FOLLOW_UP | words.DEATH | words.STOP - {"to"}
+_NOT_ENTRY = words.BIRTH | _ENDS - {"follow", "fu", "followup"}
 
 
 def guess_row_times(draft: Draft, *, has_status: bool) -> None:
@@ -41,22 +43,19 @@ def guess_row_times(draft: Draft, *, has_status: bool) -> None:
 
 def guess_lone_visit_time(draft: Draft) -> None:
     """In a table beside the patients', a time makes visits even if each patient has just one."""
-    times = [name for name in draft.times() if not words.says(name, _OF_THE_PATIENT)]
-    times = [
-        name
-        for name in times
-        if not words.subject(name) - words.VISIT - words.RECURRENCE - words.ENTRY
-    ]
+    of_rows = bool(draft.table.instrument) or words.says(draft.table.name, words.RECURRENCE)
+    times = [name for name in draft.times() if of_rows or _names_a_row(name)]
     if times and not draft.having(*ROW_TIMES, "entry", "follow_up", "outcome_time", "status"):
         draft.give(max(times, key=_visit_rank), "visit_time")
 
 
-_OF_THE_PATIENT = words.FOLLOW_UP | words.DEATH | words.BIRTH
+def _names_a_row(heading: str) -> bool:
+    """`date`, `visit_day` and `admission_date` do; `surgery_date` does not."""
+    return words.subject(heading) <= words.VISIT | words.RECURRENCE | words.ENTRY
 
 
 def _visit_rank(heading: str) -> tuple[bool, bool]:
-    plain = not words.subject(heading) - words.VISIT - words.RECURRENCE - words.ENTRY
-    return plain, words.says(heading, words.VISIT)
+    return _names_a_row(heading), words.says(heading, words.VISIT)
 
 
 def _counts_up(draft: Draft, heading: str) -> bool:
@@ -99,8 +98,8 @@ def guess_patient_times(drafts: list[Draft], main: Draft) -> None:
         _only_date_left(ordered, main)
 
 
-def _given(drafts: list[Draft], role: str) -> bool:
-    return any(column.role == role for draft in drafts for column in draft.columns.values())
+def _given(drafts: list[Draft], role: Role) -> bool:
+    return any(draft.having(role) for draft in drafts)
 
 
 def _steady(draft: Draft, headings: list[str]) -> list[str]:
@@ -111,7 +110,7 @@ def _steady(draft: Draft, headings: list[str]) -> list[str]:
 
 def _named_entry(draft: Draft, main: bool) -> str | None:
     def names_entry(name: str) -> bool:
-        if words.says(name, _OF_THE_PATIENT - {"follow", "fu", "followup"}):
+        if words.says(name, _NOT_ENTRY):
             return False
         if name in draft.table.dated:
             return words.says(name, words.ENTRY) or words.says_only(
@@ -143,38 +142,26 @@ def _outcome_times(draft: Draft, main: Draft) -> list[str]:
 
 
 def _follow_up(draft: Draft, main: Draft) -> str | None:
-    status = main.having("status")
-    about = words.subject(status[0]) if status else set()
-    plain = _steady(draft, draft.times())
-    possible = _steady(draft, draft.possible_times())
+    about = frozenset().union(*map(words.subject, main.having("status")[:1]))
+    plain, possible = _steady(draft, draft.times()), _steady(draft, draft.possible_times())
 
-    def rank(name: str) -> tuple[bool, bool, bool, float]:
-        numbers = draft.table.rough_numbers(name)
-        own = not words.subject(name) & words.OTHER_ENDS
-        typical = float(np.nan_to_num(numbers).mean()) if name not in draft.table.dated else 0.0
-        named = words.says(name, words.FOLLOW_UP | words.DEATH | words.STOP - {"to"})
-        return (
-            bool(words.subject(name) & about),
-            own and named,
-            own and not words.subject(name),
-            typical,
-        )
+    def evidence(name: str) -> tuple[bool, bool, bool]:
+        """It is named like the status; like an end; or just as a time."""
+        ends = words.says(name, _ENDS) and not words.says(name, words.OTHER_ENDS)
+        return words.says(name, about), ends, not words.subject(name)
 
-    found = [name for name in possible if name in plain or words.subject(name) & about]
-    found = [
-        name
-        for name in found
-        if name not in draft.table.dated or words.is_time(name) or any(rank(name)[:3])
-    ]
+    found = [k for k in possible if k in plain or words.says(k, about)]
+    found = [k for k in found if words.is_time(k) or any(evidence(k))]
     if draft is not main:
         found = [name for name in found if words.says(name, words.FOLLOW_UP)]
     elif draft.having("stop"):
         found = [name for name in found if _is_last_stop(draft, name)]
     elif draft.having("outcome_time"):
-        found = [name for name in found if any(rank(name)[1:3])]
+        found = [name for name in found if any(evidence(name)[1:])]
     elif not found and len(possible) == 1 and words.says(possible[0], words.vocabulary("to until")):
         found = possible  # days_to_relapse
-    return max(found, key=rank, default=None)
+    longest = {name: np.nansum(draft.table.rough_numbers(name)) for name in found}
+    return max(found, key=lambda name: (evidence(name), longest[name]), default=None)
 
 
 def _is_last_stop(draft: Draft, heading: str) -> bool:
@@ -184,19 +171,15 @@ def _is_last_stop(draft: Draft, heading: str) -> bool:
 
 def _only_date_left(drafts: list[Draft], main: Draft) -> None:
     """Where follow-up is dated, a lone other date (of surgery, say) is the entry."""
-    dated = any(
-        k in each.table.dated
-        for each in drafts
-        for k in each.having("follow_up", "outcome_time", *ROW_TIMES)
-    )
+    timed = ("follow_up", "outcome_time", *ROW_TIMES)
     left = [
         (draft, name)
         for draft in drafts
         for name in _steady(draft, draft.times())
-        if name in draft.table.dated
-        and (draft is main or not draft.repeated)
-        and (draft is main or words.subject(name) - words.VISIT - words.RECURRENCE)
-        and not draft.cells[name].missing.any()
+        if name in draft.table.dated and not draft.cells[name].missing.any()
+        if draft is main or not (draft.repeated or _names_a_row(name))
     ]
-    if dated and len(left) == 1:
+    if len(left) == 1 and any(
+        each.table.dated.intersection(each.having(*timed)) for each in drafts
+    ):
         left[0][0].give(left[0][1], "entry")

@@ -56,6 +56,11 @@ class Column:
     proposed: dict[str, str] = field(default_factory=dict)  # likely answers to open meanings
     reason: str = ""  # why it is ignored
 
+    @property
+    def only_recurrent(self) -> bool:
+        """Whether this status marks recurrent events and says nothing of how follow-up ended."""
+        return set(self.meanings.values()) - {CENSORED} == {RECURRENT}
+
 
 @dataclass(frozen=True)
 class TableLayout:

@@ -1,6 +1,7 @@
 """Each patient's entry, follow-up time and status."""
 
 import numpy as np
+import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.reading.draft import extremes
@@ -55,6 +56,7 @@ def outcomes(reading: Reading, last_record: Floats) -> tuple[Bools, Floats, Ints
     _check_starts(reading)
     status, end = _statuses(reading), _last_contact(reading)
     status, end = _with_outcome_times(reading, status, end)
+    _note_ids(reading, listed)
     unknown = status == SET_ASIDE
     reading.note_patients(unknown, "Patients whose outcome is unknown", "set aside")
     listed &= ~unknown
@@ -69,18 +71,30 @@ def outcomes(reading: Reading, last_record: Floats) -> tuple[Bools, Floats, Ints
 
 
 def _listed(reading: Reading) -> Bools:
-    """The patients are those in the tables that the layout takes the follow-up from."""
+    """The patients are those in the tables that the layout takes the outcome from."""
     layout, listed = reading.layout, np.zeros(len(reading.ids), dtype=bool)
-    names = {own.name for own, *_ in layout.columns("follow_up", "stop")}
-    names |= {
-        own.name
-        for own, _, each in layout.columns("status")
-        if RECURRENT not in each.meanings.values()
-    }
-    names = names or {own.name for own, *_ in layout.columns("status", "entry", "outcome_time")}
+    names = {own.name for own, *_ in layout.columns("follow_up")}
+    names |= {own.name for own, _, each in layout.columns("status") if not each.only_recurrent}
+    names = names or {own.name for own, *_ in layout.columns("stop", "entry", "outcome_time")}
     for source in reading.sources:
         listed[source.owner] |= source.table.name in names or not names
     return listed
+
+
+def _note_ids(reading: Reading, listed: Bools) -> None:
+    """Ids that only some tables have, and rows that are repeated in a table of patients."""
+    for source in reading.sources:
+        own, name = source.own, source.table.name
+        rows = np.bincount(source.owner, minlength=len(listed))
+        if own.having("marker", "test_name", "covariate") and not own.having("status", "follow_up"):
+            reading.note_patients(listed & (rows == 0), f"Patients who are not in {name}", "kept")
+        if not own.having(*ROW_TIMES):
+            reading.note_patients(
+                ~listed & (rows > 0), f"Ids in {name} with no follow-up", "set aside"
+            )
+            source.note(
+                pd.Index(source.owner).duplicated(), None, "Repeated patient rows", "dropped"
+            )
 
 
 def _check_starts(reading: Reading) -> None:
@@ -116,17 +130,18 @@ def meanings_by_row(source: Source, heading: str, numbers: dict[str, float]) -> 
 
 
 def _statuses(reading: Reading) -> Floats:
+    """A cause in one column outweighs "event-free" in another, but not in the same one."""
     codes = {name: float(code) for code, name in enumerate(reading.layout.causes, start=1)}
     codes |= {CENSORED: 0, RECURRENT: 0, UNKNOWN: SET_ASIDE}
     status = np.full(len(reading.ids), np.nan)
-    stated: dict[str, Floats] = {}
+    by_heading: dict[str, Floats] = {}
     for source, heading in reading.columns("status"):
+        if source.own.columns[heading].only_recurrent and reading.layout.causes:
+            continue
         own = _patient_status(source, meanings_by_row(source, heading, codes))
-        in_another_table = stated.setdefault(heading, own)
-        clash = (np.abs(status - own) > 0) & (status > 0) & (own > 0)
+        two_causes = (status > 0) & (own > 0) & (status != own)
         reading.refuse(
-            clash | (np.abs(in_another_table - own) > 0) & (source.own.having(*ROW_TIMES) == []),
-            TWO_OUTCOMES,
+            two_causes | (np.abs(by_heading.setdefault(heading, own) - own) > 0), TWO_OUTCOMES
         )
         status = np.fmax(status, own)
     return status
@@ -162,32 +177,24 @@ def _last_contact(reading: Reading) -> Floats:
 
 def _with_outcome_times(reading: Reading, status: Floats, end: Floats) -> tuple[Floats, Floats]:
     """The earliest dated outcome ends follow-up. A status, if there is one, must agree."""
-    columns, causes = reading.columns("outcome_time"), reading.layout.causes
+    columns, layout = reading.columns("outcome_time"), reading.layout
     if not columns:
         return status, end
     times = np.array([one_each(each, heading, each.times(heading)) for each, heading in columns])
     first = np.fmin.reduce(times)
     dated = ~np.isnan(first)
-    names = [each.own.columns[heading].name or heading for each, heading in columns]
-    if set(names) <= set(causes) and all(
-        not each.meanings or RECURRENT in each.meanings.values()
-        for *_, each in reading.layout.columns("status")
-    ):
-        codes = np.array([causes.index(name) + 1.0 for name in names])
-        status = np.where(dated, codes[(times == first).argmax(axis=0)], 0)
+    if all(column.only_recurrent for *_, column in layout.columns("status")):
+        status = np.zeros(len(status))
     else:
-        reading.refuse(
-            dated & ~(status > 0),
-            f"has a time in '{columns[0][1]}', but no outcome in the status. Correct one",
-        )
-        if set(names) <= set(causes):
-            codes = np.array([causes.index(name) + 1.0 for name in names])
-            status = np.where(dated, codes[(times == first).argmax(axis=0)], status)
+        fault = f"has a time in '{columns[0][1]}', but no outcome in the status. Correct one"
+        reading.refuse(dated & ~(status > 0), fault)
         undated = ~dated & (status > 0) & (status != SET_ASIDE)
-        reading.note_patients(
-            undated, "Outcomes with no time of their own", "placed at the end of follow-up"
-        )
-    reading.note_patients(
-        end > first, "Last contacts after the outcome", "follow-up ends at the outcome"
-    )
+        action = "placed at the end of follow-up"
+        reading.note_patients(undated, "Outcomes with no time of their own", action)
+    names = [each.own.columns[heading].name for each, heading in columns]
+    if set(names) <= set(layout.causes):
+        codes = np.array([layout.causes.index(name) + 1.0 for name in names])
+        status = np.where(dated, codes[(times == first).argmax(axis=0)], status)
+    action = "follow-up ends at the outcome"
+    reading.note_patients(end > first, "Last contacts after the outcome", action)
     return status, np.where(dated, first, end)

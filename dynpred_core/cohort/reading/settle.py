@@ -5,6 +5,7 @@ What the layout already says stays. What the values cannot settle is marked as o
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ _DAYS_IN_USE: dict[TimeUnit, tuple[float, ...]] = {
 
 
 def settle(layout: Layout, tables: Tables) -> Layout:
-    layout = layout.changed(lambda own, heading, column: _settled(own, heading, column, tables))
+    layout = layout.changed(partial(_settled, tables, not layout.all_event_free))
     layout = _with_units(_with_names(layout), tables)
     return replace(
         layout,
@@ -83,7 +84,9 @@ def marker_name(test: str, layout: Layout) -> str:
     )
 
 
-def _settled(own: TableLayout, heading: str, column: Column, tables: Tables) -> Column:
+def _settled(
+    tables: Tables, ask_of_blanks: bool, own: TableLayout, heading: str, column: Column
+) -> Column:
     table = tables.get(own.name)
     if table is None or heading not in table.columns:
         return column
@@ -91,7 +94,9 @@ def _settled(own: TableLayout, heading: str, column: Column, tables: Tables) -> 
     if column.role == "status":
         ids = [table.columns[name].codes for name in own.having("id")] or [np.arange(len(table))]
         filled = np.bincount(ids[0], ~cells.missing[cells.codes])
-        return with_meanings(heading, column, cells, blanks=bool((filled == 0).any()))
+        return with_meanings(
+            heading, column, cells, blanks=ask_of_blanks and bool((filled == 0).any())
+        )
     if column.role == "outcome_time" and not column.name:
         column = replace(column, name=cause_named_by(heading))
     if column.role in (*TIMES, "ignore") and heading in table.dated:
@@ -146,9 +151,9 @@ def _with_units(layout: Layout, tables: Tables) -> Layout:
 
 
 def _in_own_shape(layout: Layout) -> bool:
-    return [words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")][
-        :3
-    ] == list(KEYS)
+    """Tables like a cohort's own are in years, as `Cohort.from_tables` takes them."""
+    headings = {words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")}
+    return headings == set(KEYS)
 
 
 def _unit_shown(times: Floats, own_shape: bool) -> TimeUnit:

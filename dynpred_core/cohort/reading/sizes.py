@@ -1,9 +1,12 @@
 """How large a file would be in memory, found without unpacking it there."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import pairwise
 from typing import IO
+from zipfile import ZipFile
 
 from dynpred_core import limits
 from dynpred_core.archives import megabytes, open_archive
@@ -12,6 +15,8 @@ BYTES_A_NUMBER = 8
 BYTES_A_SHEET_CELL = 40  # a sheet is held as a full rectangle, however few cells are filled
 
 _EXCEL_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>]*(?<!/)>""")
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_SHARED_USE = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/>][^<>]*)")
 _ODS_REPEATS = re.compile(rb"""number-(?:rows|columns)-repeated=["'](\d+)""")
 
@@ -32,6 +37,24 @@ def check_workbook(content: bytes) -> None:
             with archive.open(part) as xml:
                 for rows, columns in extents(_pieces(xml)):
                     check_shape(rows, columns, BYTES_A_SHEET_CELL)
+        limits.UNPACKED_MEGABYTES.check(megabytes(_shared_text_bytes(archive)))
+
+
+def _shared_text_bytes(archive: ZipFile) -> int:
+    """Excel stores a repeated text once, but every cell that shows it gets a copy."""
+    starts: list[int] = []
+    uses: Counter[bytes] = Counter()
+    size = 0
+    for part in archive.infolist():
+        with archive.open(part) as xml:
+            for piece in _pieces(xml):
+                if part.filename.lower().endswith("sharedstrings.xml"):
+                    starts += [size + found.start() for found in _SHARED_TEXT.finditer(piece)]
+                    size += len(piece)
+                else:
+                    uses.update(_SHARED_USE.findall(piece))
+    lengths = dict(enumerate(end - start for start, end in pairwise([*starts, size])))
+    return sum(lengths.get(int(place), 0) * count for place, count in uses.items())
 
 
 def _pieces(xml: IO[bytes]) -> Iterator[bytes]:

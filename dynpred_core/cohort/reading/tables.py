@@ -13,7 +13,7 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.cells import Cells
 from dynpred_core.cohort.reading.dates import Dates, written_as_dates
-from dynpred_core.cohort.reading.files import TOP_ROWS, File, Grid, read_grids
+from dynpred_core.cohort.reading.files import TOO_WIDE, TOP_ROWS, File, Grid, read_grids
 from dynpred_core.cohort.tidy import Repair
 from dynpred_core.errors import DataError
 
@@ -97,36 +97,40 @@ def read_tables(files: Sequence[File]) -> list[Table]:
 
 
 def _table(grid: Grid) -> Table:
-    headings, units, first = grid.headings or [], [""] * len(grid.columns), 0
-    if grid.headings is None:
-        headings, units, first = _header(grid)
-    columns = {}
-    for heading, unit, texts in zip(_distinct(headings), units, grid.columns, strict=True):
-        cells = Cells.of(texts[first:], typed=not grid.separator)
-        if not (heading.startswith(UNNAMED) and cells.blank.all()):
-            label = f"{heading} ({unit.strip('()[]')})" if unit else grid.labels.get(heading, "")
-            columns[heading] = replace(cells, label=label, order=grid.orders.get(heading, ()))
+    place, headings, units = _header(grid)
+    first = place + 1 + any(units)
     rows = np.arange(first, len(grid.columns[0]) if grid.columns else 0) + 1
-    return _without_clutter(Table(grid.name, columns, rows, grid.separator), grid)
+    widths = np.full(len(rows) + first + 1, len(headings)) if grid.widths is None else grid.widths
+    columns: dict[str, Cells] = {}
+    for k, heading in enumerate(_distinct(headings)):
+        cells = Cells.of(grid.columns[k][first:], typed=not grid.separator)
+        if heading.startswith(UNNAMED) and cells.blank.all():
+            continue
+        if k >= widths[place]:
+            row = rows[~cells.blank[cells.codes]][0]
+            raise DataError(f"'{grid.name}' cannot be read. {TOO_WIDE.format(row)}")
+        label = (
+            f"{heading} ({units[k].strip('()[]')})" if units[k] else grid.labels.get(heading, "")
+        )
+        columns[heading] = replace(cells, label=label, order=grid.orders.get(heading, ()))
+    named = max((k + 1 for k, heading in enumerate(headings) if heading), default=0)
+    return _without_clutter(
+        Table(grid.name, columns, rows, grid.separator), widths[rows - 1] < named
+    )
 
 
-def _header(grid: Grid) -> tuple[list[str], list[str], int]:
-    """The headings, any units written beneath them, and the first row of data."""
+def _header(grid: Grid) -> tuple[int, list[str], list[str]]:
+    """The header's row (-1 if it is apart from the rows), its headings and any units beneath."""
+    no_units = [""] * len(grid.columns)
+    if grid.headings is not None or not grid.columns:
+        return -1, grid.headings or [], no_units
     tops = (Cells.of(column[:TOP_ROWS]) for column in grid.columns)
-    top = [
-        list(row)
-        for row in zip(*(each.shown(np.arange(len(each.codes))) for each in tops), strict=True)
-    ]
-    if not top:
-        return [], [], 0
+    top = np.column_stack([each.shown(np.arange(len(each.codes))) for each in tops]).tolist()
     place = max(range(len(top)), key=lambda row: _likeness_to_header(top[row]))
-    below = top[place + 1] if place + 1 < len(top) else []
-    units = [cell for cell in below if _UNIT.match(cell) or words.key(cell) in words.UNIT_WORDS]
-    if units and not any(
-        re.match(r"[<>+-]?\d|\w*\d\w*$", cell) for cell in set(below) - set(units)
-    ):
-        return top[place], below, place + 2
-    return top[place], [""] * len(grid.columns), place + 1
+    below = top[place + 1] if place + 1 < len(top) else no_units
+    units = {cell for cell in below if _UNIT.match(cell) or words.key(cell) in words.UNIT_WORDS}
+    has_data = any(re.match(r"[<>+-]?\d|\w*\d\w*$", cell) for cell in set(below) - units)
+    return place, top[place], below if units and not has_data else no_units
 
 
 def _likeness_to_header(row: list[str]) -> int:
@@ -149,7 +153,7 @@ def _distinct(names: list[str]) -> list[str]:
     return list(found)
 
 
-def _without_clutter(table: Table, grid: Grid) -> Table:
+def _without_clutter(table: Table, short: Bools) -> Table:
     filled = np.zeros(len(table), dtype=np.int16)
     repeats_header = np.ones(len(table), dtype=bool)
     for heading, cells in table.columns.items():
@@ -157,12 +161,16 @@ def _without_clutter(table: Table, grid: Grid) -> Table:
         repeats_header &= cells.codes == cells.texts.index(heading).as_py()
     notes = repeats_header | _footer(table, filled)
     kept = (filled > 0) & ~notes
-    short = kept & np.isin(table.rows - 1, grid.short_rows)
+
     repairs = tuple(
         Repair(what, action, table.shown(rows))
         for rows, what, action in (
             (notes, "Totals, notes and repeated headers", "set aside"),
-            (short, "Rows with fewer cells than the header", "the last cells are taken as blank"),
+            (
+                short & kept,
+                "Rows with fewer cells than the header",
+                "the last cells are taken as blank",
+            ),
         )
         if rows.any()
     )

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core import limits
-from dynpred_core.arrays import Bools
 from dynpred_core.cohort.cohort import Cohort, Description
 from dynpred_core.cohort.reading import records
 from dynpred_core.cohort.reading.answers import (
@@ -21,7 +20,7 @@ from dynpred_core.cohort.reading.answers import (
 from dynpred_core.cohort.reading.draft import extremes
 from dynpred_core.cohort.reading.files import File, content_of, file_name
 from dynpred_core.cohort.reading.guess import guess_roles
-from dynpred_core.cohort.reading.layout import OPEN, ROW_TIMES, TIMES, Layout
+from dynpred_core.cohort.reading.layout import OPEN, TIMES, Layout
 from dynpred_core.cohort.reading.leaks import columns_to_avoid
 from dynpred_core.cohort.reading.matching import fit_layout
 from dynpred_core.cohort.reading.outcomes import entry_dates, outcomes
@@ -69,8 +68,9 @@ class Upload:
             layout = guess_roles(tables, roles)
         else:
             layout = with_roles(fit_layout(_loaded(saved), tables), roles)
-        layout = settle(layout, self.tables)
-        if answers.keys() - {"roles"}:
+        event_free = answers.get("all_event_free", layout.all_event_free)
+        layout = settle(replace(layout, all_event_free=event_free), self.tables)
+        if answers.keys() - {"roles", "all_event_free"}:
             layout = settle(with_answers(layout, answers), self.tables)
         return layout
 
@@ -122,7 +122,7 @@ class Upload:
                 unused.append((own.name, heading, column.reason))
         reading.note(
             pd.DataFrame(unused, columns=["table", "column", "reason"]),
-            "Columns of no use to a model",
+            "Columns that are not used",
             "left out",
         )
         reading.note(
@@ -152,21 +152,4 @@ def _tables(reading: Reading) -> tuple[pd.DataFrame, pd.DataFrame | None, pd.Dat
     patients = pd.DataFrame(
         {"id": ids, "time": time, "status": status} | records.covariates(reading)
     )
-    _note_ids(reading, listed)
     return patients[listed], visits, events
-
-
-def _note_ids(reading: Reading, listed: Bools) -> None:
-    """Ids that only some tables have, and rows that are repeated in a table of patients."""
-    for source in reading.sources:
-        own, name = source.own, source.table.name
-        rows = np.bincount(source.owner, minlength=len(listed))
-        if own.having("marker", "test_name", "covariate") and not own.having("status", "follow_up"):
-            reading.note_patients(listed & (rows == 0), f"Patients who are not in {name}", "kept")
-        if not own.having(*ROW_TIMES):
-            reading.note_patients(
-                ~listed & (rows > 0), f"Ids in {name} with no follow-up", "set aside"
-            )
-            source.note(
-                pd.Index(source.owner).duplicated(), None, "Repeated patient rows", "dropped"
-            )

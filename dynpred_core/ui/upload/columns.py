@@ -1,5 +1,7 @@
 """The role of each column and the order of each category, all open to change."""
 
+import re
+
 import pandas as pd
 import streamlit as st
 
@@ -32,7 +34,7 @@ ROLES: dict[Role, str] = {
 }
 _ROLE_NAMED = {label: role for role, label in ROLES.items()}
 MOST_CODES = 20  # a number with more values than this is not offered as a category
-ROWS_IN_VIEW = 12
+ROWS_IN_VIEW = 30
 
 
 def column_roles(pending: Pending) -> None:
@@ -63,7 +65,7 @@ def _editor(pending: Pending, own: TableLayout) -> None:
     ]
     st.data_editor(
         pd.DataFrame(rows, columns=["Column", "Role", "Unit", "First values", "Note"]),
-        height=38 + 35 * min(len(rows), ROWS_IN_VIEW),
+        height="content" if len(rows) <= ROWS_IN_VIEW else "auto",
         hide_index=True,
         disabled=["Column", "First values", "Note"],
         placeholder="",
@@ -84,8 +86,8 @@ def _unit(pending: Pending, column: Column) -> str | None:
 
 
 def _examples(cells: Cells) -> str:
-    texts = cells.texts[:5].filter(~cells.blank[:5]).to_pylist()[:4]
-    return "; ".join(text if len(text) <= 12 else f"{text[:11]}…" for text in texts)
+    texts = cells.texts[:5].filter(~cells.blank[:5]).to_pylist()[:3]
+    return "; ".join(re.sub(r"([.,]\d{3})\d{2,}$|(.{24}).+", r"\1\2…", text) for text in texts)
 
 
 def _note(column: Column) -> str:

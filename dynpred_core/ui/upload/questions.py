@@ -35,7 +35,7 @@ def questions(pending: Pending) -> None:
         if question.role:
             _missing_role(pending, question, number)
         else:
-            st.info(escape(question.text), icon=":material/help:")
+            st.info(escape(f"{question.text} Check or choose below."), icon=":material/help:")
     if not any(question.role for question in asked):
         with st.container(horizontal=True):
             for table, heading, _ in pending.layout.columns("status"):
