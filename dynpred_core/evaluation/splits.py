@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core import limits
-from dynpred_core.arrays import Bools, Ints
-from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
@@ -16,6 +16,8 @@ from dynpred_core.models.contract import AnyModel
 
 SPLITS = limits.Limit(1_000, "folds or splits")
 EXTERNAL = "external validation"
+LEAST_REPEATS = 5
+EVENTS_TO_JUDGE = 30  # whether patients look alike by chance
 PARTS = 20  # a random split holds out so many twentieths of the patients
 
 
@@ -101,16 +103,42 @@ def was_fitted_to(model: AnyModel, cohort: Cohort) -> bool:
 
 
 def check_disjoint(training: Cohort, test: Cohort) -> None:
-    """Refuse a test cohort that repeats training patients. Two hospitals may well reuse ids."""
+    """Refuse a test cohort that repeats training patients, under the same ids or new ones."""
     time = test.time * convert(1, test.time_unit, training.time_unit)
-    row = pd.Index(training.ids.astype(str)).get_indexer(pd.Index(test.ids.astype(str)))
-    # Censored patients often share their last day, so only events can tell people apart.
-    telling = (row >= 0) & (test.status > 0)
-    same = np.isclose(training.time[row], time, 1e-9, 0) & (training.status[row] == test.status)
-    repeated = telling.sum() >= 3 and same[telling].mean() > 0.9
-    renumbered = len(test) == len(training) and np.allclose(np.sort(training.time), np.sort(time))
-    if repeated or renumbered:
+    copy = len(test) == len(training) and np.allclose(
+        np.sort(training.time), np.sort(time), 1e-9, 0
+    )
+    if copy or _same_under_ids(training, test, time) or _same_by_content(training, test, time):
         raise DataError(
             "The test cohort repeats patients of the training cohort, so it is not held out. "
             "Remove them from one of the two, or cross-validate instead."
         )
+
+
+def _same_under_ids(training: Cohort, test: Cohort, time: Floats) -> bool:
+    """Two hospitals may well reuse ids, and censored patients often share their last day."""
+    row = pd.Index(training.ids.astype(str)).get_indexer(pd.Index(test.ids.astype(str)))
+    telling = (row >= 0) & (test.status > 0)
+    same = np.isclose(training.time[row], time, 1e-9, 0) & (training.status[row] > 0)
+    return bool(telling.sum() >= LEAST_REPEATS and same[telling].mean() > 0.9)
+
+
+def _same_by_content(training: Cohort, test: Cohort, time: Floats) -> bool:
+    """By the time of the event and the numeric covariates, where those tell patients apart."""
+    numeric = [
+        name
+        for name in training.covariates
+        if name in test.covariates
+        and not (levels_of(training.patients[name]) or levels_of(test.patients[name]))
+    ]
+
+    def events(cohort: Cohort, time: Floats) -> "pd.Series[int]":
+        # Single precision forgives the rounding of a change of unit or of file.
+        rows = cohort.patients[numeric].assign(time=time)[cohort.status > 0].astype("float32")
+        return pd.util.hash_pandas_object(rows, index=False)
+
+    ours, theirs = events(training, training.time), events(test, time)
+    if len(ours) < EVENTS_TO_JUDGE or ours.duplicated(keep=False).mean() > 0.02:
+        return False
+    repeats = theirs[theirs.isin(ours)].nunique()
+    return repeats >= max(2 * LEAST_REPEATS, min(len(ours), len(theirs)) / 5, len(theirs) / 10)

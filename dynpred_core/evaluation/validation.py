@@ -1,5 +1,6 @@
 """`validate`: fit on some patients, predict for others, and score every model alike."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -143,7 +144,8 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
         if isinstance(member, Model) and was_fitted_to(member, scored):
             raise DataError(
                 f"'{name}' was fitted to these very patients, so its accuracy on them would "
-                "flatter it. Cross-validate it as a Spec, or give a cohort that it has not seen."
+                "flatter it. Give a cohort that it has not seen, or cross-validate it (in Python, "
+                "as a Spec)."
             )
 
 
@@ -151,15 +153,14 @@ def _notes(
     models: Mapping[str, Member], cohort: Cohort, scored: Cohort, cause: int | None
 ) -> tuple[str, ...]:
     """Warnings that a model may have learnt another outcome than the one it is scored on."""
-    here, notes = scored.description.causes, []
+    here, differing = set(scored.description.causes.values()), defaultdict(list)
+    outcome = scored.description.outcome(cause)
     for name, member in models.items():
         learnt = cohort.description.causes if isinstance(member, Spec) else member.encoding.causes
-        agree = (
-            here[cause] in learnt.values() if cause else set(learnt.values()) == set(here.values())
-        )
-        if not agree:
-            notes.append(
-                f"{name} learnt from a cohort that records {' or '.join(learnt.values())}, and is "
-                f"scored on {scored.description.outcome(cause)}. Check that they mean the same."
-            )
-    return tuple(notes)
+        if outcome not in learnt.values() if cause else here != set(learnt.values()):
+            differing[" or ".join(learnt.values())].append(name)
+    return tuple(
+        f"{', '.join(names)} learnt from a cohort that records {learnt}; here the outcome is "
+        f"{outcome}. Check that they mean the same."
+        for learnt, names in differing.items()
+    )

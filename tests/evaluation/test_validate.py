@@ -1,4 +1,5 @@
 import io
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 
 import dynpred_core as dp
 from dynpred_core.evaluation import default_landmarks, default_window, with_baseline
+from dynpred_core.evaluation.splits import Scheme
 from tests import reference
 
 COX = {"Cox": dp.Spec("cox")}
@@ -182,9 +184,30 @@ def test_training_patients_are_never_passed_off_as_held_out():
     for weights in (None, 1 + cohort.ids % 2):
         with pytest.raises(dp.DataError, match="these very patients"):
             dp.validate({"Fitted": dp.fit("cox", cohort, weights=weights)}, in_days)
-    for test in (in_days, cohort.subset(range(100))):
+    others = cohort_of(100, seed=1).patients
+    mixed = dp.Cohort.from_tables(pd.concat([others, cohort.patients[200:]]).assign(id=range(200)))
+    for test in (in_days, cohort.subset(range(100)), in_days.subset(range(1000, 1100)), mixed):
         with pytest.raises(dp.DataError, match="not held out"):
             dp.validate(COX, cohort, test=test)
+
+
+@pytest.mark.parametrize("n", [40, 100, 1000])
+@pytest.mark.parametrize("steps_a_year", [1, 12, 52, 365])
+def test_coarse_records_that_agree_by_chance_are_not_taken_for_repeats(n, steps_a_year):
+    def coarse(seed):
+        cohort = cohort_of(n, seed)
+        time = np.ceil(cohort.time * steps_a_year) / steps_a_year
+        return changed(cohort, time=time, x=(cohort.patients["x"] > 0) * 1)
+
+    cohorts = [coarse(seed) for seed in range(4)]
+    for training, test in permutations(cohorts, 2):
+        assert Scheme.of(training, test, True, 5, None, 0.3, 0).name == "external validation"
+
+
+def test_an_outcome_under_another_name_is_pointed_out():
+    test = changed(cohort_of(seed=1), causes={1: "relapse"})
+    result = dp.validate(COX, changed(cohort_of(), causes={1: "death"}), [1], 3, test=test, **QUICK)
+    assert "records death; here the outcome is relapse" in str(dp.verdict(result))
 
 
 def test_rmspe_is_small_for_the_right_model_and_large_without_its_predictor():

@@ -1,0 +1,40 @@
+import shutil
+
+from playwright.sync_api import expect
+
+import dynpred_core as dp
+from dynpred_core.assets import ASSETS
+from dynpred_core.evaluation import with_baseline
+from dynpred_core.evaluation.wording import with_interval
+
+
+def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pbc, tmp_path):
+    app.open_example("pbc", kinds=("cox", "landmark"))
+    app.go_to("Validation")
+    app.click("Validate")
+    app.finish_jobs()
+
+    result = dp.validate(with_baseline({"Landmark": dp.Spec("landmark")}), pbc)
+    auc = result.overall.query("model == 'Landmark' and metric == 'auc'").iloc[0]
+    expect(app.headline).to_have_text(dp.verdict(result).headline)
+    expect(app.keyed("card-verdict")).to_contain_text(with_interval(auc, ".0%"))
+    for tab, charts in {"Accuracy": 6, "Differences": 1, "Subgroups": 1, "Decisions": 2}.items():
+        app.tab(tab)
+        expect(app.main.locator(".js-plotly-plot:visible")).to_have_count(charts)
+
+    report = shutil.copy(app.download("Download the report"), tmp_path / "report.html")
+    page = app.context.new_page()
+    page.goto(report.as_uri())
+    expect(page.locator(".lead")).to_have_text(dp.verdict(result).headline)
+    expect(page.locator(".js-plotly-plot")).to_have_count(4 + 4 * len(result.landmarks))
+    app.requests.remove(report.as_uri())
+    page.close()
+
+    app.main.get_by_text("Validate again, in another way").click()
+    app.main.get_by_text("External cohort", exact=True).click()
+    expect(app.button("Validate")).to_be_disabled()
+    app.upload(*(ASSETS / "examples" / f"pbc-{table}.csv" for table in ("patients", "visits")))
+    app.click("Test on this cohort")
+    app.click("Validate")
+    expect(app.main).to_contain_text("fitted to these very patients")
+    expect(app.headline).to_have_text(dp.verdict(result).headline)
