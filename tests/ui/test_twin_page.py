@@ -32,7 +32,8 @@ def test_every_question_is_answered_for_a_patient_whose_futures_end_early(pbc, b
 def test_a_new_patient_needs_no_history(pbc, backward):
     page = Page("twin", pbc, {"Backward": backward}, 3)
     page.workspace.patient = None
-    page.workspace.kept["review"] = Review(None, [Case.new(pbc).with_covariates({"age": 50})], 0.0)
+    case = Case.new(pbc).with_covariates({"age": 50})
+    page.workspace.kept["review"] = Review(None, "New patient", [case], 0.0)
     assert "New patient" in words(page.run())
     assert len(page.test.get("plotly_chart")) == 3
 
