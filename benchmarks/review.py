@@ -52,7 +52,8 @@ def time_reviews(kind: str, model: AnyModel, cohort: dp.Cohort, current: dp.Coho
         risk_over_time(forecaster, edited, [6.0])
 
     for job, work, limit in (
-        ("Slider move: curve, band and reasons", partial(move, case), 0.1),
+        ("Slider move: curve and band", partial(outlook, forecaster, case, TODAY), 0.1),
+        ("Slider move: with the reasons, which follow", partial(move, case), 0.4),
         ("What-if: both curves, reasons and risk over time", what_if, 0.4),
         ("`explain`", partial(dp.explain, model, cohort, id, TODAY, WINDOW), 0.4),
     ):

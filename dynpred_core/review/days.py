@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from dynpred_core.arrays import Floats, just_after
+from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import duration
+from dynpred_core.models.overview import round_step
 from dynpred_core.review.case import Case
 
-ROUND_DAYS = 20  # about this many, over the cohort's longest follow-up
+ROUND_DAYS = 45  # at most, over the cohort's longest follow-up
 
 
-def round_step(span: float) -> float:
-    """The largest of 1, 2 or 5 times a power of ten that fits `ROUND_DAYS` times into the span."""
-    most = (span or 1.0) / ROUND_DAYS
-    steps = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(most))
-    return float(steps[steps <= just_after(most)].max())
+def day_step(cohort: Cohort) -> float:
+    """The gap between the round times that are offered."""
+    return round_step(float(cohort.time.max()), ROUND_DAYS)
 
 
 def review_days(case: Case, id: Any | None, also: Sequence[float] = ()) -> Floats:
@@ -27,9 +26,8 @@ def review_days(case: Case, id: Any | None, also: Sequence[float] = ()) -> Float
     who was typed in (no `id`) is taken to be event-free throughout the cohort's follow-up.
     """
     cohort = case.cohort
-    longest = float(cohort.time.max())
-    step = round_step(longest)
-    even = np.round(step * np.arange(longest // step + 1), 12)
+    step = day_step(cohort)
+    even = np.round(step * np.arange(cohort.time.max() // step + 1), 12)
     days = case.contacts
     for more in (np.unique(np.array(also, dtype=float)), even):
         days = np.union1d(days, more[~np.isclose(more[:, None], days, rtol=1e-9, atol=0).any(1)])

@@ -23,9 +23,10 @@ def model(pbc):
 def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
     row = dp.worklist(model, pbc, 3).iloc[9]
     recorded = Case.of(pbc, row["id"])
+    worse = round(2 * recorded.latest("bili") + 1)
     before = count(model, recorded, row["landmark"])
-    after = count(model, recorded.with_visit(row["landmark"], {"bili": 30}), row["landmark"])
-    assert after > before
+    after = count(model, recorded.with_visit(row["landmark"], {"bili": worse}), row["landmark"])
+    assert before < after < 100
 
     app.open_example("pbc", kinds=("landmark",))
     app.go_to("Worklist")
@@ -36,11 +37,13 @@ def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
     assert app.page.url.endswith("/patient")
 
     app.tick("editing")
-    app.main.get_by_label("Bilirubin (mg/dl)").fill("30")
+    app.main.get_by_label("Bilirubin (mg/dl)").fill(str(worse))
     app.click("Apply")
     expect(app.headline).to_contain_text(f"about {after} die")
     expect(app.main).to_contain_text(f"the risk rises to {after}%, from {before}% as recorded")
-    expect(app.main).to_contain_text(re.compile(r"Main reason: Bilirubin \([\d.]+ → 30 mg/dl\)"))
+    expect(app.main).to_contain_text(
+        re.compile(rf"Main reason: Bilirubin \([\d.]+ → {worse} mg/dl\)")
+    )
     expect(app.main.locator(".dp-people .on")).to_have_count(after)
 
     summary = app.download("Summary")

@@ -9,7 +9,7 @@ from dynpred_core.arrays import Floats
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case, Value
 from dynpred_core.review.changes import changes
-from dynpred_core.review.days import round_step
+from dynpred_core.review.days import day_step
 from dynpred_core.review.headline import what_if_in_words
 from dynpred_core.review.outlook import Outlook
 from dynpred_core.review.wording import day_labels, event_name, moment
@@ -123,7 +123,7 @@ def _time_field(unit: str, time: float) -> float:
 
 def _free_day(case: Case, taken: Floats, today: float) -> float:
     """Today, or if that is taken, the first round time after it that is not."""
-    step, day = round_step(float(case.cohort.time.max())), today
+    step, day = day_step(case.cohort), today
     while np.isclose(taken, day).any():
         day = round((np.floor(day / step + 1e-6) + 1) * step, 12)
     return day

@@ -35,12 +35,14 @@ def answer(table: pd.DataFrame | None, forecaster: Forecaster, unit: str) -> tup
         return "Nobody here is still event-free.", ""
     if scored.empty:
         return f"This model gives nobody here a risk of {question}.", "The reasons are below."
-    detail = (
-        f"{len(scored):,} of {len(table):,} event-free patients have a risk, each from their own "
-        f"last contact."
-    )
+    detail = f"Each of {len(table):,} event-free patients is scored from their own last contact."
+    if len(scored) < len(table):
+        detail = (
+            f"That is among the {len(scored):,} of {len(table):,} event-free patients who can be "
+            "scored from their own last contact; the rest are listed below, with the reason."
+        )
     if rising := (scored["trend"] == "rising").sum():
-        detail += f" It is rising for {rising:,}."
+        detail += f" The risk is rising for {rising:,}."
     first, risk = scored["id"].iloc[0], percent(scored["risk"].iloc[0])
     return f"Patient {first} has the highest risk of {question}: {risk}.", detail
 
@@ -117,7 +119,10 @@ def show_unscored(table: pd.DataFrame, cohort: Cohort) -> None:
     if rows.empty:
         return
     shown, followed = rows.iloc[:MOST_SHOWN], f"{cohort.time_unit.capitalize()} followed"
-    section(f"{len(rows):,} without a risk", "A missing risk is not a low risk.")
+    section(
+        f"{len(rows):,} without a risk",
+        "A missing risk is not a low risk. A shorter window may reach more of these patients.",
+    )
     for reason, count in rows["reason"].value_counts().head(MOST_REASONS).items():
         st.markdown(f"**{count:,}:** {escape(reason)}")
     cells = {"landmark": shown["landmark"], "Reason": shown["reason"].str.split(r"\. ").str[0]}
