@@ -90,7 +90,7 @@ class Model(ABC, Generic[OptionsT]):
                 f"{cls.about.title} did not converge with {sample.had_event.sum():,} events among "
                 f"{len(sample):,} patients. Try fewer covariates or markers, or a simpler model."
             ) from None
-        check_estimates(model.terms(model.parameters[None, : len(model.covariance)]))
+        check_estimates(model)
         progress(1.0, "Fitted")
         notes = (*columns_in_words(model.encoding, cohort, cls.about), *notes, *model.notes)
         return replace(model, notes=notes, training=Training.of(sample))

@@ -1,7 +1,7 @@
 """What a model remembers of its training cohort (totals, never rows), and a check on its fit."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from dynpred_core.arrays import Floats, weighted_quantile
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.encoding import Encoding, Sample
-from dynpred_core.models.terms import Term
+
+if TYPE_CHECKING:
+    from dynpred_core.models.contract import Model
 
 THIN_FOLLOW_UP = 20  # patients
-# A log hazard ratio this large for one standard deviation has run off towards infinity.
+# A log hazard ratio per standard deviation that is this large, and uncertain, has run away.
 RUNAWAY = 7.0
 
 
@@ -52,10 +54,13 @@ class Training:
             )
 
 
-def check_estimates(terms: list[Term]) -> None:
+def check_estimates(model: "Model[Any]") -> None:
     """Refuse a fit in which a column separates those with the event from the rest."""
-    for term in terms:
-        if term.scale == "hazard" and not abs(term.value[0] * term.spread) < RUNAWAY:
+    terms = model.terms(model.parameters[None, : len(model.covariance)])
+    for row, term in enumerate(terms):
+        size = abs(term.value[0])
+        vast = term.scale == "hazard" and not size * term.spread < RUNAWAY
+        if vast and not model.summary()["se"][row] < size / 2:
             raise no_finite_effect(term.term)
 
 
