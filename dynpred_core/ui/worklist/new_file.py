@@ -72,7 +72,7 @@ def _keep(unit: str, cohort: Cohort) -> None:
         table.assign(time=table["time"] * convert(1.0, cohort.time_unit, unit))
         for table in (cohort.patients, cohort.visits, cohort.events)
     )
-    current().kept[NEW_FILE] = Cohort(patients, visits, events, unit, cohort.description)
+    current().keep_cohort(NEW_FILE, Cohort(patients, visits, events, unit, cohort.description))
 
 
 def _open_with(model: AnyModel, cohort: Cohort) -> None:
