@@ -121,9 +121,8 @@ def entry_design(histories: Histories) -> Floats:
 def _rows(sample: Sample) -> Rows:
     patients, causes = np.arange(len(sample)), len(sample.encoding.causes)
     names = (*sample.encoding.terms, *(marker.term for marker in sample.encoding.markers))
-    return Rows(
-        entry_design(sample.histories), patients, sample.time, sample.cause, causes, names=names
-    )
+    x = entry_design(sample.histories)
+    return Rows(x, patients, sample.time, sample.cause, causes, names=names)
 
 
 def _automatic_ridge(rows: Rows, weights: Floats) -> Floats:

@@ -60,7 +60,8 @@ def check_estimates(model: "Model[Any]") -> None:
     for row, term in enumerate(terms):
         size = abs(term.value[0])
         vast = term.scale == "hazard" and not size * term.spread < RUNAWAY
-        if vast and not model.summary()["se"][row] < size / 2:
+        # Only a full likelihood's error can vouch for it: under separation a sandwich collapses.
+        if vast and not (model.about.posterior and model.summary()["se"][row] < size / 2):
             raise no_finite_effect(term.term)
 
 
