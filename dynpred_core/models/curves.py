@@ -42,7 +42,8 @@ def curves(model: "Model[Any]", histories: Histories, times: Floats, bands: bool
     for rows in chunks(len(times), 50 * CELLS_A_CALL // (len(model.replicates) * times.shape[1])):
         replicated = _risks(model, histories.take(rows), times[rows], model.replicates)
         quantile = np.nanquantile if np.isnan(replicated).any() else np.quantile
-        band[:, rows] = quantile(replicated, [0.025, 0.975], axis=0)
+        # Positions p·(R + 1) leave a fresh draw inside 95% of the time; the default gives 94%.
+        band[:, rows] = quantile(replicated, [0.025, 0.975], axis=0, method="weibull")
     # A percentile band can miss an estimate that sits at a boundary; it is widened to hold it.
     lower, upper = np.minimum(band[0], risk), np.maximum(band[1], risk)
     return Curves(*map(_without_rounding, (risk, lower, upper)))

@@ -53,7 +53,7 @@ DESCRIPTION = Description(
 def blood_pressure() -> Cohort:
     random = np.random.default_rng(SEED)
     planned = VISITS + random.uniform(-0.04, 0.04, (PATIENTS, len(VISITS))) * (VISITS > 0)
-    closing = random.uniform(4, 5, PATIENTS)  # a year of enrolment, and one closing date
+    closing = random.uniform(1.5, 5, PATIENTS)  # years of enrolment, and one closing date
     end = np.minimum(closing, random.exponential(40, PATIENTS))
     schedule = attended(planned, MISSED, random)
     drawn, visits = PRESSURE.draw(_at_entry(random), end, schedule, random)
