@@ -211,18 +211,18 @@ def _trim_defaults(sample: Sample, about: About, options: Options, notes: list[s
     encoding = sample.encoding
     room = int(np.clip(sample.weights[sample.had_event].sum() // EVENTS_A_DEFAULT_TERM, 1, 60))
     most_terms = room if options.covariates is None else len(encoding.terms)
-    most_markers = len(encoding.markers)
-    if options.markers is None:
-        most_markers = min(about.default_markers, room)
-    if len(encoding.terms) <= most_terms and len(encoding.markers) <= most_markers:
+    choosing = options.markers is None and len(encoding.markers) > 1
+    if len(encoding.terms) <= most_terms and not choosing:
         return sample
+    most_markers = min(about.default_markers, room) if choosing else None
     kept = strongest(sample, most_terms, most_markers, options.extra_covariates())
     dropped = [
         each.name
         for each in (*encoding.covariates, *encoding.markers)
         if each not in (*kept.covariates, *kept.markers)
     ]
-    notes.append(f"Left out as adding least, to keep the model small: {', '.join(dropped)}.")
+    if dropped:
+        notes.append(f"Left out as adding little beside the other columns: {', '.join(dropped)}.")
     return sample.narrow(kept)
 
 

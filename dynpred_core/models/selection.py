@@ -1,38 +1,52 @@
-"""Which columns a default model keeps when there are more than it can carry."""
+"""Which columns a default model keeps: no more than it can carry, and none that would mislead."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from dynpred_core.arrays import Floats, just_after, weighted_quantile
+from dynpred_core.arrays import Floats, Ints, just_after, weighted_quantile
+from dynpred_core.models.columns import Column
 from dynpred_core.models.encoding import Encoding, Sample
 from dynpred_core.numerics.cox import RiskSets, fit_cox
 
 PERIODS = 6
 RIDGE = 5.0
+CLEAR = 2.0  # standard errors
 
 
 def strongest(
-    sample: Sample, most_terms: int, most_markers: int, named: tuple[str, ...]
+    sample: Sample, most_terms: int, most_markers: int | None, named: tuple[str, ...]
 ) -> Encoding:
-    """Backward elimination by Wald statistics, from one Cox fit on all the candidates."""
+    """Backward elimination by Wald statistics, from one Cox fit on all the candidates.
+
+    With `most_markers` None, all the markers stay. Otherwise a marker also goes if its clear
+    effect alone turns, unclearly, the other way beside the rest: a worse result would then seem
+    to lower a patient's risk, by chance.
+    """
     encoding = sample.encoding
     coefficients, covariance = _screening_fit(sample)
+    information = np.linalg.inv(covariance)
+    alone = information @ coefficients / np.sqrt(np.diag(information))
     covariates = {each: encoding.positions([each.name]) for each in encoding.covariates}
     markers = {each: np.array([len(encoding.terms) + k]) for k, each in enumerate(encoding.markers)}
+
+    def wald(at: Ints) -> float:
+        own = coefficients[at]
+        return round(own @ np.linalg.solve(covariance[np.ix_(at, at)], own) / len(at), 6)
+
+    def turned(at: Ints) -> bool:
+        return bool(alone[at] * np.sign(coefficients[at]) < -CLEAR) and wald(at) < CLEAR**2
+
     while True:
-        droppable: dict[object, np.ndarray] = {}
+        droppable: dict[Column, Ints] = {}
         if sum(map(len, covariates.values())) > most_terms:
             droppable |= {each: at for each, at in covariates.items() if each.name not in named}
-        if len(markers) > most_markers:
-            droppable.update(markers.items())
+        if most_markers is not None and len(markers) > 1:
+            crowded = len(markers) > most_markers
+            droppable |= {each: at for each, at in markers.items() if crowded or turned(at)}
         if not droppable:
             return replace(encoding, covariates=tuple(covariates), markers=tuple(markers))
-        wald = {
-            each: coefficients[at] @ np.linalg.solve(covariance[np.ix_(at, at)], coefficients[at])
-            for each, at in droppable.items()
-        }
-        weakest = min(wald, key=lambda each: round(wald[each] / len(droppable[each]), 6))
+        weakest = min(droppable, key=lambda each: wald(droppable[each]))
         at = droppable[weakest]
         # Condition the normal approximation on these coefficients being zero.
         gain = np.linalg.solve(covariance[np.ix_(at, at)], covariance[at]).T

@@ -121,3 +121,10 @@ def test_twins_are_event_free_through_their_cap(model, cohort):
 def test_an_impossible_simulation_is_refused(model, cohort, request_, error, message):
     with pytest.raises(error, match=message):
         model.simulate(cohort, 1, [2], **request_)
+
+
+def test_a_default_model_never_shows_ascites_as_good_news(pbc):
+    # Alone it is a grave sign; beside edema its estimate turns slightly protective, by chance.
+    assert "ascites" not in [marker.name for marker in dp.fit("landmark", pbc).encoding.markers]
+    named = dp.fit("landmark", pbc, markers=["ascites", "edema", "bili"])
+    assert len(named.encoding.markers) == 3
