@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypedDict, get_args, get_origin
+from typing import Any, TypedDict, get_args
 
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.layout import (
@@ -38,13 +38,15 @@ class Answers(TypedDict, total=False):
     units: Mapping[str, str]  # of single columns of times
     recurrent_event: str
     all_event_free: bool
+    markers: Sequence[str]  # a hint for the guess: markers, even where they do not vary
 
 
 def check_keywords(answers: Answers) -> None:
     for keyword, answer in answers.items():
         _choice(keyword, Answers.__annotations__, "keyword")
-        by_name = get_origin(Answers.__annotations__[keyword]) is Mapping
-        if by_name and not isinstance(answer, Mapping):
+        if keyword in ("roles", "status", "levels", "times", "units") and not isinstance(
+            answer, Mapping
+        ):
             raise DataError(f"'{keyword}' must be a dict, with an answer for each name or value.")
 
 
@@ -128,7 +130,7 @@ def _level_answers(layout: Layout, answers: Answers) -> dict[str, tuple[str, ...
 
 
 def _by_place(given: Mapping[str, Any], places: list[Place]) -> dict[Place, Any]:
-    found = {}
+    found: dict[Place, Any] = {}
     for name, answer in given.items():
         exact = [place for place in places if name in (place[1], address(*place))]
         alike = [place for place in places if words.key(str(name)) == words.key(place[1])]

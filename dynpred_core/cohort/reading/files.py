@@ -48,7 +48,7 @@ class Grid:
     name: str
     columns: list[Texts]
     headings: list[str] | None = None  # None if they are somewhere among the rows
-    separator: str = ""  # blank for a format that stores numbers as numbers
+    separator: str = ""  # of a text file
     widths: Ints | None = None  # of each row of text, as it was written
     labels: dict[str, str] = field(default_factory=dict)
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -123,7 +123,7 @@ def _delimited(name: str, content: bytes) -> Grid:
         return "skip"
 
     table = arrow_csv.read_csv(
-        pa.py_buffer(text.encode() + b"\n"),
+        pa.py_buffer(text.encode() + b"\n\n"),
         arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 23),
         arrow_csv.ParseOptions(
             delimiter=separator,
@@ -135,7 +135,10 @@ def _delimited(name: str, content: bytes) -> Grid:
     )
     widths = np.full(len(table) + len(uneven), width)
     widths[list(uneven)] = list(map(len, uneven.values()))
-    return Grid(name, _with_rows(table, uneven).columns, separator=separator, widths=widths)
+    table = _with_rows(table, uneven)
+    if any(column[-1].as_py().endswith("\n") for column in table.columns):
+        raise DataError(f"Row {len(table)} opens a quotation mark that never closes. Remove it.")
+    return Grid(name, table.columns, separator=separator, widths=widths)
 
 
 def _separator(top: str) -> tuple[str, int]:
@@ -172,10 +175,16 @@ def _workbook(name: str, content: bytes) -> Iterator[Grid]:
         book = CalamineWorkbook.from_filelike(BytesIO(content))
         for title in book.sheet_names:
             rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(False)
-            columns = [_texts(list(map(level_name, cells))) for cells in zip(*rows, strict=True)]
+            columns = [_texts(list(map(_cell_text, cells))) for cells in zip(*rows, strict=True)]
             yield Grid(name if len(book.sheet_names) == 1 else title, columns)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(error) from None
+
+
+def _cell_text(cell: object) -> str:
+    """A stored 1.234 becomes 1.2340, so that only a typed 1.234 could be taken for a thousand."""
+    text = level_name(cell)
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." else text
 
 
 def _parquet(name: str, content: bytes) -> Grid:

@@ -1,6 +1,7 @@
 """A first guess at the role of every column, from the headings and the values."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,10 +23,13 @@ from dynpred_core.cohort.reading.statuses import MOST_VALUES, is_flag
 from dynpred_core.cohort.reading.tables import UNNAMED, Table
 
 ENOUGH_PATIENTS = 10  # to believe that a column is constant by nature, not by chance
+_OF_A_NAME = words.PERSON | words.vocabulary("first last full")
 _BOOKKEEPING = words.vocabulary("redcap instance complete seq visit visitnum enum row")
 
 
-def guess_roles(tables: list[Table], chosen: dict[tuple[str, str], Role]) -> Layout:
+def guess_roles(
+    tables: list[Table], chosen: dict[tuple[str, str], Role], markers: Sequence[str]
+) -> Layout:
     """`chosen` holds the roles that the user gave. The rest fit around them."""
     everything = [Draft(table) for table in tables]
     for draft in everything:
@@ -39,11 +43,8 @@ def guess_roles(tables: list[Table], chosen: dict[tuple[str, str], Role]) -> Lay
         guess_event_columns(draft)
         if not draft.repeated:
             guess_wide_markers(draft)
-        flagged = (
-            status_rank(draft, k) or (is_flag(draft.cells[k]) and _named_interval(draft))
-            for k in draft.free
-        )
-        guess_row_times(draft, has_status=bool(draft.having("status")) or any(flagged))
+        _give_known_markers(draft, markers)
+        guess_row_times(draft, has_status=_may_hold_status(draft))
     main = guess_status(drafts) or _table_of_deaths(drafts)
     guess_patient_times(drafts, main)
     for draft in sorted(drafts, key=lambda draft: (draft is not main, draft.repeated)):
@@ -59,8 +60,19 @@ def guess_roles(tables: list[Table], chosen: dict[tuple[str, str], Role]) -> Lay
     return replace(layout, recurrent_event=_event_noun(layout))
 
 
-def _named_interval(draft: Draft) -> bool:
-    return any(words.says_only(name, words.START, words.TIME) for name in draft.cells)
+def _give_known_markers(draft: Draft, markers: Sequence[str]) -> None:
+    """Only in a table with a time to spare: beside a status, one time is the follow-up."""
+    names = {words.key(name): name for name in markers}
+    spare = len(set(draft.times()) | set(draft.having("visit_time"))) > _has_outcome(draft)
+    for heading in draft.free:
+        if words.key(heading) in names and (spare or draft.repeated):
+            draft.columns[heading] = Column("marker", names[words.key(heading)])
+
+
+def _may_hold_status(draft: Draft) -> bool:
+    intervals = any(words.says_only(name, words.START, words.TIME) for name in draft.cells)
+    found = (status_rank(draft, k) or (intervals and is_flag(draft.cells[k])) for k in draft.free)
+    return bool(draft.having("status")) or any(found)
 
 
 def _with_patients(drafts: list[Draft]) -> list[Draft]:
@@ -165,7 +177,7 @@ def _predictor(draft: Draft, heading: str, drafts: list[Draft], main: bool) -> C
     if not draft.having("stop", "visit_time"):
         if draft.having("event_time") and not main:
             return Column("ignore", reason="it describes the events")
-        varies = draft.variation(heading) > 0.5 and not main
+        varies = draft.variation(heading) * len(draft.sizes) > 1.5  # in one patient, it is a fault
         return Column("marker" if varies else "covariate")
     fixed = words.says_only(heading, words.FIXED, words.UNIT_WORDS)
     if fixed or (not draft.variation(heading) and _known_at_first_row(draft, heading)):
@@ -196,9 +208,7 @@ def _unusable(draft: Draft, heading: str) -> str:
     if (
         identifies
         or heading.startswith(UNNAMED)
-        or words.says_only(
-            heading, words.PERSONAL, words.PERSON | words.vocabulary("first last full")
-        )
+        or words.says_only(heading, words.PERSONAL, _OF_A_NAME)
     ):
         return "it is an identifier or a note"
     bookkeeping = words.says_only(heading, _BOOKKEEPING, words.NUMBER) or words.says(

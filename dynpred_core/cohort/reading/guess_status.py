@@ -75,8 +75,22 @@ def guess_status(drafts: list[Draft]) -> Draft | None:
     for draft, heading in found:
         if heading in draft.free and _lists_events(draft, heading, chosen[0][0]):
             _give_recurrent(draft, heading)
+    if not chosen:
+        _ask_of_a_final_flag(drafts)
     holders = [draft for draft, _ in chosen] + [each for each in drafts if each.having("status")]
     return next(iter(holders), None)
+
+
+def _ask_of_a_final_flag(drafts: list[Draft]) -> None:
+    """In start/stop rows, a flag that is only ever set on a last row is probably the outcome."""
+    for draft in (each for each in drafts if each.having("stop")):
+        for heading in (name for name in draft.free if is_flag(draft.cells[name])):
+            if draft.variation(heading) and not _is_one(draft.cells[heading])[draft.followed].any():
+                values = sorted(values_in(draft.cells[heading]))
+                proposed = {value: GENERIC if value in YES else CENSORED for value in values}
+                asked = dict.fromkeys(values, OPEN)
+                draft.columns[heading] = Column("status", meanings=asked, proposed=proposed)
+                return
 
 
 def _is_one(cells: Cells) -> Bools:

@@ -21,7 +21,14 @@ _NOT_ENTRY = words.BIRTH | _ENDS - {"follow", "fu", "followup"}
 
 def guess_row_times(draft: Draft, *, has_status: bool) -> None:
     """In a table with several rows a patient: the start and stop, or else the visit's time."""
-    if draft.having(*ROW_TIMES) or not draft.repeated:
+    if draft.having(*ROW_TIMES):
+        return
+    if not draft.repeated:  # one visit each: only a known marker shows that a row is a visit
+        times = list(filter(_names_a_row, draft.times()))
+        if times and any(draft.columns[name].at is None for name in draft.having("marker")):
+            total = {name: np.nansum(draft.table.rough_numbers(name)) for name in times}
+            rank = {k: (not words.says(k, words.ENTRY), _visit_rank(k), -total[k]) for k in times}
+            draft.give(max(times, key=rank.__getitem__), "visit_time")
         return
     varying = [name for name in draft.times() if draft.variation(name)][:MOST_CANDIDATES]
     if has_status and (interval := _interval(draft, varying)):
@@ -126,7 +133,7 @@ def _named_entry(draft: Draft, main: bool) -> str | None:
 def _outcome_times(draft: Draft, main: Draft) -> list[str]:
     """Columns filled in only for those who had the outcome, such as a date of death."""
     status = main.having("status")
-    causes = {"death", "transplant"}
+    causes: set[str | None] = {"death", "transplant"}
     if status:
         named = {known_meaning(value) for value in values_in(main.cells[status[0]])} & causes
         cause = cause_named_by(status[0])
@@ -160,6 +167,8 @@ def _follow_up(draft: Draft, main: Draft) -> str | None:
         found = [name for name in found if any(evidence(name)[1:])]
     elif not found and len(possible) == 1 and words.says(possible[0], words.vocabulary("to until")):
         found = possible  # days_to_relapse
+    elif not found and "cnsr" in about:  # CDISC's tables of times to events
+        found = [name for name in draft.free if words.key(name) == "aval"]
     longest = {name: np.nansum(draft.table.rough_numbers(name)) for name in found}
     return max(found, key=lambda name: (evidence(name), longest[name]), default=None)
 

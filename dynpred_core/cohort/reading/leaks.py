@@ -14,6 +14,7 @@ from dynpred_core.cohort.reading.levels import natural_ranks
 CHANCE = 1e-6  # a pattern less likely than this is no accident
 _COUNT = words.vocabulary("total number num no n count nr any")
 _LATE = words.vocabulary("last final later subsequent followup follow fu")
+_WHEN = words.vocabulary("time days") | words.DATES
 _TELLING = words.DEATH - {"os", "tod"} | words.REVERSED
 _TIME_TO = r"(?i)(time|days|months|years)[_. ]to[_. ]"
 _NUMBERED = r"\w\w[_. ]([2-9]|[1-9]\d)$"  # sbp_2
@@ -28,6 +29,18 @@ def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
         or _by_values(as_numbers(cohort.patients[name]), cohort, counts)
         for name in cohort.covariates
     }
+    timed = [heading for _, heading, _ in layout.columns() if words.says(heading, _WHEN)]
+    for name in cohort.covariates:  # stroke and stroke_time
+        partners = [
+            k for k in timed if k != name and words.subject(k) == words.subject(name) != set()
+        ]
+        if (
+            partners
+            and cohort.patients[name].nunique() <= 3
+            and not words.says(name, words.EARLIER)
+        ):
+            for each in {name, *partners} & set(cohort.covariates):
+                reasons[each] = reasons[each] or "it may tell of an event during follow-up"
     for name in cohort.markers:
         if not _ordered(levels_of(cohort.visits[name])):
             reasons[name] = "its levels have no known order"

@@ -172,7 +172,7 @@ def _last_contact(reading: Reading) -> Floats:
         rows = [pair for pair in reading.columns(*ROW_TIMES) if pair[0].own.having("status")]
     end = np.fmax.reduce([nobody, *stated])
     last_row = np.fmax.reduce([nobody, *(by_patient(each, each.times(k))[1] for each, k in rows)])
-    return np.where(np.isnan(end), last_row, end)
+    return np.asarray(np.where(np.isnan(end), last_row, end))
 
 
 def _with_outcome_times(reading: Reading, status: Floats, end: Floats) -> tuple[Floats, Floats]:

@@ -81,6 +81,7 @@ class Source:
         """A column as the time since entry, in the cohort's unit."""
         unit = self.own.columns[heading].unit if unit is None else unit
         if heading not in self._times:
+            times: Floats
             if unit == DATE and self.reading.entry is not None:
                 times, unit = self.days(heading) - self.reading.entry[self.owner], "days"
             else:
@@ -134,7 +135,8 @@ def as_column(values: Floats, levels: tuple[str, ...] | None) -> Any:
     """Numbers as they are, or positions as their levels."""
     if not levels:
         return values
-    return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), pd.Index(levels))
+    codes: Any = np.nan_to_num(values, nan=-1).astype(int)
+    return pd.Categorical.from_codes(codes, pd.Index(levels))
 
 
 def _id_cells(own: TableLayout, table: Table) -> Cells:

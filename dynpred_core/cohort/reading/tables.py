@@ -103,7 +103,7 @@ def _table(grid: Grid) -> Table:
     widths = np.full(len(rows) + first + 1, len(headings)) if grid.widths is None else grid.widths
     columns: dict[str, Cells] = {}
     for k, heading in enumerate(_distinct(headings)):
-        cells = Cells.of(grid.columns[k][first:], typed=not grid.separator)
+        cells = Cells.of(grid.columns[k][first:], typed=grid.headings is not None)
         if heading.startswith(UNNAMED) and cells.blank.all():
             continue
         if k >= widths[place]:
@@ -155,11 +155,12 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _without_clutter(table: Table, short: Bools) -> Table:
     filled = np.zeros(len(table), dtype=np.int16)
-    repeats_header = np.ones(len(table), dtype=bool)
+    repeats_header, says_nothing = np.ones((2, len(table)), dtype=bool)
     for heading, cells in table.columns.items():
         filled += ~cells.blank[cells.codes]
+        says_nothing &= cells.missing[cells.codes]
         repeats_header &= cells.codes == cells.texts.index(heading).as_py()
-    notes = repeats_header | _footer(table, filled)
+    notes = repeats_header | (says_nothing & (filled > 0)) | _footer(table, filled)
     kept = (filled > 0) & ~notes
 
     repairs = tuple(

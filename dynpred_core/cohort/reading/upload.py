@@ -65,12 +65,12 @@ class Upload:
         tables = list(self.tables.values())
         roles = chosen_roles(answers, [(each.name, k) for each in tables for k in each.columns])
         if saved is None:
-            layout = guess_roles(tables, roles)
+            layout = guess_roles(tables, roles, answers.get("markers", ()))
         else:
             layout = with_roles(fit_layout(_loaded(saved), tables), roles)
         event_free = answers.get("all_event_free", layout.all_event_free)
         layout = settle(replace(layout, all_event_free=event_free), self.tables)
-        if answers.keys() - {"roles", "all_event_free"}:
+        if answers.keys() - {"roles", "markers", "all_event_free"}:
             layout = settle(with_answers(layout, answers), self.tables)
         return layout
 

@@ -38,7 +38,9 @@ BIRTH = vocabulary("birth dob born birthday")
 START = vocabulary("start begin entry from")
 STOP = vocabulary("stop end exit to")
 DEATH = vocabulary("death dead died die deceased dod mortality os dth tod")
-STATUS = vocabulary("status stat event outcome state endpoint delta d fail failure cause vital")
+STATUS = vocabulary(
+    "status stat event outcome state endpoint delta d fail failure cause vital terminal"
+)
 REVERSED = vocabulary("cnsr cens censor censored censoring alive survived")  # 1 may mean no event
 OUTCOME = DEATH | STATUS | REVERSED
 OTHER_ENDS = vocabulary("transplant transplanted transplantation pfs dfs rfs efs")
@@ -54,13 +56,14 @@ TEST = vocabulary("test lab analyte param parameter paramcd variable marker biom
 VALUE = vocabulary("value val result aval valuenum reading lbstresn")
 KIND = vocabulary("type kind reason category event")
 PERSONAL = vocabulary(
-    "name surname firstname lastname initials address phone email comment comments note notes"
+    "name surname firstname lastname initials address phone email comment comments note notes "
+    "remark remarks"
 )
 
 # Words that are often run together: futime, tstart, patnr, lastcontact.
 _COMPOUND = re.compile(
     r"(t|fu|surv|obs|os|pfs|vis|visit|event|death|birth|entry|last|start|stop|end|follow|followup"
-    r"|pat|patient|pt|subj|usubj|subject|record|study|case|lb|lab)"
+    r"|p|fail|cens|rel|pat|patient|pt|subj|usubj|subject|record|study|case|lb|lab)"
     r"(time|years?|yrs|days?|months?|start|stop|stat|status|date|dt|id|nr|no|num|contact|test|fu)"
 )
 
@@ -100,7 +103,7 @@ def unit_in(heading: str) -> Unit:
 
 def id_rank(heading: str) -> int:
     """How surely a heading names the patient's id; 0 for not at all."""
-    if not says_only(heading, PERSON | NUMBER, vocabulary("study unique hospital nhs")):
+    if not says_only(heading, PERSON | NUMBER, vocabulary("p study unique hospital nhs")):
         return 0
     if says(heading, PERSON - {"record", "case"}):
         return 4 if says(heading, NUMBER) else 3

@@ -1,6 +1,6 @@
 """The upload panel: files in, the guess shown, the open questions asked, a cohort out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -30,10 +30,12 @@ def upload_panel(
     layout: str = "",
     *,
     need_events: bool = True,
+    markers: Sequence[str] = (),
 ) -> None:
     """`use` gets the confirmed cohort (default: it becomes the workspace's), and the page reruns.
 
     `layout` is JSON to start from. Without `need_events`, the files need no outcome at all.
+    Columns named in `markers` are guessed to be markers even where they do not vary.
     """
     turn = st.session_state.setdefault(f"{name}-turn", 0)  # a new turn empties the uploader
     files = st.file_uploader(
@@ -47,7 +49,8 @@ def upload_panel(
         _templates(name)
         return
     with errors_shown():
-        pending = _pending(name, files, layout, {} if need_events else {"all_event_free": True})
+        hints: Answers = {"markers": markers, "all_event_free": not need_events}
+        pending = _pending(name, files, layout, hints)
         if (cohort := _review(pending, need_events)) and _confirmed(pending, label):
             (use or current().set_cohort)(cohort)
             st.session_state[f"{name}-turn"] += 1

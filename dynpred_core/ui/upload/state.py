@@ -17,6 +17,7 @@ class Pending:
         self.name, self.upload, self.saved = name, upload, saved
         self.problem = ""  # with the saved layout, or with the latest answer
         self.revision = 0
+        self._cohort: Cohort | None = None
         try:
             self._apply(dict(answers))
         except DataError as error:
@@ -49,7 +50,8 @@ class Pending:
     def _with(self, keyword: str, value: Any) -> dict[str, Any]:
         answers = self.answers | {keyword: value}
         if keyword == "roles":  # answers about columns that have lost their role lapse
-            layout = self.upload.layout(self.saved, roles=value)
+            kept_as_given = {k: v for k, v in answers.items() if k not in ("status", "levels")}
+            layout = self.upload.layout(self.saved, **cast(Answers, kept_as_given))
             statuses = {address(table.name, k) for table, k, _ in layout.columns("status")}
             for kept, names in (("status", statuses), ("levels", set(layout.levels))):
                 answers[kept] = {k: each for k, each in answers.get(kept, {}).items() if k in names}
@@ -59,4 +61,4 @@ class Pending:
         self.asked = self.upload.layout(self.saved, **cast(Answers, answers))
         self.layout = with_proposals(self.asked)
         self.answers = answers
-        self._cohort: Cohort | None = None
+        self._cohort = None

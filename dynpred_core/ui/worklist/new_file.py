@@ -63,7 +63,9 @@ def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
         model.encoding.histories(cohort, np.empty(0, dtype=int), np.empty(0))
         accept(cohort)
 
-    upload_panel("scoring", use, "Score these patients", model.training.layout, need_events=False)
+    markers = [each.name for each in (*model.encoding.markers, *model.encoding.varying)]
+    label, layout = "Score these patients", model.training.layout
+    upload_panel("scoring", use, label, layout, need_events=False, markers=markers)
 
 
 def _keep(unit: str, cohort: Cohort) -> None:

@@ -137,3 +137,14 @@ def test_files_that_unpack_large(monkeypatch):
     ):
         with pytest.raises(DataError, match="MB unpacked"):
             read((name, content))
+
+
+def test_numbers_typed_as_text_in_a_workbook():
+    frame = pd.DataFrame({"id": [1, 2], "years": 1, "dead": 1, "wbc": ["1.300", "1.250,5"]})
+    assert read(("a.xlsx", excel_bytes({"a": frame}))).patients["wbc"].tolist() == [1300, 1250.5]
+
+
+@pytest.mark.parametrize("word", ["Zürich", "dead"])
+def test_an_unclosed_quote_does_not_swallow_the_rows_below(word):
+    with pytest.raises(DataError, match="Row 2 opens a quotation mark"):
+        read(CLEAN.replace(word, f'"{word}'))

@@ -85,3 +85,17 @@ def test_a_table_of_events_may_be_empty_but_not_absent():
 def test_faulty_answers_are_named(given, message):
     with pytest.raises(DataError, match=message):
         read(FIRST, **given)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,month,age,HB\n1,6,60,12\n",
+        "id,month,fu_months,dead,age,hb\n1,6,6,0,60,12\n",
+        "id,month,age,hb\n1,0,60,12\n1,6,60,12\n",
+    ],
+)
+def test_a_models_markers_are_markers_even_where_they_do_not_vary(text):
+    cohort = read(text, all_event_free=True, markers=["hb", "crp"])
+    assert (rows(cohort.patients), rows(cohort.visits)[-1]) == ([(1, 6, 0, 60)], (1, 6, 12))
+    assert cohort.markers == ("hb",)

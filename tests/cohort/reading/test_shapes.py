@@ -212,3 +212,20 @@ def test_the_outcome_is_paired_with_its_own_time():
     cohort = read("id,pfs_months,pfs_status,os_months,os_status\n1,3,1,9,1\n2,4,1,12,0\n")
     assert rows(cohort.patients[["time", "status"]]) == [(9, 1), (12, 0)]
     assert set(cohort.description.avoid) == {"pfs_months", "pfs_status"}
+
+
+def test_a_flag_on_last_rows_is_asked_about_and_never_a_marker():
+    with pytest.raises(DataError, match="status column 'z'"):
+        read(INTERVALS.format("event,z", "1,0", "0,1", "0,0"), time_unit="days")
+
+
+def test_visits_with_no_recognised_time_are_asked_about():
+    text = "id,years,dead,when,hb\n1,2,1,0,9\n1,2,1,1,8\n2,3,0,0,7\n2,3,0,2,6\n"
+    with pytest.raises(DataError, match="visit_time"):
+        read(text)
+    assert rows(read(text, roles={"when": "visit_time"}).visits)[-1] == (2, 2, 6)
+
+
+def test_another_event_with_its_own_time_is_no_predictor():
+    cohort = read("id,years,dead,stroke,stroke_time,age\n1,2,1,1,1,60\n2,3,0,0,3,50\n")
+    assert set(cohort.description.avoid) == {"stroke", "stroke_time"}
