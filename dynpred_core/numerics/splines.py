@@ -1,8 +1,14 @@
 """B-spline and natural-spline bases."""
 
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 from dynpred_core.arrays import Floats, weighted_quantile
+
+Basis = Callable[..., Any]
 
 
 def quantile_knots(values: Floats, weights: Floats, pieces: int, end: float) -> Floats:
@@ -18,14 +24,8 @@ def b_splines(time: Floats, knots: Floats, degree: int, derivative: int = 0) -> 
     Times outside the knots are moved to the nearer end. `derivative=-1` integrates from the
     first knot.
     """
-    from scipy.interpolate import BSpline  # slow to import, and many fits need no spline
-
-    size = len(knots) + degree - 1
-    splines = BSpline(np.pad(knots, degree, mode="edge"), np.eye(size), degree)
     inside = np.clip(time, knots[0], knots[-1])
-    return np.asarray(
-        splines.antiderivative()(inside) if derivative < 0 else splines(inside, derivative)
-    )
+    return np.asarray(_b_splines(tuple(knots), degree, derivative < 0)(inside, max(derivative, 0)))
 
 
 def natural_splines(time: Floats, knots: Floats, derivative: int = 0) -> Floats:
@@ -34,9 +34,26 @@ def natural_splines(time: Floats, knots: Floats, derivative: int = 0) -> Floats:
     Column j is 1 at knot j + 1 and 0 at the others, so all are 0 at the first knot. They run
     straight past the ends. Two knots give a straight line.
     """
-    from scipy.interpolate import CubicSpline
-
-    splines = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    splines = _natural_splines(tuple(knots))
     inside = np.clip(time, knots[0], knots[-1])
     slope = splines(inside, 1)
     return np.asarray(slope if derivative else splines(inside) + slope * (time - inside)[..., None])
+
+
+# Building a basis costs more than evaluating it for one patient, so the latest are kept.
+# scipy.interpolate is slow to import, and many fits need no spline.
+
+
+@lru_cache
+def _b_splines(knots: tuple[float, ...], degree: int, integrated: bool) -> Basis:
+    from scipy.interpolate import BSpline
+
+    splines = BSpline(np.pad(knots, degree, mode="edge"), np.eye(len(knots) + degree - 1), degree)
+    return splines.antiderivative() if integrated else splines
+
+
+@lru_cache
+def _natural_splines(knots: tuple[float, ...]) -> Basis:
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
