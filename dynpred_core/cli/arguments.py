@@ -51,9 +51,13 @@ Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler t
 
 
 def cohort_in(
-    files: Sequence[str], layout: Path | None, answers: Sequence[str] | None, usual: str = ""
+    files: Sequence[str],
+    layout: Path | None,
+    answers: Sequence[str] | None,
+    usual: str = "",
+    **known: Any,
 ) -> Cohort:
-    """`usual` is the layout of a model's training files, used if these have the same columns."""
+    """`usual` is the training files' layout, used if it fits. `known` are default answers."""
     if len(files) == 1 and files[0].startswith("example:"):
         return example(files[0].removeprefix("example:"))
     if len(files) == 1 and files[0].endswith(SUFFIX):
@@ -62,8 +66,8 @@ def cohort_in(
         return project.cohort
     upload = Upload(*files)
     try:
-        saved = layout or _if_it_fits(usual, upload)
-        return upload.cohort(upload.layout(saved, **keywords(answers)))
+        saved = layout or _if_it_fits(usual, upload, known)
+        return upload.cohort(upload.layout(saved, **known | keywords(answers)))
     except DataError as error:
         as_flag = re.sub(
             r"(?<=Answer like this: ).*",
@@ -73,9 +77,9 @@ def cohort_in(
         raise DataError(as_flag) from None
 
 
-def _if_it_fits(layout: str, upload: Upload) -> str | None:
+def _if_it_fits(layout: str, upload: Upload, known: dict[str, Any]) -> str | None:
     try:
-        return layout if layout and upload.layout(layout) else None
+        return layout if layout and upload.layout(layout, **known) else None
     except DataError:
         say("These files are not laid out as the training files were, so they are read afresh.")
         return None

@@ -265,7 +265,10 @@ def _model_and_cohort(
     path: Path, name: str | None, files: list[str], layout: Path | None, answers: list[str] | None
 ) -> tuple[AnyModel, Cohort]:
     model = given.model_in(path, name)
-    cohort = given.cohort_in(files, layout, answers, model.training.layout)
+    markers = [each.name for each in (*model.encoding.markers, *model.encoding.varying)]
+    # Current patients may have no outcome column, and too few visits to show what a marker is.
+    known = {"markers": markers, "all_event_free": True}
+    cohort = given.cohort_in(files, layout, answers, model.training.layout, **known)
     for repair in cohort.repairs:
         say(repair)
     return model, cohort

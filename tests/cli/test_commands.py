@@ -61,6 +61,14 @@ def test_predict_and_simulate_give_the_librarys_numbers(run, pbc):
     pd.testing.assert_frame_equal(pd.read_csv("t.csv"), expected)
 
 
+def test_current_patients_need_no_outcome_and_may_have_one_visit_each(run, tmp_path):
+    run("fit example:pbc -m landmark --set markers=bili --set covariates=age -o m.dynpred")
+    (tmp_path / "today.csv").write_text("id,age,visit_years,bili\nA,50,1,0.8\nB,60,2,9.5\n")
+    listed = pd.read_csv(io.StringIO(run("predict m.dynpred today.csv --window 3").out))
+    assert listed[["id", "landmark"]].to_numpy().tolist() == [["B", 2], ["A", 1]]
+    assert listed["risk"][0] > 5 * listed["risk"][1]
+
+
 def test_validate_prints_a_verdict_and_writes_the_measures_and_report(run, pbc, tmp_path):
     said = run(
         "validate example:pbc -m landmark --set markers=bili,albumin --landmark 2 --window 3",
