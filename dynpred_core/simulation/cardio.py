@@ -63,15 +63,15 @@ def cardio() -> Cohort:
 
     everyone, grid = np.arange(PATIENTS), np.linspace(0, YEARS + 1, 67)
     middles = (grid[1:] + grid[:-1]) / 2
-    hazards = np.diff(0.011 * grid**1.25) * hazard_ratio(ON_DEATH, everyone[:, None], middles)
+    hazards = np.diff(0.016 * grid**1.25) * hazard_ratio(ON_DEATH, everyone[:, None], middles)
     a = random.exponential(size=PATIENTS)
     death = interpolate_rows(a[:, None], np.pad(hazards.cumsum(1), ((0, 0), (1, 0))), grid)[:, 0]
-    closed = np.minimum(random.uniform(7, 12, PATIENTS), YEARS)
+    closed = np.minimum(random.uniform(2, 12, PATIENTS), YEARS)  # patients joined over a decade
     end = np.minimum(death, np.minimum(closed, random.exponential(60, PATIENTS)))
 
     def next_gap(rows: Ints, start: Floats) -> Floats:
         b = Clayton().inverse_conditional(a[rows], random.exponential(size=len(rows)), THETA)
-        return np.asarray(b / (0.045 * hazard_ratio(ON_EVENTS, rows, start)))
+        return np.asarray(b / (0.075 * hazard_ratio(ON_EVENTS, rows, start)))
 
     events, end = recurrent_events(end, next_gap)
     stroke = random.random(len(events)) < expit(0.4 * covariates[events["id"] - 1, 0] - 0.4)
