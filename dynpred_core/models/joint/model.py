@@ -113,9 +113,8 @@ class Joint(LikelihoodModel[JointOptions]):
 
         for fineness in range(len(QUADRATURES) - 1):
             likelihood = JointLikelihood(structure, sample, fineness)
-            near = approach(
-                model._surface(likelihood, sample, on_pass), model.parameters
-            ).parameters
+            surface = model._surface(likelihood, sample, on_pass)
+            near = approach(surface, model.parameters).parameters
             model = replace(model, parameters=near, fineness=fineness)
             information = partial(likelihood.place(near).information, on_pass=on_pass)
             if checked := model.maximised(sample, on_pass, information)._confirmed(sample, on_pass):
@@ -138,13 +137,11 @@ class Joint(LikelihoodModel[JointOptions]):
         if not np.isfinite(point.height):
             return None
         step = self.covariance @ point.gradient
-        if point.gradient @ step > QUADRATURE_TOLERANCE**2 * max(
-            sample.weights.sum() / LARGE_COHORT, 1
-        ):
+        allowed = QUADRATURE_TOLERANCE**2 * max(sample.weights.sum() / LARGE_COHORT, 1)
+        if point.gradient @ step > allowed:
             return None
-        log_likelihood = point.log_likelihood + float(
-            (sample.weights @ point.scores - point.gradient / 2) @ step
-        )
+        gain = (sample.weights @ point.scores - point.gradient / 2) @ step
+        log_likelihood = point.log_likelihood + float(gain)
         return replace(self, parameters=self.parameters + step, log_likelihood=log_likelihood)
 
     def likelihood(self, sample: Sample) -> JointLikelihood:

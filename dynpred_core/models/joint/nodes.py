@@ -76,7 +76,9 @@ class Hazards:
 
     def weighted(self, weights: Floats) -> Floats:
         """(..., J) each part summed over the nodes, under weights (..., A B)."""
-        return np.einsum("...b,...b->...", self.along @ self.on_grid(weights), self.across)
+        return np.asarray(
+            np.einsum("...b,...b->...", self.along @ self.on_grid(weights), self.across)
+        )
 
     def on_grid(self, values: Floats) -> Floats:
         """(..., A B) as (..., A, B)."""
@@ -87,7 +89,8 @@ class Hazards:
 def normal_nodes(dimension: int, first: int, second: int = 0) -> Rule:
     """`first` nodes on the first axis, `second` (if any) on the next, and a few over the rest."""
     nodes, weights = _stretched_rule(first)
-    across, shares = np.empty((0, 1)), np.ones(1)
+    across: Floats = np.empty((0, 1))
+    shares: Floats = np.ones(1)
     if second:
         line, shares = _stretched_rule(second)
         across = line[None]

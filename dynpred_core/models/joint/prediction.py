@@ -38,7 +38,7 @@ def incidence(
         past = timeline.history(given, landmark[rows]) @ own.matrix
         alive, _ = normalised(own.log_weights(rule) - rule.hazards(past).total())
         edges, asked = timeline.edges(landmark[rows], times[rows])
-        gains = [np.zeros((*alive.shape[:2], causes))]
+        gains: list[Floats] = [np.zeros((*alive.shape[:2], causes))]
         for log_hazards in each_panel(given, edges):
             gain, alive = _through_panel(rule.hazards(log_hazards @ own.matrix), alive)
             gains.append(gain)

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Floats, Ints
 from dynpred_core.models.encoding import Encoding
 from dynpred_core.models.joint.structure import Structure, noise_sd
 from dynpred_core.models.terms import Term, Trend, baseline_terms, covariate_terms
@@ -118,7 +118,7 @@ def _per_time(encoding: Encoding) -> str:
     return f"per {encoding.time_unit.removesuffix('s')}"
 
 
-def _covariate_names(encoding: Encoding, columns: np.ndarray) -> list[str]:
+def _covariate_names(encoding: Encoding, columns: Ints) -> list[str]:
     return [
         each.name for each in encoding.covariates if encoding.positions([each.name])[0] in columns
     ]

@@ -157,3 +157,11 @@ def test_bad_options_are_refused_by_name(pbc):
         dp.fit(
             "joint", dp.Cohort.from_tables(pbc.patients, pbc.visits.assign(**many)), markers=[*many]
         )
+
+
+def test_the_posterior_agrees_with_the_fit_where_the_data_are_plentiful():
+    cohort = dp.simulate_cohort("marker", n=150, seed=5, association=0.5, visit_rate=1).cohort
+    model = dp.fit("joint", cohort, baseline="constant")
+    fitted, sampled = estimates(model).loc["marker"], model.posterior(cohort, 400, seed=1).summary()
+    link = sampled.set_index("term").loc["marker"]
+    assert link["estimate"] == pytest.approx(fitted["estimate"], abs=0.5 * fitted["se"])
