@@ -50,7 +50,7 @@ def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame
                 risk, colour = table[f"risk_{code}"], theme.status_colour(code)
                 chart.add_trace(theme.line(table["time"], risk, name, colour, steps=True, width=2))
     end = float(cohort.time.max()) or 1.0
-    ticks = np.arange(0, just_after(end), round_step(end, 8))
+    ticks = np.arange(0, float(just_after(end)), round_step(end, 8))
     for place, chosen in enumerate(groups.values()):
         counts = [f"{count:,}" for count in at_risk(cohort.time[chosen], ticks)]
         font = {"color": theme.series_colour(place), "size": 13}

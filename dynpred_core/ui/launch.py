@@ -5,10 +5,15 @@ import socket
 import threading
 import time
 import webbrowser
+from contextlib import suppress
 from pathlib import Path
+
+from click import Abort
+from streamlit.web import cli
 
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.errors import DataError
+from dynpred_core.ui.saving import offer
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORTS = range(8501, 8601)
@@ -21,14 +26,10 @@ def run_app(
 
     A project opens through a link that works once, so it reaches no other visitor.
     """
-    from streamlit.web import cli
-
     port = _free_port(address, [port] if port else list(USUAL_PORTS))
     host = LOOPBACK if address == "0.0.0.0" else address
     link = f"http://{host}:{port}/"
     if project is not None:
-        from dynpred_core.ui.saving import offer
-
         link += f"?open={offer(project)}"
         print(f"Open the project with this link, which works once: {link}", flush=True)
     if open_browser:
@@ -36,7 +37,8 @@ def run_app(
     settings = [f"--server.address={address}", f"--server.port={port}", "--server.headless=true"]
     if host != LOOPBACK:
         settings += [f"--server.allowedHosts={name}" for name in (host, "localhost")]
-    cli.main(["run", str(APP_FOLDER / "app.py"), *settings], standalone_mode=False)
+    with suppress(Abort):  # Ctrl+C
+        cli.main(["run", str(APP_FOLDER / "app.py"), *settings], standalone_mode=False)
 
 
 def _free_port(address: str, ports: list[int]) -> int:

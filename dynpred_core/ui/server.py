@@ -1,6 +1,7 @@
 """What the web server adds to Streamlit: the cookie, protective headers and the idle sweep."""
 
 import asyncio
+import gc
 import logging
 import sys
 import time
@@ -107,3 +108,4 @@ async def _sweep() -> None:
     while True:
         await asyncio.sleep(SWEEP_SECONDS)
         VISITORS.expire(time.time())
+        gc.collect()  # Streamlit's own collection after each run is off: see config.toml

@@ -62,6 +62,10 @@ def test_the_form_passes_on_the_question_and_the_options(asked, pbc):
     assert workspace.question == (1, 2, False)
     assert dp.Spec("landmark", ridge=0, landmarks=[0, 1.5]) in asked[0].specs
     assert "copula" not in [spec.kind for spec in asked[0].specs]
+    page.selectbox(f"censor-{edition}").set_value("count as censoring")
+    press_fit(run(page))
+    assert set(workspace.cohort.status) == {0, 1}
+    assert "copula" in [spec.kind for spec in asked[1].specs]
 
 
 def test_every_kind_shows_its_results():

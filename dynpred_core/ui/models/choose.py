@@ -21,6 +21,7 @@ from dynpred_core.ui.workspace import FITTING, Workspace, is_mix
 
 CARDS_A_ROW = 3
 LEAST_REPLICATES = 50  # fewer cannot place the ends of a 95% band
+COMPETING, CENSORING = "compete with it", "count as censoring"
 TRANSFORMS = {"auto": "Log where skewed", "none": "As measured", "log": "Log of every marker"}
 
 
@@ -76,18 +77,19 @@ def _question(
         width=160,
         **state("window"),
     )
-    censor = bool(chosen) and row.selectbox(
+    if not chosen:
+        return None, window, False
+    others = row.selectbox(
         "The other causes",
-        [False, True],
+        (COMPETING, CENSORING),
         int(censor),
-        {False: "compete with it", True: "count as censoring"}.get,
         help="Competing gives the real chance that this cause comes first. Censoring gives the "
         "risk as if the other causes could not happen, which is higher, and holds only if they "
         "say nothing about this one.",
         width=200,
         **state("censor"),
     )
-    return chosen or None, window, censor
+    return chosen, window, others == CENSORING
 
 
 def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
