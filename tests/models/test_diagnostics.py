@@ -53,6 +53,6 @@ def test_only_likelihoods_of_the_same_data_are_compared():
 
 
 def test_few_events_are_counted_by_cause(pbc):
-    warning = diagnostics.few_events(dp.fit("cox", pbc), pbc)
-    assert "transplant has 29 events for 15 terms" in warning and "death has" not in warning
+    warning = diagnostics.few_events(dp.fit("cox", pbc, markers=["bili", "albumin", "ast"]), pbc)
+    assert "transplant has 29 events for 6 terms" in warning and "death has" not in warning
     assert diagnostics.few_events(dp.fit("cox", pbc, markers=["bili"]), pbc) is None
