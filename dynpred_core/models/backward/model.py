@@ -26,6 +26,7 @@ from dynpred_core.numerics.optimise import maximise, reweighted_maxima
 from dynpred_core.progress import Progress
 
 FARTHEST_CAP = 30.0  # times the last follow-up: where "no cap" stops
+MANY_PATIENTS = 2000  # with more, the likelihood is as good as quadratic
 POSTERIORS_A_CALL = 600  # parameter vectors × histories
 
 
@@ -101,19 +102,25 @@ class Backward(Model[BackwardOptions]):
         informing, chosen = _informing(sample, self.options)
         likelihood = MarkerLikelihood.of(self.marker_model, informing, self.outcomes.cap)
         likelihood = likelihood.given(self.outcomes, self.parameters[size:]).settled_at(own)
-        steps = 2 if len(informing) <= 1000 else 1
         replicates = np.hstack([np.full((len(weights), size), np.nan), first_stages])
         for row in np.flatnonzero(np.isfinite(first_stages).all(1)):
-            own_likelihood = likelihood.given(self.outcomes, first_stages[row])
-            replicates[row, :size] = reweighted_maxima(
-                own_likelihood,
-                own,
-                covariance,
-                weights[row, None, chosen].reshape(1, -1),
-                prior,
-                steps,
-            )[0]
+            given, resample = (
+                likelihood.given(self.outcomes, first_stages[row]),
+                weights[row, chosen],
+            )
+            for steps in self._refit_steps(len(informing)):
+                found = reweighted_maxima(given, own, covariance, resample[None], prior, steps)
+                if np.isfinite(found).all():
+                    replicates[row, :size] = found[0]
+                    break
         return replicates
+
+    def _refit_steps(self, patients: int) -> tuple[int, ...]:
+        """The Newton steps of a replicate's first try, and of its second."""
+        if patients > MANY_PATIENTS:
+            return (1,)
+        # Latent scores pin their covariance down loosely, so several bend the likelihood more.
+        return (2 if np.count_nonzero(self.marker_model.levels) < 2 else 6, 20)
 
     def terms(self, parameters: Floats) -> list[Term]:
         own, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)
