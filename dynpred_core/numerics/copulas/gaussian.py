@@ -44,7 +44,7 @@ class Gaussian(Family):
         return np.tanh(free)
 
     def link_slope(self, free: Floats) -> Floats:
-        return 1 - np.tanh(free) ** 2
+        return np.asarray(1 - np.tanh(free) ** 2)
 
     def kendall_tau(self, theta: Floats) -> Floats:
         return np.asarray(2 / np.pi * np.arcsin(theta))
