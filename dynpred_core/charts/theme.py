@@ -67,6 +67,7 @@ def figure(x_title: str = "", y_title: str = "", height: int = 360, **layout: An
         "paper_bgcolor": "rgba(0, 0, 0, 0)",
         "plot_bgcolor": "rgba(0, 0, 0, 0)",
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "modebar": {"bgcolor": "rgba(0, 0, 0, 0)", "color": GREY, "activecolor": BLUE},
         "hoverlabel": {"namelength": -1},
         "xaxis": {"title": {"text": plain(x_title)}},
         "yaxis": {"title": {"text": plain(y_title)}},

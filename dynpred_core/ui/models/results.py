@@ -10,7 +10,7 @@ from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import model_classes
+from dynpred_core.models.ensemble import Ensemble
 from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.options import state
@@ -27,7 +27,7 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
     model = models[name]
     own = workspace.cached(("own", model), partial(diagnostics.fitted_to, model, cohort))
     _about(workspace, name, cohort, own)
-    if is_mix(type(model)):
+    if isinstance(model, Ensemble):
         _weights(model)
         return
     _hazard_ratios(workspace, model)
@@ -81,7 +81,7 @@ def _bands(model: AnyModel) -> str:
     return f"Bands from {len(model.replicates):,} replicates"
 
 
-def _weights(model: AnyModel) -> None:
+def _weights(model: Ensemble) -> None:
     section(
         "What goes into the mix",
         "Each weight was chosen on patients whom the member had not been fitted to. A weight of "
@@ -89,7 +89,8 @@ def _weights(model: AnyModel) -> None:
     )
     table = model.summary()[["term", "estimate"]].set_axis(["model", "weight"], axis=1)
     table = table.sort_values("weight", ascending=False)
-    colours = {kind.about.short_title: kind_colour(kind.about.kind) for kind in model_classes()}
+    members = model.members.by_name
+    colours = {name: kind_colour(member.about.kind) for name, member in members.items()}
     chart(charts.weights_chart(table, colours), table, "weights", "The weight of each member")
 
 
