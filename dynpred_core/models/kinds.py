@@ -36,13 +36,7 @@ def model_class(kind: str) -> type[AnyModel]:
 
 def model_classes() -> list[type[AnyModel]]:
     """Every kind, simplest first."""
-    from importlib.util import find_spec
-
-    return [
-        model_class(k)
-        for k, at in KINDS.items()
-        if find_spec(f"dynpred_core.models.{at.split(':')[0]}")
-    ]
+    return [model_class(kind) for kind in KINDS]
 
 
 class Models:
