@@ -131,7 +131,7 @@ class Cells:
         point = pc.find_substring(self.texts, ".").to_numpy()
         readings[1, point >= 0] = np.nan
         three_decimals = (point > 0) & (pc.binary_length(self.texts).to_numpy() - point == 4)
-        others = ~self._plain | (three_decimals & (not self.typed))
+        others = self._matching(r"^[^A-Za-z]") | (three_decimals & self._plain & (not self.typed))
         bare = _bare(self.texts.filter(others))
         readings[:, others] = _written_with(bare, ".", ","), _written_with(bare, ",", ".")
         return np.where(np.isfinite(readings), readings, np.nan)

@@ -79,7 +79,7 @@ def _with_patients(drafts: list[Draft]) -> list[Draft]:
     """Find each table's id. Those without one, such as a sheet of notes, are ignored."""
     shared = Counter(words.tokens(heading) for draft in drafts for heading in draft.cells)
     for draft in drafts:
-        named = [name for name in draft.free if _could_be_id(draft, name) and words.id_rank(name)]
+        named = [name for name in draft.free if words.id_rank(name) and _could_be_id(draft, name)]
         if named and not draft.having("id"):
             best = max(named, key=lambda k: (words.id_rank(k), shared[words.tokens(k)]))
             draft.give(best, "id")

@@ -31,6 +31,8 @@ def guess_row_times(draft: Draft, *, has_status: bool) -> None:
             draft.give(max(times, key=rank.__getitem__), "visit_time")
         return
     varying = [name for name in draft.times() if draft.variation(name)][:MOST_CANDIDATES]
+    # Beside a date, a `time` such as 08:30 is the hour of the day.
+    varying = [k for k in varying if k in draft.table.dated or draft.cells[k].numeric] or varying
     if has_status and (interval := _interval(draft, varying)):
         draft.give(interval[0], "start")
         draft.give(interval[1], "stop")
@@ -167,8 +169,8 @@ def _follow_up(draft: Draft, main: Draft) -> str | None:
         found = [name for name in found if any(evidence(name)[1:])]
     elif not found and len(possible) == 1 and words.says(possible[0], words.vocabulary("to until")):
         found = possible  # days_to_relapse
-    elif not found and "cnsr" in about:  # CDISC's tables of times to events
-        found = [name for name in draft.free if words.key(name) == "aval"]
+    elif not found and main.having("status"):  # as lifelines and CDISC name it
+        found = [name for name in draft.free if words.key(name) in ("duration", "aval")]
     longest = {name: np.nansum(draft.table.rough_numbers(name)) for name in found}
     return max(found, key=lambda name: (evidence(name), longest[name]), default=None)
 

@@ -9,7 +9,7 @@ from dynpred_core.cohort.reading.layout import DATE, OPEN, Column, Unit
 from dynpred_core.cohort.reading.statuses import is_flag
 
 _UNITS: dict[str, Unit] = {word: unit for unit, names in words.UNITS.items() for word in names}
-_UNITS |= {"y": "years", "m": "months", "w": "weeks", "d": "days", "h": "hours"}
+_UNITS |= {"y": "years", "m": "months", "w": "weeks", "d": "days", "h": "hours", "hr": "hours"}
 _UNIT, _NUMBER, _GAP = "|".join(_UNITS), r"\d+(?:\.\d+)?", r"[_. -]"
 _SUFFIXES = (
     rf"{_GAP}+(?P<entry>baseline|base|bl|entry)",

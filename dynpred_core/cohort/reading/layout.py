@@ -37,7 +37,7 @@ Role = Literal[
     "marker",
     "ignore",
 ]
-Unit = Literal["", "date", "hours", "days", "weeks", "months", "years"]
+Unit = Literal["", "?", "date", "hours", "days", "weeks", "months", "years"]
 TimeUnit = Literal["?", "hours", "days", "weeks", "months", "years"]
 DateOrder = Literal["", "?", "day first", "month first"]
 DecimalMark = Literal["", "?", ".", ","]

@@ -15,6 +15,7 @@ from dynpred_core.cohort.reading.layout import (
     Question,
     Role,
     TableLayout,
+    address,
 )
 from dynpred_core.cohort.units import DAYS_IN
 
@@ -31,6 +32,14 @@ def open_questions(layout: Layout) -> Iterator[Question]:
     if untimed := [name for _, name, each in layout.columns("marker") if each.at == OPEN]:
         text = f"When were {_listed(untimed)} measured? Give each a time since entry."
         yield Question("times", text, (), repr({name: k for k, name in enumerate(untimed)}))
+    for table, heading, column in layout.columns(*TIMES):
+        if column.unit == OPEN:
+            text = (
+                f"'{heading}' seems to be in another unit than the other times. What is its unit?"
+            )
+            yield Question(
+                "units", text, tuple(DAYS_IN), repr({address(table.name, heading): "days"})
+            )
     if layout.time_unit == OPEN:
         times = _listed([name for _, name, each in layout.columns(*TIMES) if each.unit != DATE])
         text = f"Nothing shows the time unit of {times}. What is it?"

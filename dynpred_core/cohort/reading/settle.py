@@ -21,7 +21,6 @@ from dynpred_core.cohort.reading.layout import (
     Layout,
     TableLayout,
     TimeUnit,
-    Unit,
 )
 from dynpred_core.cohort.reading.levels import MOST_LEVELS, levels_in
 from dynpred_core.cohort.reading.statuses import cause_named_by, with_meanings
@@ -130,24 +129,44 @@ def _with_names(layout: Layout) -> Layout:
 
 
 def _with_units(layout: Layout, tables: Tables) -> Layout:
-    """One heading's unit stands for all the times. Without any, their values may show it."""
-    units: list[Unit] = [column.unit for *_, column in layout.columns("follow_up", *TIMES)]
-    named: list[Any] = [unit for unit in units if unit not in ("", DATE)]
-    if named:
-        layout = layout.changed(
-            lambda _, __, each: (
-                replace(each, unit=each.unit or named[0]) if each.role in TIMES else each
+    """A heading's unit stands for all times of its size. Without any, their values may show it."""
+    columns = list(present(layout, tables, *TIMES))
+    if named := [each for each in columns if each[2].unit not in ("", OPEN, DATE)]:
+        table, heading, column = named[0]
+        unit: Any = column.unit
+
+        def lend(own: TableLayout, name: str, other: Column) -> Column:
+            if other.unit or other.role not in TIMES:
+                return other
+            events = own.having("event_time")
+            if name in events and len(events) > 1:  # event1 is early by nature
+                return replace(other, unit=unit)
+            here = tables.get(own.name)
+            apart = (
+                here
+                and name in here.columns
+                and _far_apart(here.rough_numbers(name), table.rough_numbers(heading))
             )
+            return replace(other, unit=OPEN if apart else unit)
+
+        return replace(
+            layout.changed(lend), time_unit=unit if layout.time_unit == OPEN else layout.time_unit
         )
-    if layout.time_unit != OPEN or not units:
+    if layout.time_unit != OPEN or not columns:
         return layout
-    if named:
-        return replace(layout, time_unit=named[0])
-    if "" not in units:
+    numbered = [table.rough_numbers(k) for table, k, column in columns if not column.unit]
+    if not numbered:
         return replace(layout, time_unit="years")
-    numbered = [(table, k) for table, k, each in present(layout, tables, *TIMES) if not each.unit]
-    times = np.concatenate([[], *(table.rough_numbers(heading) for table, heading in numbered)])
+    times = np.concatenate(numbered)
     return replace(layout, time_unit=_unit_shown(times[times > 0], _in_own_shape(layout)))
+
+
+def _far_apart(first: Floats, second: Floats) -> bool:
+    """Whether two columns of times, both long enough to judge, seem to be in different units."""
+    first, second = first[first > 0], second[second > 0]
+    if min(len(first), len(second)) < 10:
+        return False
+    return bool(max(first.max() / second.max(), second.max() / first.max()) > 6)
 
 
 def _in_own_shape(layout: Layout) -> bool:

@@ -91,6 +91,8 @@ class Source:
         return self._times[heading]
 
     def in_cohort_unit(self, times: Floats, unit: str) -> Floats:
+        if unit == DATE:
+            raise DataError("Times are given as dates, but there is no date of entry. Choose one.")
         target = self.reading.layout.time_unit
         return times if unit in ("", target) else times * DAYS_IN[unit] / DAYS_IN[target]
 

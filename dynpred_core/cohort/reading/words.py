@@ -16,7 +16,7 @@ UNITS: dict[Unit, frozenset[str]] = {
     "months": vocabulary("month months mo mos mon mth mths monate"),
     "weeks": vocabulary("week weeks wk wks wochen"),
     "days": vocabulary("day days dy ady tage"),
-    "hours": vocabulary("hour hours hr hrs"),
+    "hours": vocabulary("hour hours hrs"),  # hr is a heart rate
 }
 UNIT_WORDS = frozenset().union(*UNITS.values())
 FILLER = vocabulary("of to at in on the or is has since from until after")
@@ -119,4 +119,5 @@ def is_time(heading: str) -> bool:
     """Whether a heading plainly names a time on the study's clock."""
     besides = VISIT | ENTRY | OUTCOME | OTHER_ENDS | RECURRENCE
     besides |= vocabulary("up study overall total length duration point known")
-    return says_only(heading, TIME | FOLLOW_UP | START | STOP, besides)
+    hormone = key(heading) in ("t3", "t4")
+    return says_only(heading, TIME | FOLLOW_UP | START | STOP, besides) and not hormone

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from dynpred_core.cohort.reading.cells import Cells
-from dynpred_core.cohort.reading.layout import DATE, TIMES, Column, Role, TableLayout, address
+from dynpred_core.cohort.reading.layout import DATE, OPEN, TIMES, Column, Role, TableLayout, address
 from dynpred_core.cohort.reading.levels import levels_in
 from dynpred_core.cohort.reading.settle import present
 from dynpred_core.cohort.units import DAYS_IN
@@ -82,7 +82,7 @@ def _editor(pending: Pending, own: TableLayout) -> None:
 def _unit(pending: Pending, column: Column) -> str | None:
     if column.role not in TIMES and column.at is None:
         return None
-    return column.unit or pending.layout.time_unit.strip("?") or None
+    return (column.unit or pending.layout.time_unit).strip(OPEN) or None
 
 
 def _examples(cells: Cells) -> str:

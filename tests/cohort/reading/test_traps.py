@@ -180,3 +180,18 @@ def test_no_events_can_be_read_but_not_fitted():
 def test_names_stay_text(name):
     cohort = read(with_column(name, [name, "other"]))
     assert cohort.patients[name].tolist() == [name, "other"]
+
+
+def test_markers_that_sound_like_times():
+    header = "id,hr,t4,prothrombin_time,time,day\n"
+    cohort = read(PATIENT, header + "1,60,8,11,08:30,0\n1,72,9,12,09:15,30\n")
+    assert cohort.markers == ("hr", "t4", "prothrombin_time")
+    assert cohort.visits["time"].tolist() == [0, 30 / 365.25]
+
+
+def test_a_unit_is_not_lent_to_times_of_another_size():
+    patients = "id,futime,dead\n" + "".join(f"{k},{1000 + k},1\n" for k in range(12))
+    visits = "id,year,hb\n" + "".join(f"{k},2,{k}\n" for k in range(12))
+    with pytest.raises(DataError, match="'futime' seems to be in another unit"):
+        read(patients, visits)
+    assert read(patients, visits, units={"futime": "days"}).time[0] == 1000 / 365.25
