@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dynpred_core.cli import commands
+from dynpred_core.cli import commands, study
 from dynpred_core.cli.terminal import say
 from dynpred_core.errors import DynPredError
 from dynpred_core.version import __version__
@@ -26,6 +26,7 @@ for command in (
     commands.predict,
     commands.simulate,
     commands.validate,
+    study.study,
 ):
     program.command()(command)
 

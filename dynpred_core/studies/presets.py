@@ -36,7 +36,7 @@ def _landmark(**settings: Any) -> Study:
         "Baseline Cox": Spec("cox", markers=[], ridge=0),
         "Landmark": Spec("landmark", ridge=0),
         "Landmark frailty": Spec("landmark_frailty", ridge=0),
-        "Landmark frailty, variance 1": Spec("landmark_frailty", ridge=0, variance=1),
+        "Landmark frailty (variance 1)": Spec("landmark_frailty", ridge=0, variance=1),
     }
     return Study("landmark", models, (0, 2, 4, 6), window=3, settings={"n": 200} | settings)
 
@@ -52,52 +52,53 @@ def _kinds(*kinds: str) -> dict[str, Spec]:
 
 PRESETS = {
     "recurrent": Preset(
-        "Repeat events: a link that changes",
+        "Events: a changing link",
         "One cell of the recurrent-events paper: TVJHCM, JHCM and JFM when the link between gaps "
         "and death changes from gap to gap.",
         lambda: _recurrent(_kinds("tvjhcm", "jhcm", "jfm"), theta=1, rho=0.1, censoring=1),
     ),
     "dependence": Preset(
-        "Repeat events: a stronger link",
+        "Events: a stronger link",
         "JHCM and JFM as a constant link between gaps and death grows stronger.",
         lambda: _recurrent(_kinds("jhcm", "jfm"), theta=[1, 1.5, 2]),
     ),
     "wrong-copula": Preset(
-        "Repeat events: the wrong copula",
+        "Events: the wrong copula",
         "A Clayton copula fitted to patients who follow a Frank copula.",
         lambda: _recurrent(
-            {"JHCM, Frank": Spec("jhcm", family="frank"), "JHCM, Clayton": Spec("jhcm")}
+            {"JHCM (Frank)": Spec("jhcm", family="frank"), "JHCM (Clayton)": Spec("jhcm")}
             | _kinds("jfm"),
             family="frank",
         ),
     ),
     "marker": Preset(
-        "One marker: joint, copula and landmark models",
-        "The copula paper's scenario 1a: a strong marker, measured about every other year.",
+        "Marker: three approaches",
+        "The copula paper's scenario 1a: joint, copula and landmark models of a strong marker "
+        "that is measured about every other year.",
         lambda: _marker(association=1.5, noise=0.6, visit_rate=0.5),
     ),
     "visits": Preset(
-        "One marker: noisy and sparse visits",
-        "The same models as the noise doubles, and as visits become frequent or regular.",
+        "Marker: noisy, sparse visits",
+        "Joint, copula and landmark models as the noise doubles, and as visits become frequent or regular.",
         lambda: _marker(noise=[0.6, 1.2], visit_rate=[0.5, 1, "yearly"]),
     ),
     "missing": Preset(
-        "One marker: missed visits",
-        "The same models when one group misses more of its yearly visits than the other.",
+        "Marker: missed visits",
+        "Joint, copula and landmark models when one group misses more of its yearly visits than the other.",
         lambda: _marker(visit_rate="yearly", missing=[0, 0.2]),
     ),
     "curved": Preset(
-        "One marker: curved paths",
-        "The same models when the marker moves fast and then levels off.",
+        "Marker: curved paths",
+        "Joint, copula and landmark models when the marker moves fast and then levels off.",
         lambda: _marker(curved=True, visit_rate=1),
     ),
     "slope": Preset(
-        "One marker: its slope matters too",
+        "Marker: slope matters too",
         "Curved paths, with a risk that follows the marker's slope as well as its value.",
         lambda: _marker(("value", "slope"), curved=True, visit_rate=1, slope_link=0.5),
     ),
     "landmark": Preset(
-        "Landmark models, with and without frailty",
+        "Landmarks and frailty",
         "The landmark-frailty paper: how two covariate effects are recovered from 12, 24 or 40 "
         "landmarks.",
         lambda: _landmark(failure=0.5, grid=[12, 24, 40]),

@@ -1,0 +1,133 @@
+"""Two lessons on how far to trust a fit: its accuracy, and its bands."""
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.charts.teaching import bands_chart, beside_truth
+from dynpred_core.charts.theme import BLUE, RED
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.evaluation import score, validate
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.kinds import Spec, fit
+from dynpred_core.simulation.marker import MarkerDesign
+from dynpred_core.studies.trial import Exam
+from dynpred_core.teaching.lesson import Answer, Control, Lesson, draw, patients
+
+WINDOW, NEW_PATIENTS = 5.0, 3000
+COHORTS, REPLICATES = 20, 100
+OWN, CROSSED, NEW = "On its own patients", "By cross-validation", "On new patients (the truth)"
+
+
+def _with_junk(cohort: Cohort, names: list[str], random: np.random.Generator) -> Cohort:
+    junk = dict(zip(names, random.standard_normal((len(names), len(cohort))), strict=True))
+    people = pd.concat([cohort.patients, pd.DataFrame(junk)], axis=1)
+    return Cohort.from_tables(people, cohort.visits, description=cohort.description)
+
+
+def _auc(model: AnyModel, cohort: Cohort) -> float:
+    risk = model.predict(cohort, 0, window=WINDOW)["risk"]
+    return float(score(cohort.time, cohort.status, risk, WINDOW).auc)
+
+
+def _flattery(seed: int, n: int, columns: int, shrinkage: str) -> Answer:
+    names, random = [f"noise {k + 1}" for k in range(columns)], np.random.default_rng(seed)
+    cohort, new = (
+        _with_junk(draw(MarkerDesign(), size, seed, number), names, random)
+        for number, size in enumerate((n, NEW_PATIENTS))
+    )
+    counts = np.linspace(0, columns, 6, dtype=int)
+    ridge = "auto" if shrinkage == "On" else 0
+    specs = {str(k): Spec("cox", covariates=["x", *names[:k]], ridge=ridge) for k in counts}
+    models = [spec.fit(cohort) for spec in specs.values()]
+    crossed = validate(specs, cohort, [0], WINDOW, horizons=(), subgroups=(), forecasts=False)
+    table = pd.DataFrame(
+        {
+            "Columns of pure noise in the model": counts,
+            NEW: [_auc(model, new) for model in models],
+            OWN: [_auc(model, cohort) for model in models],
+            CROSSED: crossed.metrics.query("metric == 'auc'").set_index("model")["estimate"],
+        },
+        index=list(specs),
+    )
+    last = table.iloc[-1].round(2)
+    verb = "looks better than it is" if last[OWN] - last[NEW] > 0.025 else "is not flattered"
+    estimate = "fails" if np.isnan(last[CROSSED]) else f"gives {last[CROSSED]:.2f}"
+    return Answer(
+        f"The model {verb}: its AUC is {last[OWN]:.2f} on its own patients, and {last[NEW]:.2f} "
+        "on new ones.",
+        f"Cross-validation, which needs no new patients, {estimate}. Without the {columns} columns "
+        f"of noise, the AUC on new patients is {table[NEW].iloc[0]:.2f}.",
+        table,
+        beside_truth(table, {OWN: RED, CROSSED: BLUE}, f"AUC for death by year {WINDOW:g}", ".2f"),
+        f"An AUC of 0.5 is chance. The truth is measured on {NEW_PATIENTS:,} new patients.",
+        cohort,
+        WINDOW,
+    )
+
+
+def _bands(seed: int, n: int, years: int, model: str) -> Answer:
+    design = MarkerDesign(association=0, visit_rate=0.1)  # a Cox model in x is then the truth
+    others = draw(design, 50, seed, COHORTS)
+    exam = Exam.of(design, others.subset(others.ids[others.patients["x"] == 1][:1]), 0, years)
+    options = {"covariates": ["x"], "markers": []}
+    if model != "Right":
+        options = {"covariates": [], "markers": ["marker"]}
+    cohorts, rows = [draw(design, n, seed, number) for number in range(COHORTS)], []
+    for cohort in cohorts:
+        fitted = fit("cox", cohort, ridge=0, **options).bootstrap(cohort, REPLICATES, seed)
+        rows.append(fitted.predict(exam.cohort, 0, window=years))
+    truth, found = exam.truth.item(), pd.concat(rows, ignore_index=True)
+    table = found.rename(columns={"risk_lower": "lower", "risk_upper": "upper"})
+    table = table[["risk", "lower", "upper"]].assign(cohort=table.index + 1, truth=truth)
+    table["holds"] = (table["lower"] <= truth) & (truth <= table["upper"])
+    caveat = (
+        "In the long run it should be 19 in 20."
+        if model == "Right"
+        else "A band allows for the chance in who was studied, not for a wrong model."
+    )
+    return Answer(
+        f"{table['holds'].sum()} of {COHORTS} bands hold this patient's true risk of {truth:.0%}.",
+        f"{caveat} They are {100 * (table['upper'] - table['lower']).mean():.0f} points wide on "
+        "average.",
+        table,
+        bands_chart(table, f"Risk of death within {years} years"),
+        f"One patient's risk and its 95% band, from each of {COHORTS} cohorts. The first cohort "
+        "is the one that opens.",
+        cohorts[0],
+        years,
+    )
+
+
+FLATTERY = Lesson(
+    "In-sample accuracy",
+    "Why not judge a model on the patients it learnt from?",
+    "A Cox model gets two real predictors, and more and more columns of random numbers. It is "
+    "scored on its own patients, by cross-validation, and on new patients. Try more patients, "
+    "or the shrinkage that DynPred uses by default.",
+    (
+        patients((100, 150, 300, 600), 150),
+        Control("columns", "Columns of pure noise", (5, 10, 20, 30), 20),
+        Control(
+            "shrinkage",
+            "Shrinkage",
+            ("Off", "On"),
+            "Off",
+            "A ridge penalty, which pulls poorly supported effects towards zero.",
+        ),
+    ),
+    _flattery,
+)
+
+BANDS = Lesson(
+    "Bands",
+    "What does a 95% band mean?",
+    "The same study is run twenty times, on new patients each time. Each gives a band for one "
+    "and the same patient. Try more patients, and then a model that misses the risk factor that "
+    "this patient has.",
+    (
+        patients((100, 200, 400, 800), 200),
+        Control("years", "Years ahead", (2, 3, 5, 8), 5),
+        Control("model", "The model", ("Right", "Misses a risk factor"), "Right"),
+    ),
+    _bands,
+)

@@ -1,0 +1,75 @@
+"""One lesson: its sliders, its chart and its takeaway."""
+
+from functools import partial
+
+import streamlit as st
+
+from dynpred_core.errors import DynPredError
+from dynpred_core.teaching.lesson import Answer, Control, Lesson
+from dynpred_core.ui.fitting import Request, start_fitting, suitable_specs
+from dynpred_core.ui.saving import project_of, save_button
+from dynpred_core.ui.teaching.state import KEPT, choice, remembered
+from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import card, chart, errors_shown, escape, go_to, header, show_problem
+
+SEND = "Open this cohort"
+
+
+def show(lesson: Lesson) -> None:
+    top = st.container(key="lesson-answer")
+    side, picture = st.columns([1, 2.3], gap="medium")
+    seed = remembered().get("seed", 1)
+    with side, card("controls"):
+        st.caption(escape(lesson.idea))
+        chosen = {each.name: _control(lesson, each) for each in lesson.controls}
+        st.button(
+            "Draw new patients",
+            icon=":material/casino:",
+            on_click=partial(remembered().update, seed=seed + 1),
+            help="The same settings, by another chance. See how much of the result is luck.",
+            width="stretch",
+        )
+    try:
+        answer = current().cached(
+            (KEPT, lesson.title, seed, *chosen.values()), partial(lesson.answer, seed, **chosen)
+        )
+    except DynPredError as error:
+        with top:
+            header(lesson.question, "These patients were too few to fit the models.")
+        with picture:
+            show_problem(f"{error} Here, draw new patients or more of them.")
+        return
+    with top:
+        header(lesson.question, answer.takeaway, answer.detail)
+    with picture:
+        chart(answer.figure, answer.numbers, f"{lesson.title} (simulated)", answer.caption)
+        st.caption(escape(f"{answer.caption} All patients are simulated."))
+        with errors_shown():
+            _offer_cohort(answer)
+
+
+def _control(lesson: Lesson, control: Control) -> object:
+    widget = choice(f"{lesson.title}-{control.name}", control.default)
+    widget["help"] = control.help or None
+    if isinstance(control.default, str):
+        return st.radio(control.label, control.values, horizontal=True, **widget)
+    return st.select_slider(control.label, control.values, **widget)
+
+
+def _offer_cohort(answer: Answer) -> None:
+    workspace, icon = current(), ":material/open_in_new:"
+    if (present := workspace.cohort) is None:
+        wanted = st.button(SEND, icon=icon, help="Explore these patients on the other pages.")
+    else:
+        with st.popover(SEND, icon=icon):
+            title = present.description.title
+            st.write(escape(f"It replaces “{title}”, and any models and results for it."))
+            with st.container(horizontal=True):
+                save_button(project_of(workspace, present), title, "Save that first")
+                wanted = st.button("Replace it", type="primary")
+    if wanted:
+        kept = remembered()
+        workspace.set_cohort(answer.cohort, answer.window)
+        workspace.kept[KEPT] = kept
+        start_fitting(workspace, Request(suitable_specs(answer.cohort)))
+        go_to("patient")
