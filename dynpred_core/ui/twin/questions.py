@@ -11,11 +11,11 @@ from dynpred_core.models.columns import Marker
 from dynpred_core.review import twin_answers as answers
 from dynpred_core.review import twin_wording as wording
 from dynpred_core.review.wording import name_of, number
-from dynpred_core.ui.patient.pickers import bound, remembered
+from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import memo
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import escape
+from dynpred_core.ui.widgets import bound, escape
 
 Reply = tuple[str, str, str]  # the figure, its interval, and what it is the figure of
 
