@@ -68,7 +68,7 @@ class TwinMaker:
     def settable(self) -> list[str]:
         """The covariates whose future values move the paths."""
         encoding = self.path_model.encoding
-        categories_first = sorted(encoding.covariates[::-1], key=lambda each: not each.levels)
+        categories_first = sorted(encoding.covariates, key=lambda each: bool(each.levels))[::-1]
         columns = (*encoding.varying, *categories_first)
         return [each.name for each in columns if self.path_model.about.future_covariates]
 
