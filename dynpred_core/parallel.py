@@ -5,7 +5,9 @@ Seeds belong to tasks, never to workers: results do not depend on where the task
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from dynpred_core.errors import DataError
@@ -23,11 +25,20 @@ def run_tasks(
     progress(0.0, message)
     # Cancelling drops the pending tasks on purpose.
     warnings.filterwarnings("ignore", ".*adjusting the input task iterator", UserWarning)
-    results: Any = Parallel(return_as="generator")(delayed(task)() for task in tasks)
+    # Dask would scatter a task's arguments, and lose them for good with their worker: hence none.
+    results: Any = Parallel(return_as="generator")(delayed(partial(_alone, t))() for t in tasks)
     with closing(results):
         for done, result in enumerate(results, start=1):
             yield result
             progress(done / len(tasks), message)
+
+
+def _alone(task: Callable[[], Result]) -> Result:
+    """A task's own tasks stay with it: the workers are busy with its siblings already."""
+    from joblib import parallel_config
+
+    with parallel_config(backend="sequential", n_jobs=1):
+        return task()
 
 
 @contextmanager
@@ -36,16 +47,32 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[None]:
     from joblib import parallel_config
 
     if scheduler is None:
-        with parallel_config(n_jobs=jobs):
+        if jobs < 1:
+            raise DataError("The number of jobs must be 1 or more.")
+        with parallel_config(n_jobs=jobs), _lost_workers(BrokenExecutor):
             yield
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise DataError("A scheduler needs Dask. Install it with dynpred[cluster].") from None
     try:
         client = Client(scheduler, timeout=10)
     except (OSError, ValueError):
         raise DataError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
-    with client, parallel_config(backend="dask", n_jobs=-1):
+    with client, parallel_config(backend="dask", n_jobs=-1), _lost_workers(KilledWorker):
+        try:
+            yield
+        except TimeoutError:
+            raise DataError(f"The scheduler at {scheduler} has no workers. Start some.") from None
+
+
+@contextmanager
+def _lost_workers(sign: type[Exception]) -> Iterator[None]:
+    try:
         yield
+    except sign:
+        raise DataError(
+            "A worker was stopped, most likely for lack of memory. Use fewer workers on each "
+            "machine. A study can resume from its file."
+        ) from None

@@ -79,12 +79,12 @@ PRESETS = {
     ),
     "visits": Preset(
         "Marker: noisy, sparse visits",
-        "Joint, copula and landmark models as the noise doubles, and as visits become frequent or regular.",
+        "Joint, copula and landmark models as the noise doubles and the visits change.",
         lambda: _marker(noise=[0.6, 1.2], visit_rate=[0.5, 1, "yearly"]),
     ),
     "missing": Preset(
         "Marker: missed visits",
-        "Joint, copula and landmark models when one group misses more of its yearly visits than the other.",
+        "Joint, copula and landmark models when one group misses more visits than the other.",
         lambda: _marker(visit_rate="yearly", missing=[0, 0.2]),
     ),
     "curved": Preset(

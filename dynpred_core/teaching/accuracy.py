@@ -6,14 +6,14 @@ import pandas as pd
 from dynpred_core.charts.teaching import bands_chart, beside_truth
 from dynpred_core.charts.theme import BLUE, RED
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.evaluation import score, validate
+from dynpred_core.evaluation import score
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import Spec, fit
 from dynpred_core.simulation.marker import MarkerDesign
 from dynpred_core.studies.trial import Exam
 from dynpred_core.teaching.lesson import Answer, Control, Lesson, draw, patients
 
-WINDOW, NEW_PATIENTS = 5.0, 3000
+WINDOW, NEW_PATIENTS, REPEATS, FOLDS = 5.0, 2000, 5, 4
 COHORTS, REPLICATES = 20, 100
 OWN, CROSSED, NEW = "On its own patients", "By cross-validation", "On new patients (the truth)"
 
@@ -29,38 +29,40 @@ def _auc(model: AnyModel, cohort: Cohort) -> float:
     return float(score(cohort.time, cohort.status, risk, WINDOW).auc)
 
 
+def _three_aucs(spec: Spec, cohort: Cohort, new: Cohort) -> tuple[float, float, float]:
+    """Each fold is scored alone: pooled, the folds' different fits would drag the AUC down."""
+    model, fold = spec.fit(cohort), np.arange(len(cohort)) % FOLDS
+    crossed = [
+        _auc(spec.fit(cohort.where(fold != k)), cohort.where(fold == k)) for k in range(FOLDS)
+    ]
+    return _auc(model, new), _auc(model, cohort), float(np.nanmean(crossed))
+
+
 def _flattery(seed: int, n: int, columns: int, shrinkage: str) -> Answer:
-    names, random = [f"noise {k + 1}" for k in range(columns)], np.random.default_rng(seed)
-    cohort, new = (
-        _with_junk(draw(MarkerDesign(), size, seed, number), names, random)
-        for number, size in enumerate((n, NEW_PATIENTS))
+    names, random = [f"noise {k + 1}" for k in range(columns)], np.random.default_rng([seed, 0, 1])
+    # Later visits play no part in a prediction from entry.
+    design, ridge = MarkerDesign(visit_rate=0.1), "auto" if shrinkage == "On" else 0
+    *cohorts, new = (
+        _with_junk(draw(design, size, seed, number), names, random)
+        for number, size in enumerate([n] * REPEATS + [NEW_PATIENTS])
     )
-    counts = np.linspace(0, columns, 6, dtype=int)
-    ridge = "auto" if shrinkage == "On" else 0
-    specs = {str(k): Spec("cox", covariates=["x", *names[:k]], ridge=ridge) for k in counts}
-    models = [spec.fit(cohort) for spec in specs.values()]
-    crossed = validate(specs, cohort, [0], WINDOW, horizons=(), subgroups=(), forecasts=False)
-    table = pd.DataFrame(
-        {
-            "Columns of pure noise in the model": counts,
-            NEW: [_auc(model, new) for model in models],
-            OWN: [_auc(model, cohort) for model in models],
-            CROSSED: crossed.metrics.query("metric == 'auc'").set_index("model")["estimate"],
-        },
-        index=list(specs),
-    )
+    counts = (0, columns // 2, columns)
+    specs = [Spec("cox", covariates=["x", *names[:count]], ridge=ridge) for count in counts]
+    aucs = np.mean([[_three_aucs(spec, each, new) for spec in specs] for each in cohorts], axis=0)
+    table = pd.DataFrame(aucs, columns=[NEW, OWN, CROSSED])
+    table.insert(0, "Columns of pure noise in the model", counts)
     last = table.iloc[-1].round(2)
     verb = "looks better than it is" if last[OWN] - last[NEW] > 0.025 else "is not flattered"
-    estimate = "fails" if np.isnan(last[CROSSED]) else f"gives {last[CROSSED]:.2f}"
     return Answer(
         f"The model {verb}: its AUC is {last[OWN]:.2f} on its own patients, and {last[NEW]:.2f} "
         "on new ones.",
-        f"Cross-validation, which needs no new patients, {estimate}. Without the {columns} columns "
-        f"of noise, the AUC on new patients is {table[NEW].iloc[0]:.2f}.",
+        f"Cross-validation, which needs no new patients, gives {last[CROSSED]:.2f}. Without "
+        f"the {columns} columns of noise, the AUC on new patients is {table[NEW].iloc[0]:.2f}.",
         table,
         beside_truth(table, {OWN: RED, CROSSED: BLUE}, f"AUC for death by year {WINDOW:g}", ".2f"),
-        f"An AUC of 0.5 is chance. The truth is measured on {NEW_PATIENTS:,} new patients.",
-        cohort,
+        f"Means over {REPEATS} cohorts. The truth is measured on {NEW_PATIENTS:,} new patients. "
+        "An AUC of 0.5 is chance.",
+        cohorts[0],
         WINDOW,
     )
 
@@ -105,8 +107,8 @@ FLATTERY = Lesson(
     "scored on its own patients, by cross-validation, and on new patients. Try more patients, "
     "or the shrinkage that DynPred uses by default.",
     (
-        patients((100, 150, 300, 600), 150),
-        Control("columns", "Columns of pure noise", (5, 10, 20, 30), 20),
+        patients((150, 200, 300, 600), 150),
+        Control("columns", "Columns of pure noise", (4, 10, 20, 30), 20),
         Control(
             "shrinkage",
             "Shrinkage",

@@ -25,7 +25,7 @@ from dynpred_core.teaching.lesson import (
 
 TODAY, WINDOW, NEW_PATIENTS = 4.0, 3.0, 500
 
-VISITS = Control("visit_rate", "Visits a year", (0.25, 0.5, 1, 2, 4), 1, "At random times.")
+VISITS = Control("visit_rate", "Visits a year", (0.5, 1, 2, 4), 1, "At random times.")
 
 
 def _joint(cohort: Cohort) -> AnyModel:
@@ -128,12 +128,12 @@ NOISY_VISITS = Lesson(
         Control(
             "noise",
             "Measurement noise",
-            (0.2, 0.6, 1.2, 1.8, 2.4),
+            (0.2, 0.6, 1.2, 1.8),
             1.2,
             "The standard deviation of the error. At entry, patients differ by about 1.",
         ),
         replace(VISITS, default=0.5),
-        patients((200, 400, 800), 400),
+        patients((200, 300, 400), 400),
         Control("paths", "True marker paths", ("Straight", "Curved"), "Straight"),
     ),
     _noisy_visits,

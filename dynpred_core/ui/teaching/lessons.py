@@ -35,9 +35,9 @@ def show(lesson: Lesson) -> None:
         )
     except DynPredError as error:
         with top:
-            header(lesson.question, "These patients were too few to fit the models.")
+            header(lesson.question, "A model could not be fitted to these patients.")
         with picture:
-            show_problem(f"{error} Here, draw new patients or more of them.")
+            show_problem(f"{error} Here, draw new patients or move a slider.")
         return
     with top:
         header(lesson.question, answer.takeaway, answer.detail)

@@ -1,0 +1,82 @@
+"""The same numbers in one process, in two, and on a real Dask cluster that loses a worker."""
+
+import os
+import signal
+from functools import partial
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+
+import dynpred_core as dp
+from dynpred_core.parallel import run_tasks
+from dynpred_core.progress import silent
+from dynpred_core.studies import Study, run_study
+
+pytestmark = pytest.mark.xdist_group("workers")
+
+
+def study(progress=silent):
+    small = Study("marker", {"Landmark": dp.Spec("landmark")}, (1,), window=3)
+    result = run_study(small, data_sets=12, n=100, test_size=50, replicates=30, progress=progress)
+    return result.values["value"].to_numpy()
+
+
+def everything():
+    cohort = dp.simulate_cohort("marker", 150).cohort
+    validation = dp.validate({"Landmark": dp.Spec("landmark")}, cohort, [1], 3)
+    replicates = dp.fit("copula", cohort).bootstrap(cohort, 60).replicates
+    return np.concatenate([study(), replicates.ravel(), validation.predictions["risk"]])
+
+
+def processes():
+    return set(run_tasks([os.getpid] * 4, silent, ""))
+
+
+@pytest.fixture(scope="module")
+def serial():
+    return everything()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    local = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs=local,
+    ) as made:
+        yield made
+
+
+def test_two_processes_agree_with_one(serial):
+    with dp.workers(2):
+        assert os.getpid() not in processes()
+        np.testing.assert_allclose(everything(), serial, rtol=1e-10, atol=1e-12)
+
+
+def test_a_lost_process_is_explained():
+    with pytest.raises(dp.DataError, match="worker was stopped"), dp.workers(2):
+        list(run_tasks([partial(os._exit, 1)] * 2, silent, ""))
+
+
+def test_a_cluster_agrees_with_one_process(serial, cluster):
+    with dp.workers(scheduler=cluster.scheduler_address):
+        assert processes() <= {worker.pid for worker in cluster.workers.values()}
+        np.testing.assert_allclose(everything(), serial, rtol=1e-10, atol=1e-12)
+
+
+def test_a_study_outlasts_a_lost_worker(cluster):
+    lost = []
+
+    def lose_one(fraction, message):
+        if fraction > 0 and not lost:
+            lost.append(cluster.workers[0].pid)
+            os.kill(lost[0], signal.SIGKILL)
+
+    with dp.workers(scheduler=cluster.scheduler_address):
+        found = study(lose_one)
+    assert lost
+    np.testing.assert_allclose(found, study(), rtol=1e-10, atol=1e-12)
