@@ -20,7 +20,6 @@ def main() -> None:
     pages = [
         st.Page(APP_FOLDER / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:")
         for name, (title, icon) in PAGES.items()
-        if (APP_FOLDER / "pages" / f"{name}.py").exists()
     ]
     frame.show(pages)
 
