@@ -17,7 +17,7 @@ from tests import reference
 def papers_model(baseline: str) -> dp.Spec:
     """The copula model of the authors' heart-valve script."""
     forms = {"mean": "cubic", "spread": "constant", "covariates_in": ["mean", "association"]}
-    return dp.Spec("copula", baseline=baseline, prior=False, **forms)
+    return dp.Spec("copula", baseline=baseline, since_visit="ignored", prior=False, **forms)
 
 
 def against_peers() -> None:

@@ -33,6 +33,7 @@ ALTERNATIVES: dict[str, list[Any]] = {
     "spread": ["constant"],
     "association": ["constant", "spline"],
     "covariates_in": [("mean_trend",), ("mean", "association")],
+    "since_visit": ["ignored"],
     "prior": [False],
 }
 

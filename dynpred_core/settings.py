@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache
+from numbers import Integral
 from types import NoneType, UnionType
 from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
@@ -32,6 +33,11 @@ class Settings:
     def choices(cls, name: str) -> tuple[str, ...]:
         """The words that an option accepts."""
         return tuple(dict.fromkeys(_words(_hints(cls).get(name))))
+
+
+def check_whole(value: object, what: str, least: int = 0) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{what} must be a whole number, at least {least}.")
 
 
 _hints = cache(get_type_hints)

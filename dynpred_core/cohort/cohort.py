@@ -207,8 +207,14 @@ def as_numbers(column: "pd.Series[Any]") -> Floats:
 Landmarks = float | Mapping[Any, float] | pd.Series | pd.DataFrame
 
 
+def check_cohort(given: object) -> None:
+    if not isinstance(given, Cohort):
+        raise DataError("This needs a Cohort: build one with read_cohort or Cohort.from_tables.")
+
+
 def landmark_rows(cohort: Cohort, landmark: Landmarks) -> tuple[Ints, Floats]:
     """The patients who are event-free at their landmarks, and those landmarks."""
+    check_cohort(cohort)
     rows: Ints
     if isinstance(landmark, pd.DataFrame):
         if not {"id", "landmark"} <= set(landmark.columns):
@@ -228,7 +234,9 @@ def landmark_rows(cohort: Cohort, landmark: Landmarks) -> tuple[Ints, Floats]:
 
 def as_times(given: Any, what: str) -> Floats:
     """One or more times from a caller, as a flat array."""
-    times = np.asarray(pd.to_numeric(np.ravel(given), errors="coerce"), dtype=float)
-    if not (np.isfinite(times) & (times >= 0)).all():
+    flat = np.ravel(given)
+    times = np.asarray(pd.to_numeric(flat, errors="coerce"), dtype=float)
+    # A date or a duration would turn into nanoseconds.
+    if flat.dtype.kind in "mM" or not (np.isfinite(times) & (times >= 0)).all():
         raise DataError(f"{what} must be a number, zero or more.")
     return times

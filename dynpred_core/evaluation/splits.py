@@ -13,6 +13,7 @@ from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.settings import check_whole
 
 SPLITS = limits.Limit(1_000, "folds or splits")
 EXTERNAL = "external validation"
@@ -38,8 +39,7 @@ class Scheme:
         test_share: float,
         seed: int,
     ) -> Self:
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise DataError("The seed must be a whole number, zero or more.")
+        check_whole(seed, "The seed")
         if test is not None and splits is not None:
             raise DataError("Give either a test cohort or a number of random splits, not both.")
         if test is not None:
@@ -80,8 +80,7 @@ def _check_folds(count: int, cohort: Cohort) -> None:
 
 def random_splits(cohort: Cohort, splits: int, test_share: float, seed: int) -> list[Bools]:
     """The held-out patients of each split, balanced on outcome and follow-up."""
-    if not isinstance(splits, int | np.integer) or splits < 1:
-        raise DataError("The number of random splits must be a whole number, 1 or more.")
+    check_whole(splits, "The number of random splits", 1)
     SPLITS.check(splits)
     if not 0.05 <= test_share <= 0.95:
         raise DataError("The share of patients to hold out must be from 0.05 to 0.95.")

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dynpred_core import limits
-from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.cohort import Cohort, check_cohort
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation.coverage import coverage_rows
@@ -138,8 +138,8 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
     named = isinstance(models, Mapping) and all(isinstance(name, str) for name in models)
     if not (named and models and all(isinstance(each, Spec | Model) for each in models.values())):
         raise DataError('Give the models by name, such as {"Joint": Spec("joint")}.')
-    if not (isinstance(cohort, Cohort) and isinstance(scored, Cohort)):
-        raise DataError("Models are validated on a Cohort: use read_cohort or Cohort.from_tables.")
+    check_cohort(cohort)
+    check_cohort(scored)
     for name, member in models.items():
         if isinstance(member, Model) and was_fitted_to(member, scored):
             raise DataError(

@@ -25,13 +25,15 @@ from dynpred_core.models.encoding import Encoding, Sample
 from dynpred_core.models.flags import flag_table
 from dynpred_core.models.forecasts import fitted_table, forecast_table
 from dynpred_core.models.futures import FutureRequest, Futures
+from dynpred_core.models.notes import data_notes
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.preparation import Weights, columns_in_words, prepare, training_patients
+from dynpred_core.models.preparation import prepare
 from dynpred_core.models.questions import Times, ask
 from dynpred_core.models.resampling import bootstrap_replicates
 from dynpred_core.models.terms import Term, Trend, term_table, trend_table
 from dynpred_core.models.training import Training, check_estimates
 from dynpred_core.models.twins import futures_from_curve, twin_table
+from dynpred_core.models.weights import Weights, training_patients
 from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.progress import Progress, silent
 
@@ -92,7 +94,7 @@ class Model(ABC, Generic[OptionsT]):
             ) from None
         check_estimates(model)
         progress(1.0, "Fitted")
-        notes = (*columns_in_words(model.encoding, cohort, cls.about), *notes, *model.notes)
+        notes = (*data_notes(model.encoding, sample, cls.about), *notes, *model.notes)
         return replace(model, notes=notes, training=Training.of(sample))
 
     def bootstrap(

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.history import Histories, Records
@@ -29,6 +30,7 @@ class Encoding:
     uses_events: bool = False
     event_types: tuple[str, ...] | None = None
     recurrent_event: str = "event"
+    most_events: int = limits.EVENTS_A_PATIENT.most  # of one training patient
 
     def scale_of(self, cohort: Cohort) -> float:
         """One unit of the model's time, on this cohort's clock."""

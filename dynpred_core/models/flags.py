@@ -12,7 +12,7 @@ from dynpred_core.models.encoding import Encoding, covariate_values, marker_hist
 
 
 def outside_range(encoding: Encoding, cohort: Cohort, rows: Ints, landmark: Floats) -> Bools:
-    """(n,) whether any covariate or marker value in a history is outside the training range."""
+    """(n,) whether a history has a value, or a count of events, outside the training range."""
     flagged = np.zeros(len(rows), dtype=bool)
     for _, owners, _ in _outside(encoding, cohort, rows, landmark):
         flagged[owners] = True
@@ -49,3 +49,9 @@ def _outside(
         known = marker_history(marker, cohort, rows, landmark)
         outside = marker.outside(known.value)
         yield marker, known.owner[outside], known.value[outside]
+    if encoding.uses_events:
+        label = f"A count ({encoding.recurrent_event})"
+        events = Column(name="events", label=label, highest=encoding.most_events)
+        counts = cohort.event_records(encoding.event_types).until(rows, landmark).counts * 1.0
+        outside = events.outside(counts)
+        yield events, np.flatnonzero(outside), counts[outside]

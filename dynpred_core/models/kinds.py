@@ -8,7 +8,7 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.options import Options, check_question
-from dynpred_core.models.preparation import Weights
+from dynpred_core.models.weights import Weights
 from dynpred_core.progress import Progress, silent
 
 # Each kind's module and class. They are named, not imported, so that the command starts quickly
@@ -63,8 +63,6 @@ class Spec:
         return type(self)(self.kind, **vars(self.options.aimed_at(landmarks, window, cause)))
 
     def fit(self, cohort: Cohort, weights: Weights = None, progress: Progress = silent) -> AnyModel:
-        if not isinstance(cohort, Cohort):
-            raise DataError("A model is fitted to a Cohort: use read_cohort or Cohort.from_tables.")
         return model_class(self.kind).fit(cohort, self.options, weights, progress)
 
 

@@ -12,8 +12,8 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import FitError
 from dynpred_core.models.contract import Model, OptionsT
 from dynpred_core.models.encoding import Sample
-from dynpred_core.models.preparation import Weights
 from dynpred_core.models.terms import nudged
+from dynpred_core.models.weights import Weights
 from dynpred_core.numerics.optimise import Likelihood, NoMaximum, maximise, reweighted_maxima
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress, silent

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from dynpred_core.errors import DataError
-from dynpred_core.settings import Settings
+from dynpred_core.settings import Settings, check_whole
 
 Transform = Literal["auto", "none", "log"]
 Use = Literal["ignored", "optional", "required"]
@@ -45,8 +45,7 @@ class Options(Settings):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.seed < 0:
-            raise DataError("The seed must be a whole number, zero or more.")
+        check_whole(self.seed, "The seed")
 
     def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
         """These options, adjusted so that the model can answer this question."""

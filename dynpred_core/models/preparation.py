@@ -1,6 +1,6 @@
 """From a cohort and options to a training sample: choose the columns and learn their encoding."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,30 +16,9 @@ from dynpred_core.models.encoding import Encoding, Sample
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.selection import strongest
 
-Weights = Sequence[float] | Floats | Mapping[Any, float] | pd.Series | None
-
 MOST_DEFAULT_LEVELS = 12
 LEAST_DEFAULT_SHARE = 0.5  # of patients with a value
 EVENTS_A_DEFAULT_TERM = 5
-
-
-def training_patients(cohort: Cohort, weights: Weights) -> tuple[Cohort, Floats]:
-    """The patients who inform a fit, and their weights."""
-    if isinstance(weights, pd.Series | Mapping):
-        weights = pd.Series(weights).reindex(cohort.ids).to_numpy()
-    given = np.ones(len(cohort)) if weights is None else np.asarray(weights, dtype=float)
-    if given.shape != (len(cohort),) or not (np.isfinite(given) & (given >= 0)).all():
-        raise DataError(
-            "Weights must be one number, zero or more, for each patient: a Series by id, or a "
-            "list in the order of the patients table."
-        )
-    counted = (given > 0) & (cohort.time > 0)
-    if not cohort.status[counted].any():
-        raise FitError(
-            "No patient has an event, so there is nothing to learn from. Check which status "
-            "values mean an event."
-        )
-    return (cohort, given) if counted.all() else (cohort.where(counted), given[counted])
 
 
 def prepare(
@@ -49,6 +28,7 @@ def prepare(
     notes: list[str] = []
     described = cohort.description
     uses_events = about.events != "ignored" and len(cohort.events) > 0
+    event_types = _event_types(cohort, options) if uses_events else None
     encoding = Encoding(
         time_unit=cohort.time_unit,
         time_scale=float(cohort.time.max()),
@@ -60,8 +40,9 @@ def prepare(
             for name in _usable(options.varying_columns(), cohort, "marker", notes)
         ),
         uses_events=uses_events,
-        event_types=_event_types(cohort, options) if uses_events else None,
+        event_types=event_types,
         recurrent_event=described.recurrent_event,
+        most_events=int(cohort.event_records(event_types).counts.max()),
     )
     limits.TERMS.check(
         len(encoding.terms) * (options.covariates is not None)
@@ -151,6 +132,7 @@ def _usable(names: Sequence[str], cohort: Cohort, role: str, notes: list[str]) -
             raise DataError(
                 f"The cohort has no {role} '{name}'. Its {role}s: {', '.join(offered) or 'none'}."
             )
+        _check_not_mistyped(table[name])
         values = as_numbers(table[name])
         values = values[~np.isnan(values)]
         if len(values) and np.ptp(values) > 1e-12 * np.abs(values).max():
@@ -158,6 +140,17 @@ def _usable(names: Sequence[str], cohort: Cohort, role: str, notes: list[str]) -
         else:
             notes.append(f"Left out {name}: it does not vary.")
     return tuple(usable)
+
+
+def _check_not_mistyped(column: "pd.Series[Any]") -> None:
+    """One cell of text turns a measurement into a category with a level for each value."""
+    levels = pd.Series(levels_of(column), dtype=object)
+    text = levels[pd.to_numeric(levels, errors="coerce").isna()]
+    if len(text) and len(levels) - len(text) > max(MOST_DEFAULT_LEVELS, len(text)):
+        raise DataError(
+            f"'{column.name}' holds numbers, but also text such as '{text.iloc[0]}'. Replace that "
+            "text with a number or a blank."
+        )
 
 
 def _learn_marker(
@@ -224,17 +217,3 @@ def _trim_defaults(sample: Sample, about: About, options: Options, notes: list[s
     if dropped:
         notes.append(f"Left out as adding little beside the other columns: {', '.join(dropped)}.")
     return sample.narrow(kept)
-
-
-def columns_in_words(encoding: Encoding, cohort: Cohort, about: About) -> list[str]:
-    """The columns that a model uses, and the gaps that were filled."""
-    notes = [f"Covariates: {', '.join(each.name for each in encoding.covariates) or 'none'}."]
-    if about.markers != "ignored":
-        notes.append(f"Markers: {', '.join(each.term for each in encoding.markers) or 'none'}.")
-    for covariate in encoding.covariates:
-        if missing := int(np.isnan(as_numbers(cohort.patients[covariate.name])).sum()):
-            fill = (
-                covariate.levels[int(covariate.fill)] if covariate.levels else f"{covariate.fill:g}"
-            )
-            notes.append(f"Missing {covariate.name} ({missing:,} patients) was filled with {fill}.")
-    return notes

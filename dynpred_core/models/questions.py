@@ -1,6 +1,6 @@
 """A caller's question (who, from when, until when), checked against what a model can answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +56,7 @@ def ask(
     def until(starts: Floats) -> Floats:
         return np.tile(steps, (len(starts), 1)) if window is None else starts[:, None] + steps
 
-    by_patient = isinstance(landmark, pd.DataFrame | pd.Series | dict)
+    by_patient = isinstance(landmark, pd.DataFrame | pd.Series | Mapping)
     # A common landmark is checked even when nobody is left at it.
     checked = landmarks if by_patient else as_times(landmark, "The landmark")
     _check_range(model, cohort, checked, until(checked))

@@ -8,10 +8,11 @@ import numpy as np
 from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.cohort.folds import resample_weights
-from dynpred_core.errors import DataError, FitError
+from dynpred_core.errors import FitError
 from dynpred_core.models.encoding import Sample
 from dynpred_core.parallel import run_tasks
 from dynpred_core.progress import Progress
+from dynpred_core.settings import check_whole
 
 if TYPE_CHECKING:
     from dynpred_core.models.contract import Model
@@ -24,8 +25,8 @@ def bootstrap_replicates(
     model: "Model[Any]", sample: Sample, count: int, seed: int, progress: Progress
 ) -> Floats:
     """(R, P) the parameters of the replicates that could be fitted."""
-    if count < 2 or seed < 0:
-        raise DataError("A bootstrap needs at least 2 replicates, and a seed of zero or more.")
+    check_whole(count, "The number of replicates", 2)
+    check_whole(seed, "The seed")
     limits.REPLICATES.check(count)
     order = sample.cohort.content_order()
     tasks = [

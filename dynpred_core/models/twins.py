@@ -10,12 +10,13 @@ from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, chunks, just_after
 from dynpred_core.cohort.cohort import as_times
 from dynpred_core.cohort.history import Histories
-from dynpred_core.errors import DataError, RangeError
+from dynpred_core.errors import RangeError
 from dynpred_core.models.curves import incidence_in_chunks
 from dynpred_core.models.encoding import Encoding
 from dynpred_core.models.future_covariates import covariate_paths
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.questions import Question
+from dynpred_core.settings import check_whole
 
 if TYPE_CHECKING:
     from dynpred_core.models.contract import Model
@@ -36,8 +37,8 @@ def twin_table(
     noise: bool,
 ) -> pd.DataFrame:
     count, steps = question.times.shape
-    if draws < 1 or (seed or 0) < 0:
-        raise DataError("A simulation needs at least 1 draw, and a seed of zero or more.")
+    check_whole(draws, "The number of draws", 1)
+    check_whole(seed or 0, "The seed")
     limits.RESULT_ROWS.check(count * draws * steps * (1 + len(model.encoding.markers) // 4))
     cap = _cap(model, question, max_event_time)[:, None]
     paths = covariate_paths(model.encoding, question, future_covariates)

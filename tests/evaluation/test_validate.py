@@ -310,7 +310,7 @@ def test_progress_rises_and_can_cancel():
         ({"horizons": [99]}, "up to the window"),
         ({"cause": 2}, "no cause 2"),
         ({"subgroups": ["sex"]}, "Choose from: x"),
-        ({"splits": 0}, "1 or more"),
+        ({"splits": 0}, "at least 1"),
         ({"seed": -1}, "seed"),
     ],
 )

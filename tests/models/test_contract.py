@@ -90,6 +90,62 @@ def test_a_bootstrap_needs_the_training_cohort_and_its_weights(model, cohort):
             fitted.bootstrap(given)
 
 
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ("age", "one number"),
+        (pd.Series(1.0, [1, 1]), "one number"),
+        (np.full(160, 1 / 160), "160 patients worth 1. Divide"),
+    ],
+)
+def test_weights_that_cannot_count_patients_are_refused(cohort, weights, message):
+    with pytest.raises(dp.DataError, match=message):
+        dp.fit("cox", cohort, weights=weights)
+
+
+def test_a_weighted_fit_says_how_many_patients_its_errors_assume(cohort):
+    assert "those of 16,080" in " ".join(dp.fit("cox", cohort, weights=[100.5] * 160).notes)
+
+
+def test_a_wild_value_is_named(model):
+    patients, visits, _ = cohorts.tables()
+    patients.loc[3, "age"], visits.loc[0, "pressure"] = 999, -999
+    notes = " ".join(dp.fit("cox", dp.Cohort.from_tables(patients, visits)).notes)
+    assert "Check age: it reaches 999," in notes
+    assert "Check pressure: it reaches -999," in notes
+    assert "Check" not in " ".join(model.notes)
+
+
+def test_a_measurement_with_text_in_it_is_not_fitted_as_a_category():
+    patients, visits, _ = cohorts.tables()
+    visits["enzyme"] = visits["enzyme"].astype(object).mask(visits["enzyme"] < 0.1, "<0.1")
+    with pytest.raises(dp.DataError, match="'enzyme' holds numbers, but also text such as '<0"):
+        dp.fit("landmark", dp.Cohort.from_tables(patients, visits), markers=["enzyme"])
+
+
+def test_more_events_than_any_training_patient_had_are_flagged(cohort):
+    model, most = dp.fit("landmark", cohort), cohort.events["id"].value_counts().max()
+    patients = cohort.patients[:2].assign(time=2, status=0)
+    events = pd.DataFrame({"id": [1] * most + [2] * (most + 1)})
+    events["time"] = np.linspace(0.1, 2, len(events))
+    busy = dp.Cohort.from_tables(patients, events=events)
+    assert model.predict(busy, 2, window=1)["outside_range"].tolist() == [False, True]
+    assert model.flags(busy, 2)[["column", "value"]].to_numpy().tolist() == [["events", most + 1]]
+
+
+def test_arguments_of_the_wrong_type_are_named(model, cohort):
+    days = pd.Series(pd.to_timedelta([30], "D"), [1])
+    for ask, message in (
+        (lambda: model.predict(cohort, days, window=1), "The landmark must be a number"),
+        (lambda: model.predict(cohort.patients, 1, window=1), "needs a Cohort"),
+        (lambda: model.bootstrap(cohort.patients), "needs a Cohort"),
+        (lambda: model.bootstrap(cohort, 1e2), "replicates must be a whole number"),
+        (lambda: model.simulate(cohort, 1, [2], 1e2), "draws must be a whole number"),
+    ):
+        with pytest.raises(dp.DataError, match=message):
+            ask()
+
+
 def test_progress_rises_and_can_cancel(model, cohort):
     seen = []
 

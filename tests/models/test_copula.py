@@ -15,6 +15,7 @@ AS_THE_SCRIPT = {
     "spread": "constant",
     "association": "linear",
     "covariates_in": ["mean", "association"],
+    "since_visit": "ignored",
     "transform": "none",
     "prior": False,
 }
@@ -151,7 +152,7 @@ def test_several_markers_condition_as_a_multivariate_normal_does(seed, known):
     rows = Dependence("gaussian").given(
         np.array([z, z]), np.array([known, known]), among[np.triu_indices(3, 1)]
     )
-    assert rows.risk(np.full((2, 1), hazard), np.array([eta, eta])) == pytest.approx(law.cdf(q))
+    assert rows.survival(np.full((2, 1), hazard), np.array([eta, eta])) == pytest.approx(law.sf(q))
     density = rows.density(np.full(2, hazard), np.array([True, False]))
     at = np.array([eta, eta]).T
     values, slopes = density(at)
@@ -171,13 +172,13 @@ def test_any_pairwise_correlations_give_a_correlation_matrix(pairs):
 @given(st.floats(-6, 6), st.floats(-50, 50), st.sampled_from([-1.0, 1.0]))
 def test_a_risk_rises_from_zero_for_any_score_and_association(family, z, eta, direction):
     row = Dependence(family, direction).given(np.array([[z]]), np.array([[True]]), np.empty(0))
-    risk = row.risk(np.append(0, np.logspace(-12, 4, 40))[None], np.array([[eta]]))[0]
+    risk = 1 - row.survival(np.append(0, np.logspace(-12, 4, 40))[None], np.array([[eta]]))[0]
     assert risk[0] == 0 and (np.diff(risk) >= -1e-12).all() and risk[-1] <= 1
 
 
 def test_the_quantile_is_carried_forward_and_not_the_value():
     cohort = dp.simulate_cohort("marker", 300).cohort
-    model = dp.fit("copula", cohort)
+    model = dp.fit("copula", cohort, since_visit="ignored")
     patients = pd.DataFrame({"id": [1, 2], "time": 4, "status": 0, "x": 0})
     visits = pd.DataFrame({"id": [1, 2], "time": [0, 3], "marker": -1.0})
     same_value = dp.Cohort.from_tables(patients, visits)
@@ -186,6 +187,36 @@ def test_the_quantile_is_carried_forward_and_not_the_value():
     means = model.fitted_markers(same_value)["mean"]
     same_rank = dp.Cohort.from_tables(patients, visits.assign(marker=means))
     assert np.ptp(model.predict(same_rank, 3, window=2)["risk"]) < 1e-12
+
+
+@pytest.mark.parametrize("family", ["gaussian", "clayton", "gumbel"])
+def test_with_no_new_visit_a_curve_is_the_last_one_given_survival(family):
+    model = dp.fit("copula", dp.simulate_cohort("marker", 300).cohort, family=family)
+    patients = pd.DataFrame({"id": [1, 2], "time": 9, "status": 0, "x": 0})
+    visits = pd.DataFrame({"id": [1, 2], "time": 1, "marker": [-3, -1]})
+    cohort = dp.Cohort.from_tables(patients, visits)
+    earlier = model.predict(cohort, 1, [3, 5])["survival"].to_numpy().reshape(2, 2)
+    later = model.predict(cohort, 3, [5])["survival"].to_numpy()
+    assert later == pytest.approx(earlier[:, 1] / earlier[:, 0])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_outliving_a_dire_value_never_reads_as_good_news(family):
+    model = dp.fit("copula", dp.simulate_cohort("marker", 300).cohort, family=family)
+    patients = pd.DataFrame({"id": [1, 2, 3], "time": 9, "status": 0, "x": 0})
+    visits = pd.DataFrame({"id": [1, 2, 3], "time": 1, "marker": [-3, -1, 1e6]})
+    risk = model.predict(dp.Cohort.from_tables(patients, visits), 3, [5])["risk"]
+    assert risk.is_monotonic_increasing
+
+
+def test_late_risks_are_near_the_truth_where_visits_are_rare():
+    simulated = dp.simulate_cohort("marker", 2000, seed=2)
+    truth = simulated.true_risk(6, 3).mean()
+    survived, ignored = (
+        dp.fit("copula", simulated.cohort, since_visit=each).predict(simulated.cohort, 6, [9])
+        for each in ("survived", "ignored")
+    )
+    assert abs(survived["risk"].mean() - truth) < 0.05 < truth - ignored["risk"].mean()
 
 
 def test_the_summary_gives_the_mean_and_spread_in_the_users_units():

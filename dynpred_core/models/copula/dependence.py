@@ -50,11 +50,11 @@ class OneMarker:
         self.family, self.direction, self.observed = family, direction, observed
         self.a = -log_ndtr(direction * scores)
 
-    def risk(self, hazard: Floats, predictors: Floats) -> Floats:
-        """(..., m, T) ∂C/∂v, or F itself before any visit."""
+    def survival(self, hazard: Floats, predictors: Floats) -> Floats:
+        """(..., m, T) 1 − ∂C/∂v, or 1 − F itself before any visit."""
         theta = self.family.link(np.clip(predictors, -STRONGEST, STRONGEST))
         log_risk = self.family.log_conditional(self.a[..., None], _turned(hazard), theta).value
-        return np.where(self.observed[:, None], np.exp(log_risk) * (hazard > 0), -np.expm1(-hazard))
+        return np.where(self.observed[:, None] & (hazard > 0), -np.expm1(log_risk), np.exp(-hazard))
 
     def density(self, hazard: Floats, event: Bools) -> Density:
         """log c after an event, and log(1 − ∂C/∂v) after censoring."""
@@ -97,11 +97,11 @@ class SeveralMarkers:
             self.expected[..., rows, :] = self.expected[..., rows, :][..., known] @ gain
             self.unknown.append((rows, matrix - across.mT @ gain))
 
-    def risk(self, hazard: Floats, predictors: Floats) -> Floats:
+    def survival(self, hazard: Floats, predictors: Floats) -> Floats:
         whole, unknown = self._pulls(predictors)
         shift = _dot(predictors, self.expected)[..., None]
         scale, spread = (_size(predictors, pull)[..., None] for pull in (whole, unknown))
-        return np.asarray(ndtr((scale * _score(hazard) - shift) / spread) * (hazard > 0))
+        return np.where(hazard > 0, ndtr((shift - scale * _score(hazard)) / spread), 1.0)
 
     def density(self, hazard: Floats, event: Bools) -> Density:
         score = _score(hazard)

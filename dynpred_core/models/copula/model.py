@@ -73,10 +73,17 @@ class MarkerCopula(Model[CopulaOptions]):
         by_marker = zip(structure.markers, parts.markers, histories.markers, strict=True)
         scores = np.stack([each.latest_score(own, known, x) for each, own, known in by_marker], -1)
         observed = np.column_stack([known.counts > 0 for known in histories.markers])
-        predictors = structure.association.design(landmark, x) @ parts.association.mT
-        hazard = structure.event.hazard(parts.event, x, landmark, times)
+        start = landmark
+        # The t copula links opposite tails too: outliving a dire value would foretell a long life.
+        if self.options.since_visit == "survived" and self.options.family != "t":
+            start = np.max([known.last(known.time, 0) for known in histories.markers], axis=0)
+        predictors = structure.association.design(start, x) @ parts.association.mT
+        hazard = structure.event.hazard(parts.event, x, start, np.column_stack([landmark, times]))
         given = self.dependence.given(scores, observed, parts.correlations)
-        return given.risk(hazard, predictors)[..., None]
+        so_far, ahead = np.split(given.survival(hazard, predictors), [1], axis=-1)
+        # Where the chance of having come this far underflows, none of it is left later on.
+        left = np.divide(ahead, so_far, out=np.zeros_like(ahead), where=so_far > 0)
+        return np.asarray((1 - left) * (hazard[..., 1:] > hazard[..., :1]))[..., None]
 
     def terms(self, parameters: Floats) -> list[Term]:
         structure, encoding = self.structure, self.encoding

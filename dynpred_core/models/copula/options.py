@@ -44,6 +44,14 @@ class CopulaOptions(Options):
             "change with time."
         },
     )
+    since_visit: Literal["survived", "ignored"] = field(
+        default="survived",
+        metadata={
+            "help": "Whether the time survived since the last visit counts. Ignored, as in the "
+            "paper, an old value acts as a fresh one, and risks are too low where visits are rare. "
+            "The t family always ignores it."
+        },
+    )
     prior: bool = field(
         default=True,
         metadata={"help": "Weak priors that steady small fits. Off: plain maximum likelihood."},

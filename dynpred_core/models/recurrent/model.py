@@ -14,7 +14,6 @@ from dynpred_core.models.encoding import Sample
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.likelihood import COEFFICIENT_SD, LikelihoodModel
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.preparation import Weights
 from dynpred_core.models.recurrent.findings import event_name, findings, summary_terms
 from dynpred_core.models.recurrent.integral import cells_a_pass
 from dynpred_core.models.recurrent.options import JFMOptions, JHCMOptions, RecurrentOptions
@@ -23,6 +22,7 @@ from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Proces
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood, refined
 from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
+from dynpred_core.models.weights import Weights
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.optimise import Likelihood
 from dynpred_core.numerics.prior import Prior
