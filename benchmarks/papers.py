@@ -16,14 +16,15 @@ from dynpred_core.studies import run_study, wording
 
 DATA_SETS = {
     "recurrent": 100,
-    "wrong-copula": 20,
-    "marker": 40,
-    "visits": 10,
-    "missing": 10,
+    "dependence": 30,
+    "wrong-copula": 15,
+    "marker": 30,
+    "visits": 5,
+    "missing": 5,
     "curved": 10,
     "slope": 10,
-    "landmark": 60,
-    "backward": 20,
+    "landmark": 50,
+    "backward": 15,
 }
 
 

@@ -48,7 +48,7 @@ def against_truth(table: pd.DataFrame, colours: Mapping[str, str]) -> go.Figure:
     """One point a patient and model. The first column is the true risk."""
     truth = table.columns[0]
     made = figure(truth, "Predicted risk", HEIGHT)
-    ends = [0, table.max(axis=None)]
+    ends = [0, table.to_numpy().max()]
     made.add_trace(truth_line(ends, ends, "Exactly right", hoverinfo="skip"))
     for (name, colour), symbol in zip(colours.items(), SYMBOLS, strict=False):
         made.add_scatter(

@@ -8,7 +8,7 @@ from dynpred_core.charts.theme import BLUE, RED
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import score
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec, fit
+from dynpred_core.models.kinds import Spec
 from dynpred_core.simulation.marker import MarkerDesign
 from dynpred_core.studies.trial import Exam
 from dynpred_core.teaching.lesson import Answer, Control, Lesson, draw, patients
@@ -71,12 +71,11 @@ def _bands(seed: int, n: int, years: int, model: str) -> Answer:
     design = MarkerDesign(association=0, visit_rate=0.1)  # a Cox model in x is then the truth
     others = draw(design, 50, seed, COHORTS)
     exam = Exam.of(design, others.subset(others.ids[others.patients["x"] == 1][:1]), 0, years)
-    options = {"covariates": ["x"], "markers": []}
-    if model != "Right":
-        options = {"covariates": [], "markers": ["marker"]}
+    covariates, markers = (["x"], []) if model == "Right" else ([], ["marker"])
+    spec = Spec("cox", covariates=covariates, markers=markers, ridge=0)
     cohorts, rows = [draw(design, n, seed, number) for number in range(COHORTS)], []
     for cohort in cohorts:
-        fitted = fit("cox", cohort, ridge=0, **options).bootstrap(cohort, REPLICATES, seed)
+        fitted = spec.fit(cohort).bootstrap(cohort, REPLICATES, seed)
         rows.append(fitted.predict(exam.cohort, 0, window=years))
     truth, found = exam.truth.item(), pd.concat(rows, ignore_index=True)
     table = found.rename(columns={"risk_lower": "lower", "risk_upper": "upper"})

@@ -1,6 +1,7 @@
 """Two lessons on how repeat events are tied to death."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from dynpred_core.teaching.lesson import (
 
 TODAY, WINDOW, NEW_PATIENTS, MOST_EVENTS = 0.1, 0.1, 250, 6
 FOLLOW_UP = 0.5
-AS_DESIGNED = {"baseline": "constant", "psi": 1}
+AS_DESIGNED: dict[str, Any] = {"baseline": "constant", "psi": 1}
 TAU_HELP = "Kendall's τ between a gap and the time of death, among equally frail patients."
 
 
@@ -66,7 +67,7 @@ def _dependence(seed: int, tau: float, frailty_variance: float, n: int) -> Answe
     curves = risks_beside_truth(Exam.of(design, _lookalikes(), TODAY, WINDOW), models)
     curves.insert(0, "Events so far", curves.index)
     both, alone = (
-        model.summary().set_index("term").at["variance", "estimate"] for model in models.values()
+        model.summary().query("term == 'variance'")["estimate"].item() for model in models.values()
     )
     missed = misses(_new_risks(design, seed, models))
     return Answer(
