@@ -13,6 +13,7 @@ from dynpred_core.review.explanation import explain
 from dynpred_core.review.worklist import worklist
 from dynpred_core.simulation.designs import simulate_cohort
 from dynpred_core.storage import Project, load, save
+from dynpred_core.studies import Study, StudyResult, run_study
 from dynpred_core.version import __version__
 
 __all__ = [
@@ -27,6 +28,8 @@ __all__ = [
     "Project",
     "RangeError",
     "Spec",
+    "Study",
+    "StudyResult",
     "Validation",
     "__version__",
     "example",
@@ -35,6 +38,7 @@ __all__ = [
     "guess_layout",
     "load",
     "read_cohort",
+    "run_study",
     "save",
     "score",
     "simulate_cohort",

@@ -14,6 +14,7 @@ from dynpred_core.models.contract import Model, OptionsT
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.terms import nudged
 from dynpred_core.models.weights import Weights
+from dynpred_core.numerics.information import Covariates
 from dynpred_core.numerics.optimise import Likelihood, NoMaximum, maximise, reweighted_maxima
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress, silent
@@ -38,6 +39,10 @@ class LikelihoodModel(Model[OptionsT]):
     def prior(self) -> Prior:
         """On the working parameters; flat if the user asked for plain maximum likelihood."""
 
+    def covariates(self, sample: Sample) -> list[Covariates]:
+        """The blocks of coefficients whose information can be had in one pass each."""
+        return []
+
     def refit_steps(self, sample: Sample) -> int:
         """Newton steps for each bootstrap replicate: 1 where a pass is costly."""
         return 3 if len(sample) <= 2000 else 1
@@ -54,10 +59,14 @@ class LikelihoodModel(Model[OptionsT]):
         def report(passes: int) -> None:
             progress(float(1 - np.exp(-1.5 * passes / usual_passes)), "Maximising the likelihood")
 
-        likelihood, prior = self.likelihood(sample), self.prior()
+        likelihood, prior, covariates = (
+            self.likelihood(sample),
+            self.prior(),
+            self.covariates(sample),
+        )
         try:
             found = maximise(
-                likelihood, self.parameters, sample.weights, prior, report, information
+                likelihood, self.parameters, sample.weights, prior, report, information, covariates
             )
         except NoMaximum as failure:
             raise FitError(

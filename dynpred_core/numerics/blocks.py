@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Floats, Ints
 
 
 class Blocks:
@@ -23,6 +23,10 @@ class Blocks:
         for name, shape in self.shapes.items():
             self.slices[name] = slice(self.size, self.size + math.prod(shape))
             self.size = self.slices[name].stop
+
+    def places(self, name: str) -> Ints:
+        """Where a block's entries lie in the vector, in the block's own shape."""
+        return np.arange(self.size)[self.slices[name]].reshape(self.shapes[name])
 
     def split(self, vector: Floats) -> dict[str, Floats]:
         return {

@@ -1,11 +1,12 @@
 """Maximum likelihood from per-patient scores, with no starting values to tune."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dynpred_core.arrays import Floats
+from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.prior import Prior
 
 # Parameters (P,) to each patient's log-likelihood (n,) and score (n, P): one pass over the data.
@@ -77,13 +78,11 @@ class Surface:
     def outer_product(self, point: Point) -> Floats:
         return np.asarray((point.scores.T * self.weights) @ point.scores + self.prior.precision)
 
-    def observed_information(self, point: Point) -> Floats:
-        shifts = np.eye(len(point.parameters)) * 1e-6
-        rows = [point.gradient - self.at(point.parameters + shift).gradient for shift in shifts]
-        information = np.array(rows) / 1e-6
-        if not np.isfinite(information).all():
-            raise NoMaximum(point.parameters, point.gradient)
-        return np.asarray((information + information.T) / 2)
+    def scores_at(self, parameters: Floats) -> Floats:
+        point = self.at(parameters)
+        if not np.isfinite(point.height):
+            raise NoMaximum(parameters, ~np.isfinite(point.gradient) * 1.0)
+        return point.scores
 
     def climb(self, point: Point, step: Floats) -> Point | None:
         """A higher point along the step, or None."""
@@ -107,11 +106,12 @@ def maximise(
     prior: Prior,
     on_pass: Callable[[int], object] = lambda passes: None,
     information: Callable[[Floats], Floats] | None = None,
+    covariates: Sequence[Covariates] = (),
 ) -> Optimum:
     """Outer-product steps, then BFGS, then Newton steps on the observed information.
 
-    That information is the differenced score (P passes), unless `information` gives the
-    weighted likelihood's own.
+    That information is the differenced score, which `covariates` make cheaper, unless
+    `information` gives the weighted likelihood's own.
     """
     surface = Surface(likelihood, weights, prior, on_pass)
     point = surface.at(start)
@@ -120,11 +120,13 @@ def maximise(
     inverse = None
     for _ in range(4):
         point = ascend(surface, point, inverse, NEAR)
-        observed = (
-            surface.observed_information(point)
+        observed = prior.precision + (
+            differenced_information(surface.scores_at, point.parameters, weights, covariates)
             if information is None
-            else information(point.parameters) + prior.precision
+            else information(point.parameters)
         )
+        if not np.isfinite(observed).all():
+            raise NoMaximum(point.parameters, point.gradient)
         inverse = positive_inverse(observed)
         distance = point.gradient @ inverse @ point.gradient
         curvatures, directions = np.linalg.eigh(observed)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.optimise import NoMaximum, maximise, reweighted_maxima
 from dynpred_core.numerics.prior import Prior
 
@@ -48,3 +49,19 @@ def test_a_few_steps_reach_each_resamples_own_maximum():
             likelihood, full.parameters, full.covariance, resamples, prior, steps
         )
         assert found == pytest.approx(expected, abs=tolerance)
+
+
+def test_one_pass_gives_the_information_of_all_of_a_predictors_coefficients():
+    random = np.random.default_rng(2)
+    x = np.column_stack([np.ones(80), random.normal(size=(80, 3))])
+    counts, weights, at = random.poisson(2, 80), random.random(80), np.array([0.5, 0.2, 0, -0.3])
+    passes = []
+
+    def poisson_scores(parameters):
+        passes.append(parameters)
+        return (counts - np.exp(x @ parameters))[:, None] * x
+
+    slopes = Covariates(np.arange(1, 4), x[:, 1:], level=np.eye(4)[0])
+    found = differenced_information(poisson_scores, at, weights, [slopes])
+    assert found == pytest.approx((x.T * weights * np.exp(x @ at)) @ x, rel=1e-4)
+    assert len(passes) == 3

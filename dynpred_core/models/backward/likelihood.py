@@ -17,6 +17,7 @@ from dynpred_core.models.backward.markers import MarkerModel, Visits
 from dynpred_core.models.backward.ordinal import Cavity, Readings, Sites
 from dynpred_core.models.backward.outcomes import Outcomes
 from dynpred_core.models.encoding import Sample
+from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.mixed import MixedModel, spread_score
 
 CELLS = 20
@@ -82,23 +83,17 @@ class MarkerLikelihood:
         return replace(self, sweeps=NEARBY_SWEEPS, tolerance=0)
 
     def information(self, parameters: Floats, weights: Floats) -> Floats:
-        """The differenced score.
-
-        A covariate only moves each patient's intercept, so one nudge of a marker's intercept
-        gives the rows of all its covariates too.
-        """
-        nearby, size = self.settled_at(parameters), len(parameters)
-        places = self.markers.blocks.split(np.arange(size * 1.0))
-        covariates = places["covariates"].astype(int)
-        riding = dict(zip(places["path"][:, 0].astype(int), covariates, strict=True))
+        """The observed information. A covariate only moves each patient's marker intercept."""
+        nearby, blocks = self.settled_at(parameters), self.markers.blocks
         x = np.vstack([batch.visits.covariates for batch in self.batches])
-        scores, rows = nearby(parameters)[1], np.empty((size, size))
-        for at in np.setdiff1d(np.arange(size), covariates):
-            fall = (scores - nearby(parameters + NUDGE * (np.arange(size) == at))[1]) / NUDGE
-            rows[at] = weights @ fall
-            if at in riding:
-                rows[riding[at]] = (x.T * weights) @ fall
-        return np.asarray((rows + rows.T) / 2)
+        intercepts = np.eye(len(parameters))[blocks.places("path")[:, 0]]
+        covariates = [
+            Covariates(places, x, intercept)
+            for places, intercept in zip(blocks.places("covariates"), intercepts, strict=True)
+        ]
+        return differenced_information(
+            lambda moved: nearby(moved)[1], parameters, weights, covariates, NUDGE
+        )
 
     def _pass(self, batch: _Batch, parts: dict[str, Floats]) -> tuple[Floats, Floats]:
         markers, count = self.markers, len(batch.cause)

@@ -10,7 +10,7 @@ from dynpred_core.models.encoding import Sample
 from dynpred_core.models.joint.nodes import fitted_frame
 from dynpred_core.models.joint.panels import Panels, all_causes
 from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure, noise_slope
-from dynpred_core.numerics.optimise import NoMaximum
+from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.quadrature import normalised
 
 
@@ -28,7 +28,6 @@ QUADRATURES = (
     Quadrature(40, 21, 0.2),
 )
 CELLS_A_CHUNK, NODES_A_GROUP = 50_000, 30_000
-NUDGE = 1e-6
 
 
 class JointLikelihood:
@@ -58,34 +57,23 @@ class JointLikelihood:
         values, scores = zip(*(chunk.evaluate(parameters) for chunk in self.chunks), strict=True)
         return np.concatenate(values) + self.to_own_units, np.concatenate(scores)
 
-    @np.errstate(all="ignore")
     def information(
         self, parameters: Floats, on_pass: Callable[[], object] = lambda: None
     ) -> Floats:
-        """The observed information, by differencing the scores.
+        """The observed information, with the nodes held where they are."""
+        structure, layout = self.structure, self.structure.layout
 
-        Covariates act on a patient only by raising a cause's log hazard. So one pass, with that
-        cause's baseline raised, gives the rows of all its covariates.
-        """
-        layout, scores = self.structure.layout, self(parameters)[1]
-
-        def fall(direction: Floats) -> Floats:
+        def scores_at(moved: Floats) -> Floats:
             on_pass()
-            return (scores - self(parameters + NUDGE * direction)[1]) / NUDGE
+            return self(moved)[1]
 
-        rows, places = np.eye(layout.size), np.arange(layout.size)
-        for place in np.delete(places, layout.slices["effects"]):
-            rows[place] = self.weights @ fall(rows[place])
-        effects = places[layout.slices["effects"]].reshape(layout.shapes["effects"])
-        for cause, baseline in enumerate(self.structure.baselines if effects.size else ()):
+        covariates = []
+        for cause, places in enumerate(layout.places("effects")):
             raised = np.zeros(layout.size)
-            self.structure.by_cause(raised[layout.slices["baselines"]])[cause][:] = baseline.level(
-                np.e
-            )
-            rows[effects[cause]] = (self.hazard_terms.T * self.weights) @ fall(raised)
-        if not np.isfinite(rows).all():
-            raise NoMaximum(parameters, parameters)
-        return (rows + rows.T) / 2
+            level = structure.baselines[cause].level(np.e)
+            structure.by_cause(raised[layout.slices["baselines"]])[cause][:] = level
+            covariates.append(Covariates(places, self.hazard_terms, raised))
+        return differenced_information(scores_at, parameters, self.weights, covariates)
 
 
 class _Chunk:

@@ -24,6 +24,7 @@ from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
 from dynpred_core.models.weights import Weights
 from dynpred_core.numerics.baselines import Baseline
+from dynpred_core.numerics.information import Covariates
 from dynpred_core.numerics.optimise import Likelihood
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress, between, silent
@@ -96,6 +97,21 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     def prior(self) -> Prior:
         return weak_prior(self.process) if self.options.prior else Prior.flat(len(self.parameters))
+
+    def covariates(self, sample: Sample) -> list[Covariates]:
+        process, blocks, x = self.process, self.process.blocks, sample.histories.covariates
+        hazards = {
+            "death": (process.death_columns, process.death_baseline),
+            "gap": (process.gap_columns, process.gap_baseline),
+        }
+        return [
+            Covariates(
+                blocks.places(f"{name}_effects"),
+                x[:, columns],
+                blocks.join({f"{name}_baseline": baseline.level(np.e)}),
+            )
+            for name, (columns, baseline) in hazards.items()
+        ]
 
     def refit_steps(self, sample: Sample) -> int:
         lives = Lives(
