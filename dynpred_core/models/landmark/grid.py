@@ -116,9 +116,10 @@ def last_supported(sample: Sample) -> float:
 
 def _evenly(last: float, window: float) -> Floats:
     """Steps of a third of the window, or as near to it as keeps the grid small."""
-    steps = (window / 3, window / 2)
-    step = next((step for step in steps if last / step <= USUAL_LANDMARKS), window)
-    count = min(max(int(np.ceil(last / step - 0.25)), 1), MOST_LANDMARKS // 2)
-    return np.append(
-        np.arange(count) * step, last if last < (count + 0.26) * step else count * step
-    )
+    # Round times give exact ratios, which a change of unit must not tip over a bound.
+    windows = last / window * (1 - 1e-9)
+    parts = next((parts for parts in (3, 2) if windows * parts <= USUAL_LANDMARKS), 1)
+    count = min(max(int(np.ceil(windows * parts - 0.25)), 1), MOST_LANDMARKS // 2)
+    step = window / parts
+    end = last if windows * parts <= count + 0.25 else count * step
+    return np.append(np.arange(count) * step, end)
