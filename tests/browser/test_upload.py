@@ -37,6 +37,13 @@ def test_questions_are_answered_once_and_bad_files_change_nothing(app, tmp_path)
         expect(app.main).to_contain_text(cause)
         expect(app.headline).to_contain_text("3 patients: death in 2")
 
+    hopeless.write_text("id,time,status\n1,36,dead\n")
+    app.refresh()
+    app.upload(hopeless)
+    expect(app.main).to_contain_text("Are the times in years?")
+    app.choose("Time unit", "months")
+    expect(app.main).not_to_contain_text("Are the times in")
+
     book.write_bytes(excel_bytes({"patients": pd.DataFrame(PATIENTS).head(2)}))
     app.refresh()
     app.upload(book, layout)

@@ -82,6 +82,7 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
     changes: dict[str, Any] = {"levels": layout.levels | _level_answers(layout, answers)}
     if "time_unit" in answers:
         changes["time_unit"] = known_unit(str(answers["time_unit"]))
+        changes["unit_assumed"] = False
     if "date_order" in answers:
         changes["date_order"] = _choice(
             answers["date_order"], get_args(DateOrder)[2:], "date order"

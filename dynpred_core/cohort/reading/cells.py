@@ -14,13 +14,16 @@ from dynpred_core.arrays import Bools, Floats, Ints, Labels
 Texts = Any  # an Arrow array of strings
 
 MISSING = (
-    r"(?i)^(|\.|-+|–|—|\?+|n\.?/?a\.?|<na>|nan|nat|null|missing|unknown|unk|n\.?/?d\.?|not done"
-    r"|not (available|recorded|known|measured|applicable)"
-    r"|blq|bql|bloq|[+-]?inf(inity)?|#.*[!?]|#n/a)$"
+    r"(?i)^\[?(|\.|'?-+|–|—|\?+|n\.?/?a\.?|<na>|nan|nat|null|missing|unknown|unk|n\.?/?d\.?"
+    r"|not (done|available|recorded|known|measured|applicable)"
+    r"|blq|bql|bloq|[+-]?inf(inity)?|#.*[!?]|#n/a"
+    r"|(9999-12-31|1900-01-01|1899-12-3[01]|0000-00-00|0?1/0?1/1900|(12/31|31/12)/9999)"
+    r"([ T].*)?)\]?$"
 )
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _LIMIT = r"^[<>≤≥]=?\s*"
 _RANGE_OR_GRADE = r"(?i)^\d+([.,]\d+)?\s*((-|–|to)\s*\d.*|\+|[a-c]|or more)$"
+_MEASURED_IN = r"(?i)\d ?(?P<unit>kg|lbs?|cm|mm|mmhg|bpm|[a-zμ]+/[a-zμ]+2?)$"
 MOST_GRADES = 12
 
 
@@ -138,8 +141,11 @@ class Cells:
 
 
 def _bare(texts: Texts) -> Texts:
-    """Without a limit's sign, a per cent sign, or the spaces and apostrophes of thousands."""
+    """Without a limit's sign, a unit that all share, or the spaces and apostrophes of thousands."""
     texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+    units = pc.struct_field(pc.extract_regex(texts, _MEASURED_IN), "unit").drop_null()
+    if len(shared := pc.utf8_lower(units).unique()) == 1:
+        texts = pc.replace_substring_regex(texts, rf"(?i) ?{shared[0]}$", "")
     texts = pc.replace_substring_regex(texts, rf"{_LIMIT}|\s*%$", "")
     return pc.replace_substring_regex(texts, r"[ '’](\d{3})", r"\1")
 

@@ -45,6 +45,7 @@ class Dates:
         serial[cells.codes] = cells.numbers()
         numbered = (serial >= SERIALS[0]) & (serial <= SERIALS[1])
         day_first[numbered] = month_first[numbered] = serial[numbered] - _SERIAL_OF_1970
+        day_first[cells.missing] = month_first[cells.missing] = np.nan  # such as 1900-01-01
         return cls(day_first, month_first)
 
     @property

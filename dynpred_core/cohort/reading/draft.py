@@ -78,6 +78,10 @@ class Draft:
             self._variation[heading] = float((lowest < highest).mean())
         return self._variation.get(heading, 0.0)
 
+    def everyone_has(self, heading: str) -> bool:
+        cells = self.cells[heading]
+        return bool(np.bincount(self.owner, ~cells.missing[cells.codes]).all())
+
     @cached_property
     def row_time(self) -> Floats:
         """What orders a patient's rows. The row's time must have its role before this is used."""

@@ -115,6 +115,9 @@ def _delimited(name: str, content: bytes) -> Grid:
     limits.COLUMNS.check(width)
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |\r|$)", "", text)
+    if separator in " \t" and re.match(rf'"[^\n]*\n"1"{separator}', text):
+        header = next(csv.reader(StringIO(text[:2_000_000], newline=""), delimiter=separator))
+        text = f'""{separator}' * (width - len(header)) + text  # R gives its row names no heading
     names = [str(place) for place in range(width)]
     uneven: dict[int, list[str]] = {}
 

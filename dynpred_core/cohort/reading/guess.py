@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.draft import Draft
 from dynpred_core.cohort.reading.guess_status import NAMED, guess_status, status_rank
+from dynpred_core.cohort.reading.guess_tests import guess_tests
 from dynpred_core.cohort.reading.guess_times import (
     guess_lone_visit_time,
     guess_patient_times,
@@ -24,7 +25,7 @@ from dynpred_core.cohort.reading.tables import UNNAMED, Table
 
 ENOUGH_PATIENTS = 10  # to believe that a column is constant by nature, not by chance
 _OF_A_NAME = words.PERSON | words.vocabulary("first last full")
-_BOOKKEEPING = words.vocabulary("redcap instance complete seq visit visitnum enum row")
+_BOOKKEEPING = words.vocabulary("repeat instrument instance complete seq visit visitnum enum row")
 
 
 def guess_roles(
@@ -51,9 +52,9 @@ def guess_roles(
         if draft is not main and draft.alike(main):
             draft.columns = dict(main.columns)  # more patients, from another site or year
         elif draft is not main and len(drafts) > 1:
-            guess_lone_visit_time(draft)
+            guess_lone_visit_time(draft, main)
             _guess_events(draft)
-        _guess_tests(draft)
+        guess_tests(draft)
         for heading in draft.free:
             draft.columns[heading] = _predictor(draft, heading, drafts, draft is main)
     layout = Layout(tuple(draft.layout() for draft in everything))
@@ -154,22 +155,6 @@ def _guess_events(draft: Draft) -> None:
             draft.give(kinds[0], "event_type")
 
 
-def _guess_tests(draft: Draft) -> None:
-    """One row a test: its name in one column and its result in another."""
-    if not draft.having("visit_time"):
-        return
-    besides = words.TEST | words.vocabulary("name code cd type numeric num")
-    tests = [k for k in draft.free if words.says_only(k, words.TEST | {"name"}, besides)]
-    tests = draft.having("test_name") or [k for k in tests if not draft.cells[k].numeric]
-    results = [name for name in draft.free if words.says_only(name, words.VALUE, besides)]
-    if tests and (results := draft.having("test_value") or results):
-        draft.give(tests[0], "test_name")
-        draft.give(results[0], "test_value")
-        for name in draft.free:
-            if words.says_only(name, words.vocabulary("unit units uom"), besides | words.VALUE):
-                draft.give(name, "test_unit")
-
-
 def _predictor(draft: Draft, heading: str, drafts: list[Draft], main: bool) -> Column:
     """A column that is constant within patients is a covariate; one that varies is a marker."""
     if reason := _unusable(draft, heading):
@@ -211,12 +196,11 @@ def _unusable(draft: Draft, heading: str) -> str:
         or words.says_only(heading, words.PERSONAL, _OF_A_NAME)
     ):
         return "it is an identifier or a note"
-    bookkeeping = words.says_only(heading, _BOOKKEEPING, words.NUMBER) or words.says(
-        heading, words.vocabulary("redcap")
+    of_redcap = words.says(heading, words.vocabulary("redcap")) or (
+        draft.table.instrument is not None
+        and ("complete" in words.tokens(heading) or words.key(heading) == "event name")
     )
-    if bookkeeping or (
-        draft.table.instrument is not None and words.says(heading, words.vocabulary("complete"))
-    ):
+    if of_redcap or words.says_only(heading, _BOOKKEEPING, words.NUMBER):
         return "it is bookkeeping"
     filled = cells.counts[~cells.missing].sum()
     if not cells.numeric and cells.distinct > min(MOST_LEVELS, max(20, filled / 2)):

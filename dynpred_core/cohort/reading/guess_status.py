@@ -30,7 +30,7 @@ def status_rank(draft: Draft, heading: str) -> float:
     cells = draft.cells[heading]
     if cells.distinct > MOST_VALUES or heading in draft.table.dated or draft.is_time(heading):
         return 0
-    if cells.numeric and (cells.numbers() % 1 > 0).any():
+    if words.says(heading, words.RELATIVES) or (cells.numeric and (cells.numbers() % 1 > 0).any()):
         return 0
     values, flag, own = values_in(cells), is_flag(cells), words.subject(heading)
     coded = all(value.isdigit() and len(value) == 1 for value in values)
@@ -68,6 +68,8 @@ def guess_status(drafts: list[Draft]) -> Draft | None:
         (each, k) for each in drafts for k in each.having("status") if not each.columns[k].meanings
     ]
     found = [(each, name) for each in drafts for name in each.free if status_rank(each, name)]
+    if any(map(_dates_the_outcome, drafts)):  # then a row's status is that of a stay or a visit
+        found = [(each, k) for each, k in found if not _lists_stays(each)]
     if not chosen and found:
         chosen = [max(found, key=rank)]
     for draft, heading in chosen:
@@ -79,6 +81,18 @@ def guess_status(drafts: list[Draft]) -> Draft | None:
         _ask_of_a_final_flag(drafts)
     holders = [draft for draft, _ in chosen] + [each for each in drafts if each.having("status")]
     return next(iter(holders), None)
+
+
+def _dates_the_outcome(draft: Draft) -> bool:
+    """Whether a table of patients has a time of death and another of last contact."""
+    deaths = {name for name in draft.times() if words.says(name, words.DEATH - {"os"})}
+    contacts = {name for name in draft.times() if words.says(name, words.FOLLOW_UP)}
+    return bool(deaths - contacts and contacts) and not draft.repeated
+
+
+def _lists_stays(draft: Draft) -> bool:
+    stays = any(words.says(name, words.RECURRENCE - words.STATUS) for name in draft.times())
+    return (draft.repeated or stays) and not (draft.having("stop") or _dates_the_outcome(draft))
 
 
 def _ask_of_a_final_flag(drafts: list[Draft]) -> None:

@@ -16,7 +16,8 @@ from dynpred_core.cohort.reading.statuses import (
 
 MOST_CANDIDATES = 6
 _ENDS = words.FOLLOW_UP | words.DEATH | words.STOP - {"to"}
-_NOT_ENTRY = words.BIRTH | _ENDS - {"follow", "fu", "followup"}
+_TIME_ZERO = words.vocabulary("index rand randomisation randomization randomised randomized")
+_NOT_ENTRY = words.BIRTH | {"data"} | _ENDS - {"follow", "fu", "followup"}
 
 
 def guess_row_times(draft: Draft, *, has_status: bool) -> None:
@@ -50,10 +51,13 @@ def guess_row_times(draft: Draft, *, has_status: bool) -> None:
         draft.give(best, "visit_time")
 
 
-def guess_lone_visit_time(draft: Draft) -> None:
+def guess_lone_visit_time(draft: Draft, main: Draft) -> None:
     """In a table beside the patients', a time makes visits even if each patient has just one."""
     of_rows = bool(draft.table.instrument) or words.says(draft.table.name, words.RECURRENCE)
     times = [name for name in draft.times() if of_rows or _names_a_row(name)]
+    of_patients = draft.having("birth") or any(words.says(k, words.FIXED) for k in draft.free)
+    if main.having("entry") and len(draft.times()) == 1 < len(draft.free) and not of_patients:
+        times = draft.times()  # `echo_date, lvef` may be from long after entry
     if times and not draft.having(*ROW_TIMES, "entry", "follow_up", "outcome_time", "status"):
         draft.give(max(times, key=_visit_rank), "visit_time")
 
@@ -78,6 +82,8 @@ def _interval(draft: Draft, times: list[str]) -> tuple[str, str] | None:
     pairs = list(permutations(times, 2))
     for start, stop in pairs:
         if words.says(start, words.START - {"from"}) and words.says(stop, words.STOP - {"to"}):
+            return start, stop
+        if (words.key(start), words.key(stop)) == ("from", "to"):
             return start, stop
     numbers = {name: draft.table.rough_numbers(name) for name in times if pairs}
     for start, stop in pairs:
@@ -129,7 +135,9 @@ def _named_entry(draft: Draft, main: bool) -> str | None:
 
     zero = [k for k in draft.free if main and words.tokens(k) in (("time", "0"), ("t", "0"))]
     named = [name for name in _steady(draft, draft.times()) if names_entry(name)] + zero
-    return None if draft.having("start") else next(iter(named), None)
+    named = [name for name in named if words.says(name, _TIME_ZERO)] or named
+    agreed = len({draft.table.rough_numbers(name).tobytes() for name in named}) == 1
+    return named[0] if agreed and not draft.having("start") else None
 
 
 def _outcome_times(draft: Draft, main: Draft) -> list[str]:
@@ -142,8 +150,9 @@ def _outcome_times(draft: Draft, main: Draft) -> list[str]:
         causes = named or {"death" if cause == GENERIC else cause}
     found: dict[str, str] = {}
     for name in _steady(draft, draft.times()):
-        cells = draft.cells[name]
-        for_everyone = words.says(name, words.FOLLOW_UP) or (status and not cells.missing.any())
+        for_everyone = words.says(name, words.FOLLOW_UP | {"status"}) or (
+            status and draft.everyone_has(name)
+        )
         if not for_everyone and (words.subject(name) or words.says(name, words.STATUS)):
             found.setdefault(cause_named_by(name), name)
     generic = [found[GENERIC]] if GENERIC in found and draft is main else []
@@ -161,6 +170,7 @@ def _follow_up(draft: Draft, main: Draft) -> str | None:
 
     found = [k for k in possible if k in plain or words.says(k, about)]
     found = [k for k in found if words.is_time(k) or any(evidence(k))]
+    found = [name for name in found if not words.says(name, words.PLANNED)]
     if draft is not main:
         found = [name for name in found if words.says(name, words.FOLLOW_UP)]
     elif draft.having("stop"):
@@ -187,7 +197,7 @@ def _only_date_left(drafts: list[Draft], main: Draft) -> None:
         (draft, name)
         for draft in drafts
         for name in _steady(draft, draft.times())
-        if name in draft.table.dated and not draft.cells[name].missing.any()
+        if name in draft.table.dated and draft.everyone_has(name)
         if draft is main or not (draft.repeated or _names_a_row(name))
     ]
     if len(left) == 1 and any(

@@ -18,6 +18,7 @@ _SUFFIXES = (
     rf"{_GAP}+(?P<visit>v|visit|t|fu|wave){_GAP}?(?P<number>\d+)",
     rf"{_GAP}*(?P<number>\d+)",
 )
+HIGHEST_SCORE = 10
 Suffix = dict[str, str]
 
 
@@ -59,9 +60,21 @@ def guess_wide_markers(draft: Draft) -> None:
                 unit = DATE if clock in draft.table.dated else words.unit_in(clock)
                 draft.columns[heading] = Column("marker", name, unit, at=clock)
                 draft.ignore(clock, "it gives the time of a visit's columns")
-        elif {"number"} < {part for suffix in group.values() for part in suffix}:
+        elif {"number"} < {part for suffix in group.values() for part in suffix} or (
+            _numbered_visits(draft, group)
+        ):
             for heading, suffix in group.items():
                 draft.columns[heading] = _timed(name, suffix)
+
+
+def _numbered_visits(draft: Draft, group: dict[str, Suffix]) -> bool:
+    """`sbp_0, sbp_6` and `sbp1, sbp2` are; `cd4, cd8` and the items of a questionnaire are not."""
+    numbers = sorted(int(suffix.get("number", -1)) for suffix in group.values())
+    columns = [draft.cells[heading] for heading in group]
+    if not all(cells.numeric and not is_flag(cells) for cells in columns):
+        return False
+    measured = any((cells.numbers() > HIGHEST_SCORE).any() for cells in columns)
+    return numbers[0] == 0 or (measured and numbers == list(range(1, len(group) + 1)))
 
 
 def _visit_label(heading: str) -> str:

@@ -104,6 +104,7 @@ class Layout:
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # empty for a number
     recurrent_event: str = "event"
     all_event_free: bool = False  # current patients: the files need no outcome
+    unit_assumed: bool = False  # nothing but the size of the times points to `time_unit`
     version: Literal[1] = 1
 
     def columns(self, *roles: Role) -> Iterator[tuple[TableLayout, str, Column]]:

@@ -20,15 +20,17 @@ _SCALES = [
         "a, b, c, d, e, f",
     )
 ]
+_INITIALS = {"m": "male", "f": "female", "y": "yes", "n": "no"}
 _LOWEST = words.vocabulary(
     "no n not non none false absent negative neg never normal without placebo control untreated "
-    "usual standard"
+    "usual standard unchecked"
 )
 
 
 def level_key(text: str) -> str:
     """Spellings with one key are one level. Two letters keep their case: Aa is not AA."""
     key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", words.key(text))
+    key = _INITIALS.get(key, key)
     return text if len(text) == 2 and text.isalpha() and key not in ("no", "ii", "iv") else key
 
 

@@ -24,7 +24,7 @@ def by_patient(source: Source, values: Floats) -> tuple[Floats, Floats]:
 
 def one_each(source: Source, heading: str, values: Floats) -> Floats:
     lowest, highest = by_patient(source, values)
-    fault = f"has two different values of '{heading}'. Keep one a patient"
+    fault = f"has two different values of '{heading}'. Keep one value, or endpoint, a patient"
     source.reading.refuse(lowest < highest, fault)
     return lowest
 

@@ -31,7 +31,7 @@ def open_questions(layout: Layout) -> Iterator[Question]:
             yield _status_question(heading, column)
     if untimed := [name for _, name, each in layout.columns("marker") if each.at == OPEN]:
         text = f"When were {_listed(untimed)} measured? Give each a time since entry."
-        yield Question("times", text, (), repr({name: k for k, name in enumerate(untimed)}))
+        yield Question("times", text, (), repr({name: k for k, name in enumerate(untimed, 1)}))
     for table, heading, column in layout.columns(*TIMES):
         if column.unit == OPEN:
             text = (

@@ -96,11 +96,9 @@ def _wide(source: Source) -> Iterator[Measured]:
 
 def _tests(source: Source) -> Iterator[Measured]:
     own, layout = source.own, source.reading.layout
-    for heading in own.having("test_name"):
-        cells = source.table.columns[heading]
-        source.note(cells.missing[cells.codes], None, "Results with no test name", "set aside")
-    names = set()
+    names, unnamed = set(), np.ones(len(source.table), dtype=bool)
     for test, rows in tests_in(source.table, own):
+        unnamed[rows] = False
         for heading in own.having("test_unit"):
             if len(units := levels_in(source.table.columns[heading].take(rows))) > 1:
                 raise DataError(
@@ -109,7 +107,9 @@ def _tests(source: Source) -> Iterator[Measured]:
         names.add(name := marker_name(test, layout))
         time = source.times(own.having("visit_time", "start")[0])[rows]
         yield name, source.owner[rows], time, source.values(own.having("test_value")[0], name, rows)
-    if own.having("test_name"):  # a known test that nobody has had this time is still a marker
+    if own.having("test_name"):
+        source.note(unnamed, None, "Results with no test name", "set aside")
+        # A known test that nobody has had this time is still a marker.
         columns = {each.name or heading for _, heading, each in layout.columns()}
         for name in (name for name in layout.levels if name not in names | columns):
             yield name, np.empty(0, dtype=int), np.empty(0), np.empty(0)

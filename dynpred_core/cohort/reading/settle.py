@@ -65,7 +65,10 @@ def tests_in(table: Table, own: TableLayout) -> Iterator[tuple[str, np.ndarray]]
                 f"'{heading}' names over {10 * MOST_LEVELS:,} tests. Keep those you need."
             )
         keys = np.array([words.key(text) for text in cells.texts.to_pylist()], dtype=object)
-        for name in {words.key(name): name for name in levels_in(cells)}.values():
+        results = table.columns[own.having("test_value")[0]]
+        measured = cells.take(results.is_number[results.codes]).texts.to_pylist()
+        sodium = [text for text in measured if words.key(text) == "na"]  # not "not available"
+        for name in {words.key(name): name for name in (*levels_in(cells), *sodium)}.values():
             yield name, np.flatnonzero((keys == words.key(name))[cells.codes])
 
 
@@ -158,35 +161,37 @@ def _with_units(layout: Layout, tables: Tables) -> Layout:
     if not numbered:
         return replace(layout, time_unit="years")
     times = np.concatenate(numbered)
-    return replace(layout, time_unit=_unit_shown(times[times > 0], _in_own_shape(layout)))
+    if shown := _unit_shown(times[times > 0]):
+        return replace(layout, time_unit=shown)
+    likely = _likely_unit(np.fmax.reduce(times, initial=0), layout)
+    return replace(layout, time_unit=likely, unit_assumed=likely != OPEN)
 
 
 def _far_apart(first: Floats, second: Floats) -> bool:
     """Whether two columns of times, both long enough to judge, seem to be in different units."""
     first, second = first[first > 0], second[second > 0]
-    if min(len(first), len(second)) < 10:
+    if min(len(first), len(second)) < 3:
         return False
     return bool(max(first.max() / second.max(), second.max() / first.max()) > 6)
 
 
-def _in_own_shape(layout: Layout) -> bool:
-    """Tables like a cohort's own are in years, as `Cohort.from_tables` takes them."""
+def _likely_unit(longest: float, layout: Layout) -> TimeUnit:
+    """Long times are days. Tables like a cohort's own are in years, as in `Cohort.from_tables`."""
+    if longest > 12 * LONGEST_YEARS:
+        return "days"
     headings = {words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")}
-    return headings == set(KEYS)
+    return "years" if headings == set(KEYS) and longest <= LONGEST_YEARS else OPEN
 
 
-def _unit_shown(times: Floats, own_shape: bool) -> TimeUnit:
-    """Fractions that are whole days show years or months; long whole numbers show days."""
+def _unit_shown(times: Floats) -> TimeUnit | None:
+    """Fractions that are whole days show years or months."""
     fractions = np.unique(times[(times * 100) % 1 > 1e-6][:5000])
     for unit, lengths in _DAYS_IN_USE.items():
         days = np.multiply.outer(fractions, lengths)
         whole = (np.abs(days - days.round()) < 0.005).any(axis=1)
         if len(fractions) >= 5 and whole.mean() > 0.5:
             return unit
-    longest = times.max(initial=0)
-    if longest > 12 * LONGEST_YEARS:
-        return "days"
-    return "years" if own_shape and longest <= LONGEST_YEARS else OPEN
+    return None
 
 
 def _levels(layout: Layout, tables: Tables) -> dict[str, tuple[str, ...]]:

@@ -21,6 +21,7 @@ _SPELLINGS = {
     RECURRENT: "recurrent event, recurrent",
 }
 KNOWN = {word: meaning for meaning, text in _SPELLINGS.items() for word in text.split(", ")}
+_SPARED = words.vocabulary("cnsr censored alive living survived survivor free")  # yes is no event
 NO, YES = words.vocabulary("0 no n false"), words.vocabulary("1 yes y true")
 
 
@@ -81,14 +82,18 @@ def with_meanings(heading: str, column: Column, cells: Cells, *, blanks: bool) -
             "Choose the column that says how follow-up ended."
         )
     given = {status_value(value): meaning_of(meaning) for value, meaning in column.meanings.items()}
-    likely, sure = _likely_meanings(heading, values | set(given) - {""})
+    legend = words.legend(f"{heading}, {cells.label}")
+    spelt = {value: legend.get(value, value) for value in values | set(given) - {""}}
+    usual, sure = _likely_meanings(heading, set(spelt.values()))
+    likely = {value: usual[word] for value, word in spelt.items() if word in usual}
     if RECURRENT in given.values() and values <= NO | YES:
         likely |= dict.fromkeys(values & YES, RECURRENT)
     meanings = dict(given)
     for value in sorted(values - set(given), key=_rank):
-        meanings[value] = known_meaning(value) or (likely[value] if sure else OPEN)
+        meanings[value] = known_meaning(spelt[value]) or (likely[value] if sure else OPEN)
     if blanks and not given:
-        meanings[""], likely[""] = OPEN, CENSORED
+        ticked = values <= YES and set(meanings.values()) == {"death"}  # only deaths are marked
+        meanings[""], likely[""] = CENSORED if ticked else OPEN, CENSORED
     likely |= column.proposed
     proposed = {value: likely[value] for value in likely if meanings.get(value) == OPEN}
     return replace(column, meanings=meanings, proposed=proposed)
@@ -103,11 +108,16 @@ def _likely_meanings(heading: str, values: set[str]) -> tuple[dict[str, str], bo
     """The usual reading of these values, if there is one, and whether it is beyond doubt."""
     cause = cause_named_by(heading)
     if values <= NO | YES:
-        if words.says(heading, words.REVERSED) and not words.says(heading, words.DEATH):
-            plain = words.says(heading, words.vocabulary("cnsr censored alive survived"))
-            return {v: CENSORED if v in YES else cause for v in values if plain}, False
+        spared = words.says(heading, _SPARED) or words.key(heading) == "survival"
+        if spared and not words.says(heading, words.DEATH - {"os"}):
+            sure = not any(map(str.isdigit, values))
+            return {value: CENSORED if value in YES else cause for value in values}, sure
+        if spared or (words.says(heading, words.REVERSED) and not words.says(heading, words.DEATH)):
+            return {}, False
         sure = values != {"1"} or cause != GENERIC  # all ones may be the censored of a 1/2 coding
         return {value: cause if value in YES else CENSORED for value in values}, sure
+    if {value for value in values if known_meaning(value) in (None, CENSORED)} == {"0"}:
+        return {"0": CENSORED}, True  # beside named outcomes alone
     if "0" in values and all(map(str.isdigit, values)) and not words.says(heading, words.REVERSED):
         return {value: meaning_of(value) for value in values}, False
     return {}, False

@@ -18,7 +18,7 @@ from dynpred_core.cohort.tidy import Repair
 from dynpred_core.errors import DataError
 
 UNNAMED = "unnamed column"
-_FOOTER = re.compile(r"(?i)((grand )?totals?|sum|mean|average|notes?|source)\b\D*$|[*#`]")
+_FOOTER = re.compile(r"(?i)((grand )?totals?|sum|mean|average|notes?|source)\b\D*$|n ?= ?\d|[*#`]")
 _UNIT = re.compile(r"(?i)[(\[].*[)\]]$|.*(\w\w/|/\w\w|g/l|%|yy)|(kg|cm|mmhg|units?|text)$")
 
 

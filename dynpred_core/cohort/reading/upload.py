@@ -83,6 +83,7 @@ class Upload:
             raise DataError("\n".join(map(str, questions)))
         reading = Reading.of(layout, self.tables)
         limits.PATIENTS.check(len(reading.ids))
+        _note_assumed_unit(reading)
         reading.entry = entry_dates(reading)
         cohort = Cohort.from_tables(*_tables(reading), layout.time_unit, self._description(layout))
         self._note_unused(reading)
@@ -129,6 +130,16 @@ class Upload:
             pd.DataFrame(absent, columns=["table", "column"]),
             "Columns of the layout that the files lack",
             "left out",
+        )
+
+
+def _note_assumed_unit(reading: Reading) -> None:
+    if reading.layout.unit_assumed:
+        columns = [(each.table.name, heading) for each, heading in reading.columns(*TIMES)]
+        reading.note(
+            pd.DataFrame(columns, columns=["table", "column"]),
+            "Columns of times with no stated unit",
+            f"assumed to be in {reading.layout.time_unit}; set the time unit if they are not",
         )
 
 

@@ -22,13 +22,14 @@ UNIT_WORDS = frozenset().union(*UNITS.values())
 FILLER = vocabulary("of to at in on the or is has since from until after")
 PERSON = vocabulary("patient pat pt subject subj usubj participant person case individual record")
 NUMBER = vocabulary("id identifier no nr num number code key mrn pid ptid")
-DATES = vocabulary("date dt datetime timestamp datum dob dod")
+DATES = vocabulary("date dt dtc datetime timestamp datum dob dod")
 TIME = vocabulary("time times t tte zeit") | UNIT_WORDS | DATES
 FOLLOW_UP = vocabulary(
     "follow followup fu fup surv survival os last contact seen end exit censor censoring censored"
 )
 VISIT = vocabulary(
-    "visit vis obs observation measurement measured sample lab test exam assessment collection"
+    "visit vis obs observation measurement measured sample lab test exam assessment collection "
+    "collected result specimen"
 )
 ENTRY = vocabulary(
     "entry enrol enroll enrolment enrollment enrolled inclusion included baseline index rand "
@@ -37,7 +38,7 @@ ENTRY = vocabulary(
 BIRTH = vocabulary("birth dob born birthday")
 START = vocabulary("start begin entry from")
 STOP = vocabulary("stop end exit to")
-DEATH = vocabulary("death dead died die deceased dod mortality os dth tod")
+DEATH = vocabulary("death dead died die deceased dod mortality os dth tod rip")
 STATUS = vocabulary(
     "status stat event outcome state endpoint delta d fail failure cause vital terminal"
 )
@@ -46,13 +47,19 @@ OUTCOME = DEATH | STATUS | REVERSED
 OTHER_ENDS = vocabulary("transplant transplanted transplantation pfs dfs rfs efs")
 RECURRENCE = vocabulary(
     "event events ev recurrence recurrences recurrent recur relapse relapses admission admissions "
-    "admit admitted readmission readmissions hosp hospitalisation hospitalisations "
+    "admit admitted readmit readmission readmissions hosp rehosp hospitalisation hospitalisations "
+    "rehospitalisation rehospitalization "
     "hospitalization hospitalizations episode episodes infection infections exacerbation "
     "exacerbations attack attacks seizure seizures"
 )
 EARLIER = vocabulary("prior previous prev pre past history hx before baseline family")
+RELATIVES = vocabulary("donor father mother parent sibling spouse partner family")
+PLANNED = vocabulary("next planned scheduled due expected")
 FIXED = vocabulary("age sex gender")
-TEST = vocabulary("test lab analyte param parameter paramcd variable marker biomarker measure item")
+TEST = vocabulary(
+    "test lab analyte param parameter paramcd variable marker biomarker measure item component "
+    "loinc concept assay investigation"
+)
 VALUE = vocabulary("value val result aval valuenum reading lbstresn")
 KIND = vocabulary("type kind reason category event")
 PERSONAL = vocabulary(
@@ -63,9 +70,23 @@ PERSONAL = vocabulary(
 # Words that are often run together: futime, tstart, patnr, lastcontact.
 _COMPOUND = re.compile(
     r"(t|fu|surv|obs|os|pfs|vis|visit|event|death|birth|entry|last|start|stop|end|follow|followup"
-    r"|p|fail|cens|rel|pat|patient|pt|subj|usubj|subject|record|study|case|lb|lab)"
-    r"(time|years?|yrs|days?|months?|start|stop|stat|status|date|dt|id|nr|no|num|contact|test|fu)"
+    r"|p|fail|cens|rel|pat|patient|pt|subj|usubj|subject|record|study|case|lb|lab|dth|rand|item"
+    r"|chart|value)"
+    r"(time|years?|yrs|days?|months?|start|stop|stat|status|date|dt|dtc|dy|id|nr|no|num|contact"
+    r"|test|fu|fl|uom)"
 )
+_CDISC = {
+    "lstalvdt": "last contact date",
+    "brthdt": "birth date",
+    "brthdtc": "birth date",
+    "rfstdtc": "start date",
+    "rfendtc": "end date",
+    "lbstresu": "unit",
+    "lbseq": "seq",
+}
+# A code and its meaning, as in "Status (0=dead, 1=alive)" or "Status (dead=0, alive=1)".
+_MEANING_FIRST = re.compile(r"(?i)\b([a-z]{2,}) ?= ?(\d)\b")
+_CODE = re.compile(r"(?i)\b(\d|[a-z]) ?[=:] ?([a-z][a-z -]*?) *(?=$|[^a-z -]|\b[a-z] ?[=:])")
 
 
 def key(text: str) -> str:
@@ -75,11 +96,20 @@ def key(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def tokens(heading: str) -> tuple[str, ...]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _CODE.sub(" ", _code_first(heading)))
     found: list[str] = []
     for word in re.findall(r"[^\W\d_]+|\d+", key(spaced)):
         found += parts.groups() if (parts := _COMPOUND.fullmatch(word)) else [word]
-    return tuple(found)
+    return tuple(part for word in found for part in _CDISC.get(word, word).split())
+
+
+def legend(heading: str) -> dict[str, str]:
+    """The meaning that a heading gives to each code."""
+    return dict(_CODE.findall(_code_first(key(heading))))
+
+
+def _code_first(heading: str) -> str:
+    return _MEANING_FIRST.sub(r"\2=\1", heading)
 
 
 def says(heading: str, words: frozenset[str]) -> bool:
@@ -111,7 +141,7 @@ def id_rank(heading: str) -> int:
 
 
 def is_status(heading: str) -> bool:
-    besides = FOLLOW_UP | PERSON | vocabulary("final indicator ind flag type code all any yn")
+    besides = FOLLOW_UP | PERSON | vocabulary("final indicator ind flag fl type code all any yn")
     return says_only(heading, OUTCOME, besides - {"contact"})
 
 

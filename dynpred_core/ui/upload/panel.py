@@ -96,6 +96,13 @@ def _review(pending: Pending, need_events: bool) -> Cohort | None:
     if need_events and not cohort.status.any():
         show_problem(NO_EVENTS)
         return None
+    if pending.layout.unit_assumed:
+        st.warning(
+            f"**Are the times in {cohort.time_unit}?** The files do not say. If so, the longest "
+            f"follow-up is {duration(cohort.time.max(), cohort.time_unit)}. If not, change "
+            "**Time unit** above before you go on.",
+            icon=":material/schedule:",
+        )
     return cohort
 
 

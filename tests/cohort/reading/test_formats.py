@@ -1,5 +1,6 @@
 import zipfile
 from datetime import date
+from functools import partial
 from io import BytesIO
 
 import pandas as pd
@@ -70,6 +71,21 @@ def test_value_labels_and_missing_codes(suffix, tmp_path):
     assert rows(cohort.patients) == [(1, 2, 0, "Zinc", 10), (2, 3, 1, "Iron", None)]
     assert cohort.patients["arm"].cat.categories.tolist() == ["Zinc", "Iron"]
     assert cohort.description.label("pain") == "Pain score"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [
+        ("zsav", partial(pyreadstat.write_sav, compress=True)),
+        ("por", pyreadstat.write_por),
+        ("xpt", partial(pyreadstat.write_xport, file_format_version=5)),
+        ("xpt", partial(pyreadstat.write_xport, file_format_version=8)),
+    ],
+)
+def test_compressed_and_transport_files(suffix, write, tmp_path):
+    frame = pd.DataFrame({"ID": ["007", "8"], "YEARS": [2.125, 3], "DEAD": [0, 1]})
+    write(frame, path := tmp_path / f"trial.{suffix}")
+    assert rows(read_cohort(path).patients) == [("007", 2.125, 0), ("8", 3, 1)]
 
 
 def test_declared_missing_codes(tmp_path):

@@ -16,7 +16,8 @@ def test_the_cohorts_own_tables_need_no_layout():
     assert rows(cohort.patients) == [(1, 2, 0, 60), (2, 1, 1, 70)]
     assert rows(cohort.visits) == [(1, 0, 120), (2, 0, 130)]
     assert rows(cohort.events) == [(2, 0.5)]
-    assert (cohort.time_unit, cohort.repairs) == ("years", ())
+    assert cohort.time_unit == "years"
+    assert [each.what for each in cohort.repairs] == ["Columns of times with no stated unit"]
 
 
 def test_the_templates_read_as_they_are():

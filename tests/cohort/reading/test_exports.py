@@ -1,0 +1,183 @@
+"""Small files with the headings and habits of hospital systems."""
+
+import pytest
+
+from dynpred_core.cohort.reading import guess_layout
+from dynpred_core.errors import DataError
+from tests.cohort.reading.files import read, repairs, rows, upload
+
+PATIENTS = """
+    person_id,index_date,death_date,last_contact_date
+    1,2019-01-01,2019-04-11,2019-04-01
+    2,2019-01-01,,2019-07-20
+"""
+OUTCOMES = [(1, 100, 1), (2, 200, 0)]
+ASSUMED = "Columns of times with no stated unit"
+
+
+def outcomes(*texts):
+    return [row[:3] for row in rows(read(*texts, time_unit="days").patients)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "died", "alive"),
+    [
+        ("Status (0=dead; 1=alive)", 0, 1),
+        ("Status (dead=0 alive=1)", 0, 1),
+        ("Outcome (1: alive 2: dead)", 2, 1),
+        ("Outcome (D=dead A=alive)", "D", "A"),
+        ("Death (1=yes 0=no)", 1, 0),
+        ("Died (1=yes 2=no)", 1, 2),
+        ("Status (1=dead)", 1, 0),
+        ("Alive", "No", "Yes"),
+        ("RIP?", "Y", "n"),
+        ("DTHFL", "Y", ""),
+    ],
+)
+def test_a_heading_explains_its_codes(heading, died, alive):
+    assert outcomes(f"id,days,{heading}\n1,100,{died}\n2,200,{alive}\n") == OUTCOMES
+
+
+@pytest.mark.parametrize("heading", ["event_free", "survival", "Status (0=dead)"])
+def test_a_one_that_may_mean_alive_is_asked_about(heading):
+    with pytest.raises(DataError, match="meaning of"):
+        read(f"id,days,{heading}\n1,100,0\n2,200,1\n", roles={heading: "status"})
+
+
+def test_a_donor_is_not_the_patient():
+    assert outcomes("id,days,donor,event\n1,100,Living,1\n2,200,Deceased,0\n") == OUTCOMES
+
+
+@pytest.mark.parametrize(
+    ("headings", "first", "second"),
+    [
+        ("RANDDT,DTHDT,LSTALVDT", "2019-04-11,2019-04-11", ",2019-07-20"),
+        ("RFSTDTC,DTHDTC,RFENDTC", "2019-04-11,2019-04-11", ",2019-07-20"),
+        ("entry,death_date,last_seen", "2019-04-11,[Not Available]", "1900-01-01,2019-07-20"),
+        ("entry,death_date,last_seen", "2019-04-11,", "9999-12-31,2019-07-20"),
+        ("entry,dead,last_fu,next_fu", "1,2019-04-11,2020-01-01", "0,2019-07-20,2020-01-01"),
+        (
+            "baseline,data_entry_date,dead,last_fu",
+            "2019-02-01,1,2019-04-11",
+            "2019-02-01,0,2019-07-20",
+        ),
+        (
+            "randomised,registration_date,dead,last_fu",
+            "2018-01-01,1,2019-04-11",
+            "2018-01-01,0,2019-07-20",
+        ),
+    ],
+)
+def test_the_dates_that_bound_follow_up(headings, first, second):
+    assert outcomes(f"id,{headings}\n1,2019-01-01,{first}\n2,2019-01-01,{second}\n") == OUTCOMES
+
+
+def test_two_dates_of_entry_that_differ_are_asked_about():
+    with pytest.raises(DataError, match=r"date of entry.*enrolled, baseline_date"):
+        read("id,enrolled,baseline_date,last_fu,dead\n1,2019-01-01,2019-02-01,2020-01-01,1\n")
+
+
+def test_a_status_and_its_date_on_a_row_of_their_own():
+    assert (
+        outcomes("""
+            study_id,enrol_date,visit_date,sbp,vital_status,status_date
+            1,2019-01-01,2019-01-01,140,,
+            1,,2019-02-01,150,,
+            1,,,,Dead,2019-04-11
+            2,2019-01-01,2019-01-01,120,,
+            2,,,,Alive,2019-07-20
+        """)
+        == OUTCOMES
+    )
+
+
+@pytest.mark.parametrize(
+    ("headings", "sodium", "potassium"),
+    [
+        ("COMPONENT_NAME,ORD_VALUE", "Na", "K"),
+        ("measurement_concept_id,value_as_number", "3019550", "3023103"),
+        ("Bloods,Level", "Na", "K"),
+    ],
+)
+def test_different_tests_are_never_averaged(headings, sodium, potassium):
+    cohort = read(
+        PATIENTS,
+        f"""
+        person_id,Result Date,{headings}
+        1,2019-01-01,{sodium},140
+        1,2019-01-01,{potassium},4.2
+        2,2019-01-01,{sodium},131
+        """,
+    )
+    assert rows(cohort.visits[[sodium, potassium]]) == [(140, 4.2), (131, None)]
+
+
+def test_one_dated_measurement_each_is_not_known_at_entry():
+    echoes = "person_id,echo_date,lvef\n1,2019-01-31,40\n2,2019-01-21,55\n"
+    assert rows(read(PATIENTS, echoes, time_unit="days").visits) == [(1, 30, 40), (2, 20, 55)]
+
+
+def test_the_status_at_discharge_is_not_the_outcome():
+    stays = "person_id,admission_date,status\n1,2019-01-11,Alive\n1,2019-04-01,Dead\n"
+    cohort = read(PATIENTS, stays, time_unit="days")
+    assert (rows(cohort.patients), rows(cohort.events)) == (OUTCOMES, [(1, 10), (1, 90)])
+
+
+def column(*values):
+    lines = (f"{k},{k + 1},1,{value}" for k, value in enumerate(values))
+    cohort = read("\n".join(["id,days,dead,x", *lines]))
+    return [row[0] for row in rows(cohort.patients[["x"]])], list(repairs(cohort))
+
+
+def test_runs_of_nines_are_missing_only_where_they_are_out_of_place():
+    counted = ["Codes such as -9 or 999 in x"]
+    assert column(999, -9, 25, 28, 31, 22) == ([None, None, 25, 28, 31, 22], counted)
+    assert column(-99, 140) == ([None, 140], counted)
+    assert column(-9, 2) == ([-9, 2], counted)
+    assert column(999, -9, 400, -3, 31, 22) == ([999, -9, 400, -3, 31, 22], [])
+
+
+def test_a_unit_typed_after_numbers_is_dropped_only_if_all_share_it():
+    assert column("80 kg", "75KG", 91)[0] == [80, 75, 91]
+    assert column("5 mmol/l", "90 mg/dl", 6, 7)[0] == [None, None, 6, 7]
+
+
+def test_an_initial_is_its_word():
+    assert column("Male", "M", "Male", "F")[0] == ["Male", "Male", "Male", "F"]
+
+
+def test_columns_numbered_like_visits_are_asked_about():
+    with pytest.raises(DataError, match="When were 'sbp1', 'sbp2' measured"):
+        read("id,days,dead,sbp1,sbp2\n1,100,1,140,150\n")
+    assert read("id,days,dead,cd4,cd8,q1,q2\n1,100,1,400,500,2,3\n").markers == ()
+
+
+def test_row_names_from_r_need_no_heading():
+    assert outcomes('"id" "days" "dead"\n"1" 1 100 1\n"2" 2 200 0\n') == OUTCOMES
+
+
+def test_redcap_labels_and_a_count_beneath():
+    cohort = read("""
+        Record ID,Event Name,Repeat Instrument,Repeat Instance,FU days,Died,Day,Weight
+        1,Baseline,,,100,Yes,,
+        1,Baseline,Visits,1,,,0,80
+        1,Baseline,Visits,2,,,30,78
+        n = 1,,,,,,,
+    """)
+    assert (len(cohort), cohort.covariates, cohort.markers) == (1, (), ("Weight",))
+
+
+@pytest.mark.parametrize(("longest", "unit"), [(36, "years"), (900, "days")])
+def test_an_assumed_unit_is_stated_until_it_is_given(longest, unit):
+    text = f"id,time,status\n1,{longest},1\n2,3,0\n"
+    assert f"assumed to be in {unit}" in str(read(text).repairs[0])
+    assert ASSUMED in repairs(read(text, layout=guess_layout(upload(text))))
+    assert ASSUMED not in repairs(read(text, time_unit=unit))
+
+
+def test_a_few_times_of_another_size_are_asked_about():
+    with pytest.raises(DataError, match="another unit"):
+        read(
+            "id,fu_days,dead\n1,900,1\n2,700,0\n3,400,0\n",
+            "id,time,hb\n1,0.5,12\n1,1.5,11\n2,1,13\n",
+        )
