@@ -4,16 +4,15 @@ import streamlit as st
 
 from dynpred_core.assets import ASSETS
 from dynpred_core.errors import DynPredError
-from dynpred_core.review.outlook import outlook
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.fields import new_patient_button
+from dynpred_core.ui.patient.outlooks import outlook_on, prepare_other_days
 from dynpred_core.ui.patient.pickers import (
     model_picker,
     patient_picker,
     today_picker,
     window_picker,
 )
-from dynpred_core.ui.patient.state import memo
 from dynpred_core.ui.patient.view import show_review
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, need_models
@@ -26,7 +25,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     new_patient_button(cohort)
 forecaster = Forecaster(workspace.models[name], window, workspace.cause)
 try:
-    found = memo(outlook, forecaster, review.case, today_picker(review, forecaster))
+    found = outlook_on(forecaster, review.case, today_picker(review, forecaster))
 except DynPredError as error:
     with top:
         header(review.name, "This model cannot give a risk for this record.", str(error))
@@ -34,3 +33,4 @@ except DynPredError as error:
         st.button("Undo the last change", on_click=review.revise, args=(review.versions[:-1],))
 else:
     show_review(top, cohort, review, name, found)
+    prepare_other_days(forecaster, review, found.today)

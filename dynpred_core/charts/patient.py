@@ -74,9 +74,10 @@ def outlook_chart(
         "tickformat": ".0%",
         "side": "right",
     }
-    legend = {"x": 1, "xanchor": "right", "y": 1.08}
-    made = figure(height=height, shapes=shapes, annotations=notes, legend=legend, **layout)
-    return made.add_traces(traces)
+    usual = figure(height=height).to_dict()["layout"]
+    usual["legend"] |= {"x": 1, "xanchor": "right", "y": 1.08}
+    # Every slider move waits for this, and updating a figure takes thrice as long as making one.
+    return go.Figure(traces, usual | layout | {"shapes": shapes, "annotations": notes})
 
 
 def outlook_numbers(curves: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

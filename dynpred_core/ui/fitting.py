@@ -9,6 +9,7 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import Spec, model_class, model_classes
 from dynpred_core.progress import Cancelled
+from dynpred_core.ui.effort import too_slow
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
@@ -41,7 +42,10 @@ def reason_against(kind: type[AnyModel], cohort: Cohort, cause: int | None) -> s
 
 
 def suitable_specs(cohort: Cohort) -> list[Spec]:
-    return [Spec(kind.about.kind) for kind in model_classes() if not kind.unsuitable(cohort)]
+    """What is fitted unless the user chooses: the kinds that suit the cohort and its size."""
+    slow = too_slow(cohort)
+    kinds = [kind for kind in model_classes() if kind not in slow and not kind.unsuitable(cohort)]
+    return [Spec(kind.about.kind) for kind in kinds]
 
 
 def from_files(workspace: Workspace) -> dict[str, AnyModel]:

@@ -8,6 +8,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.units import duration
+from dynpred_core.ui import spare_time
 from dynpred_core.ui.faults import in_words
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.saving import open_offered
@@ -20,6 +21,7 @@ EDITION = "edition"  # in the session: that of the cohort which this tab last sh
 
 
 def show(pages: list[Page]) -> None:
+    spare_time.give_way()
     # Unless our icon is set first, the browser fetches the page's from an outside host.
     icon = str(ASSETS / "icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=236)

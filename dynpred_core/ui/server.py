@@ -99,6 +99,8 @@ async def lifespan(_: object) -> AsyncIterator[None]:
         logging.getLogger(f"streamlit.{module}").addFilter(without_values)
     # An upload above 1 MB would otherwise pass through a temporary file.
     MultiPartParser.spool_max_size = sys.maxsize
+    # A page goes out as dozens of messages, and each waits this long behind any busy thread.
+    sys.setswitchinterval(0.001)
     sweep = asyncio.create_task(_sweep())
     yield
     sweep.cancel()

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -126,6 +126,12 @@ def errors_shown() -> Iterator[None]:
 
 def show_problem(message: str) -> None:
     st.error(escape(message), icon=":material/error:")
+
+
+def caution_list(notes: Iterable[str]) -> None:
+    """Reasons to read a result with care, each once. An empty list is hidden."""
+    items = "".join(f"<li>{html.escape(note)}</li>" for note in dict.fromkeys(notes))
+    st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
 
 
 def job_status(name: str) -> Job | None:

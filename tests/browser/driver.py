@@ -8,20 +8,35 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
+from io import BytesIO
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
+import dynpred_core as dp
 from dynpred_core.assets import APP_FOLDER
+from dynpred_core.examples import EXAMPLES
 from dynpred_core.models.kinds import KINDS
 
 PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
 expect.set_options(timeout=PATIENCE * 1000)
 
+# A busy server may take a while to start the run that a click asks for. Until then the page
+# looks idle, so this notes when the page has sent something that has had no reply.
+WATCH_REPLIES = """
+const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (message) {
+    window.unanswered = true;
+    this.addEventListener('message', () => window.unanswered = false, {once: true});
+    return send.call(this, message);
+};
+"""
+
 
 class Server:
-    def __init__(self, port, log):
-        self.url, self._log = f"http://127.0.0.1:{port}", log
+    def __init__(self, port, log, pid):
+        self.url, self._log, self.pid = f"http://127.0.0.1:{port}", log, pid
 
     def log(self):
         self._log.seek(0)
@@ -39,7 +54,7 @@ def serve(project=None):
     command = [sys.executable, "-c", script, str(port), *([project] if project else [])]
     with tempfile.TemporaryFile("a+b") as log:
         process = subprocess.Popen(command, cwd=APP_FOLDER, stdout=log, stderr=log)
-        server = Server(port, log)
+        server = Server(port, log, process.pid)
         try:
             deadline = time.monotonic() + PATIENCE
             while not _answers(port):
@@ -65,6 +80,17 @@ def chromium():
         browser.close()
 
 
+@cache
+def example_project(name, kinds, bands):
+    """The saved file of an example with these models, fitted as the app would fit them."""
+    cohort, window, models = dp.example(name), EXAMPLES[name].window, {}
+    for kind in kinds:
+        model = dp.Spec(kind).aimed_at((), window, None).fit(cohort)
+        models[model.about.short_title] = model.bootstrap(cohort) if bands else model
+    dp.save(dp.Project(cohort, models, window=window), file := BytesIO())
+    return file.getvalue()
+
+
 class App:
     """One browser, with cookies of its own. `page` is Playwright's."""
 
@@ -79,6 +105,7 @@ class App:
         self.context.add_init_script(
             "addEventListener('securitypolicyviolation', event => blocked(event.blockedURI))"
         )
+        self.context.add_init_script(WATCH_REPLIES)
         self.page = self.context.new_page()
         self.page.on("websocket", lambda websocket: self.requests.append(websocket.url))
         self.main = self.page.get_by_test_id("stMain")
@@ -93,9 +120,9 @@ class App:
         self.page.wait_for_function(
             """() => {
                 const still = document.querySelector('[data-test-script-state=notRunning]')
-                    && !document.querySelector('[data-testid=stSkeleton]');
+                    && !document.querySelector('[data-testid=stSkeleton]') && !window.unanswered;
                 if (!still) window.busyAt = performance.now();
-                return performance.now() - window.busyAt > 250;
+                return performance.now() - window.busyAt > 150;
             }""",
             polling=25,
         )
@@ -157,13 +184,19 @@ class App:
         self.idle()
 
     def open_example(self, name, kinds=("cox", "landmark"), bands=False):
-        """Open an example with just these models, and stay on the Patient page."""
-        self.keyed(f"open-{name}").get_by_role("button").click()
-        expect(self.page).not_to_have_title("Cohort · DynPred")
-        self.idle()
-        self.cancel_jobs()
-        self.fit(kinds, bands)
+        """From the first page to the Patient page, with just these models and no job running."""
+        self.open_project(example_project(name, tuple(kinds), bands))
         self.go_to("Patient")
+
+    def open_project(self, contents):
+        self.main.get_by_text("Open saved work").click()
+        self.give_saved(contents)
+        self.click("Open this project")
+
+    def give_saved(self, contents):
+        file = {"name": "work.dynpred", "mimeType": "application/octet-stream", "buffer": contents}
+        self.keyed("saved").locator("input[type=file]").set_input_files(file)
+        self.idle()
 
     def upload(self, *files):
         """Give files to the Cohort page; the roles are left to confirm."""

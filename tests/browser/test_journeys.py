@@ -89,22 +89,14 @@ def test_saved_work_gives_the_same_risk_after_clearing(app, pbc, tmp_path):
     app.go_to("Models")
     app.tab("Save and open")
     project, model = (app.download(f"Save {what}").read_bytes() for what in ("project", "model"))
-    give_saved(app, project[:-50])
+    app.give_saved(project[:-50])
     expect(app.main).to_contain_text("damaged")
-    give_saved(app, model)
+    app.give_saved(model)
     app.click("Use this model")
     expect(app.headline).to_contain_text("2 models predict death")
 
     app.click("Clear data")
     app.click("Clear everything")
-    app.main.get_by_text("Open saved work").click()
-    give_saved(app, project)
-    app.click("Open this project")
+    app.open_project(project)
     show_from_entry(app, 3)
     expect(app.headline).to_have_text(headline)
-
-
-def give_saved(app, contents):
-    file = {"name": "work.dynpred", "mimeType": "application/octet-stream", "buffer": contents}
-    app.keyed("saved").locator("input[type=file]").set_input_files(file)
-    app.idle()

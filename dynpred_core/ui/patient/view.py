@@ -32,7 +32,7 @@ from dynpred_core.ui.patient.pickers import days_of, forecasting_models, remembe
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.patient.what_if import what_if_banner, what_if_panel
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import bound, chart, escape, header
+from dynpred_core.ui.widgets import bound, caution_list, chart, escape, header
 
 Result = TypeVar("Result")
 
@@ -70,8 +70,7 @@ def show_review(
     lines = own | _by_other_models(name, found, risk_over_time, case, days)
     notes = _cautions(cohort, found, lines, [name, *others])
     reason_line.html(_reason(found, moved, len(notes)))
-    items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
-    st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
+    caution_list(notes)
     with switches:
         _summary_button(review, name, found, average, notes)
     details(case, found, moved, lines if comparing else own)
