@@ -109,7 +109,7 @@ def _review(pending: Pending, need_events: bool) -> Cohort | None:
 def _echo(cohort: Cohort) -> None:
     parts = [
         f"{len(cohort.visits):,} visits",
-        f"{len(cohort.events):,} recurrent events",
+        f"{len(cohort.events):,} repeat events",
         f"longest follow-up {duration(cohort.time.max(), cohort.time_unit)}",
     ]
     lines = [", ".join(parts) + ".", *map(str, cohort.repairs)]
