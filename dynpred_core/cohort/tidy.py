@@ -12,6 +12,7 @@ from dynpred_core.errors import DataError
 
 # Result tables put markers beside these columns.
 RESERVED_MARKER_NAMES = ("draw", "event_time", "status", "events", "landmark")
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +131,8 @@ def _typed(table: pd.DataFrame, name: str, keys: tuple[str, ...], log: _Log) -> 
 
 
 def as_number_or_category(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    column = column.infer_objects()
-    if pd.api.types.is_numeric_dtype(column):
+    kind = pd.api.types.infer_dtype(column, skipna=True)  # also of objects, as SQL drivers give
+    if pd.api.types.is_numeric_dtype(column) or kind in _NUMBERS:
         return pd.Series(column.to_numpy(dtype=float, na_value=np.nan), column.index)
     if not isinstance(column.dtype, pd.CategoricalDtype) and column.isna().all():
         return pd.Series(np.nan, column.index)

@@ -107,7 +107,9 @@ def _delimited(name: str, content: bytes) -> Grid:
     from pyarrow import csv as arrow_csv
 
     limits.ROWS.check(max(content.count(b"\n"), content.count(b"\r")) - 1)
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Valid UTF-8 is never an accident, though `best` may prefer it garbled as Windows-1252.
+    decoded = max(readings, key=lambda reading: reading.multi_byte_usage, default=None)
     if decoded is None:
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
     text = str(decoded)

@@ -152,9 +152,8 @@ def _with_units(layout: Layout, tables: Tables) -> Layout:
             )
             return replace(other, unit=OPEN if apart else unit)
 
-        return replace(
-            layout.changed(lend), time_unit=unit if layout.time_unit == OPEN else layout.time_unit
-        )
+        time_unit = unit if layout.time_unit == OPEN else layout.time_unit
+        return replace(layout.changed(lend), time_unit=time_unit, unit_assumed=False)
     if layout.time_unit != OPEN or not columns:
         return layout
     numbered = [table.rough_numbers(k) for table, k, column in columns if not column.unit]

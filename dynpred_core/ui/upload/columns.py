@@ -41,7 +41,8 @@ def column_roles(pending: Pending) -> None:
     tables = [own for own in pending.layout.tables if own.name in pending.upload.tables]
     for own in sorted(tables, key=lambda own: not own.used):
         rows = len(pending.upload.tables[own.name])
-        title = f"{own.name}: {rows:,} rows" if own.used else f"{own.name}: not used"
+        size = f"{rows:,} {'row' if rows == 1 else 'rows'}"
+        title = f"{own.name}: {size if own.used else 'not used'}"
         with st.expander(escape(title), expanded=own.used, icon=":material/table:"):
             _editor(pending, own)
 

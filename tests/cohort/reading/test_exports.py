@@ -142,6 +142,11 @@ def test_a_unit_typed_after_numbers_is_dropped_only_if_all_share_it():
     assert column("5 mmol/l", "90 mg/dl", 6, 7)[0] == [None, None, 6, 7]
 
 
+@pytest.mark.parametrize(("text", "value"), [("\u22120.8", -0.8), ("≥90", 90), ("≤5", 5)])
+def test_one_sign_in_a_file_of_plain_text_is_not_garbled(text, value):
+    assert column(14.5, 21.3, text)[0][-1] == value
+
+
 def test_an_initial_is_its_word():
     assert column("Male", "M", "Male", "F")[0] == ["Male", "Male", "Male", "F"]
 
