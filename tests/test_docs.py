@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from dynpred_core.cli import main
+from tests.models import cohorts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -23,10 +24,20 @@ def name(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    write_the_readers_files()
     names = {}
     for block in blocks(page, "python"):
         exec(compile(block, name(page), "exec"), names)
     assert "dp" in names
+
+
+def write_the_readers_files():
+    """The files that the examples take a reader to have."""
+    patients, visits, _ = cohorts.tables(20)
+    patients.assign(status=patients["status"].clip(0, 1)).to_excel("patients.xlsx", index=False)
+    visits.to_csv("labs.csv", index=False)
+    for name in ("trial.csv", "trial-april.csv"):
+        patients.assign(status=1 + (patients["status"] > 0)).to_csv(name, index=False)
 
 
 def test_command_examples_run(tmp_path, monkeypatch):
