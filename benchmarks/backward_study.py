@@ -1,6 +1,6 @@
-"""The accuracy of the backward model: its options on real cohorts, and its intervals.
+"""The accuracy of the backward model's options on real cohorts.
 
-Usage: python -m benchmarks.backward_study [late | baselines | intervals [COHORTS]]
+Usage: python -m benchmarks.backward_study [late | baselines]
 """
 
 from benchmarks.timing import row  # isort: skip
@@ -8,7 +8,6 @@ from benchmarks.timing import row  # isort: skip
 import sys
 
 import numpy as np
-import pandas as pd
 
 import dynpred_core as dp
 from dynpred_core.numerics.censoring import RiskSets
@@ -57,27 +56,7 @@ def baselines() -> None:
         row(name, *(f"{brier[form]:.4f}" for form in forms))
 
 
-def intervals(cohorts: int = 40) -> None:
-    """How often 95% intervals hold the truth, on cohorts of 400 from the design."""
-    new = dp.simulate_cohort("backward", n=60, seed=0)
-    true_risk, truth = new.true_risk(2, 3).to_numpy(), pd.Series(new.design.true_parameters())
-    terms, risks, errors = [], [], []
-    for seed in range(1, cohorts + 1):
-        cohort = dp.simulate_cohort("backward", n=400, seed=seed).cohort
-        model = dp.fit("backward", cohort).bootstrap(cohort, 100)
-        found = model.summary().set_index(["part", "term"]).loc[truth.index]
-        terms.append(truth.between(found["lower"], found["upper"]))
-        bands = model.predict(new.cohort, 2, window=3)
-        risks.append((bands["risk_lower"] <= true_risk) & (true_risk <= bands["risk_upper"]))
-        errors.append(bands["risk"] - true_risk)
-    row("Estimates covered", "Risks covered", "Mean error of a risk", "Root mean square")
-    spread = np.sqrt(np.mean(np.square(errors)))
-    row(
-        f"{np.mean(terms):.0%}", f"{np.mean(risks):.0%}", f"{np.mean(errors):+.3f}", f"{spread:.3f}"
-    )
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (late, baselines, intervals)}
+    studies = {study.__name__: study for study in (late, baselines)}
     for study in sys.argv[1:2] or studies:
-        studies[study](*map(int, sys.argv[2:]))
+        studies[study]()

@@ -82,24 +82,18 @@ def valve() -> None:
 
 
 def coverage(runs: int = 200) -> None:
-    """Intervals and bands, around what the same model finds in a far larger cohort."""
+    """The terms' intervals, around what the same model finds in a far larger cohort."""
     spec = dp.Spec("copula", mean="linear")
     large = spec.fit(dp.simulate_cohort("marker", 50_000, seed=runs).cohort)
-    new = dp.simulate_cohort("marker", 100, seed=runs + 1).cohort
     terms = large.summary().set_index(["part", "term"])["estimate"]
     terms = terms[~terms.index.get_level_values("term").str.startswith("log rate")]  # knots vary
-    risk, hits, in_band = large.predict(new, 2, window=3)["risk"], [], []
+    hits = []
     for seed in range(runs):
         cohort = dp.simulate_cohort("marker", 400, seed=seed).cohort
-        model = spec.fit(cohort)
-        summary = model.summary().set_index(["part", "term"]).loc[terms.index]
+        summary = spec.fit(cohort).summary().set_index(["part", "term"]).loc[terms.index]
         hits.append(terms.between(summary["lower"], summary["upper"]))
-        if seed < runs // 5:
-            band = model.bootstrap(cohort).predict(new, 2, window=3)
-            in_band.append(risk.between(band["risk_lower"], band["risk_upper"]).mean())
     for name, share in pd.concat(hits, axis=1).mean(axis=1).items():
         row(*np.ravel([name]), f"{share:.0%}")
-    row("bands", "risk", f"{np.mean(in_band):.0%}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
-"""The joint model's held-out accuracy under each form, and the coverage of its bands."""
+"""The joint model's held-out accuracy under each form."""
 
 from benchmarks.timing import row  # isort: skip
 
-import sys
 
 import numpy as np
 import pandas as pd
@@ -40,19 +39,5 @@ def held_out():
         )
 
 
-def band_coverage(cohorts):
-    """How often the 95% bands of a correct model hold the true risks of new patients."""
-    test = dp.simulate_cohort("marker", n=20, seed=0, association=0.5)
-    truth, covered = test.true_risk(2, 3), []
-    for seed in range(1, cohorts + 1):
-        cohort = dp.simulate_cohort("marker", n=300, seed=seed, association=0.5).cohort
-        model = dp.fit("joint", cohort, marker_covariates=["x"], baseline="weibull")
-        bands = model.bootstrap(cohort, seed=seed).predict(test.cohort, 2, window=3).set_index("id")
-        covered.append(truth.between(bands["risk_lower"], bands["risk_upper"]).mean())
-    error = np.std(covered) / np.sqrt(cohorts)
-    row(f"Risk bands, {cohorts} cohorts of 300", f"{np.mean(covered):.1%} (se {error:.1%})")
-
-
 if __name__ == "__main__":
     held_out()
-    band_coverage(int(sys.argv[1]) if len(sys.argv) > 1 else 30)

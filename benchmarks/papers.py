@@ -16,7 +16,6 @@ from dynpred_core.studies import run_study, wording
 
 DATA_SETS = {
     "recurrent": 100,
-    "dependence": 30,
     "wrong-copula": 15,
     "marker": 30,
     "visits": 5,

@@ -15,7 +15,7 @@ SYMBOLS = ("circle", "diamond", "square", "x")
 
 
 def truth_line(x: ArrayLike, y: ArrayLike, name: str, **trace: object) -> go.Scatter:
-    return line(x, y, name, translucent(GREY, 0.55), width=7).update(trace)
+    return line(x, y, name, translucent(GREY, 0.65), width=7).update(trace)
 
 
 def beside_truth(
@@ -100,6 +100,7 @@ def study_chart(rows: pd.DataFrame, colours: Mapping[str, str], x_title: str) ->
             name=plain(name),
             mode="markers",
             orientation="h",
+            cliponaxis=False,
             marker={"color": colour, "symbol": SYMBOLS[place % len(SYMBOLS)], "size": 10},
             hovertemplate="%{x:.4f}",
         )

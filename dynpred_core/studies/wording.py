@@ -26,7 +26,8 @@ MEASURES = {
 }
 LEGEND = (
     "RMSPE is the root mean squared distance from the true risk. A gap is the model's score less "
-    "the true model's. Brackets hold Monte Carlo standard errors."
+    "the true model's. Brackets hold Monte Carlo standard errors. Parameters are matched to the "
+    "truth by name, and may mean something else in a model that is not the true one."
 )
 
 

@@ -56,7 +56,8 @@ def _updating(seed: int, association: float, visit_rate: float, percentile: int)
     missed = misses(risks_beside_truth(exam, models))
     return Answer(
         comparison("the updated prediction", "the one from entry alone", missed),
-        f"Measured at year {TODAY:g}, in {len(exam.cohort)} new patients who are still followed.",
+        f"Measured at year {TODAY:g}, in {len(exam.cohort)} new patients who are still followed. "
+        "The updated model has the true form, so this is the most that updating can gain.",
         course,
         with_visits(figure, visits["time"], visits["marker"]),
         f"One of those patients, whose true risk at year {TODAY:g} is above that of "

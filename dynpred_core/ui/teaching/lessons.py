@@ -10,7 +10,16 @@ from dynpred_core.ui.fitting import Request, start_fitting, suitable_specs
 from dynpred_core.ui.saving import project_of, save_button
 from dynpred_core.ui.teaching.state import KEPT, choice, remembered
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import card, chart, errors_shown, escape, go_to, header, show_problem
+from dynpred_core.ui.widgets import (
+    card,
+    chart,
+    errors_shown,
+    escape,
+    go_to,
+    header,
+    key,
+    show_problem,
+)
 
 SEND = "Open this cohort"
 
@@ -66,7 +75,7 @@ def _offer_cohort(answer: Answer) -> None:
             st.write(escape(f"It replaces “{title}”, and any models and results for it."))
             with st.container(horizontal=True):
                 save_button(project_of(workspace, present), title, "Save that first")
-                wanted = st.button("Replace it", type="primary")
+                wanted = st.button("Replace it", key=key("replace"), type="primary")
     if wanted:
         kept = remembered()
         workspace.set_cohort(answer.cohort, answer.window)
