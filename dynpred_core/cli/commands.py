@@ -159,7 +159,8 @@ def predict(
         with progress_bar() as progress:
             table = worklist(fitted, cohort, window, code, intervals=None, progress=progress)
     causes = fitted.encoding.causes
-    say(f"The risk is of {causes[code] if code else ' or '.join(causes.values())}.")
+    outcome = causes[code] if code else " or ".join(causes.values())
+    say(f"The risk is of {outcome}. Times are in {cohort.time_unit}.")
     if flagged := table.loc[table["outside_range"], "id"].nunique():
         say(f"Patients with a value outside the training range: {flagged:,}.")
     write_tables({"risks": table}, out)

@@ -53,4 +53,6 @@ def options_in_words(member: Member) -> str:
         for each in fields(options)
         if getattr(options, each.name) != getattr(usual, each.name)
     ]
+    if isinstance(member, Spec) and member.weights is not None:
+        changed.append("fitted with weights, scored without")
     return "; ".join(changed) or "all at their defaults"

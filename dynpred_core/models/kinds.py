@@ -1,6 +1,6 @@
 """The table of kinds, and fitting one by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -52,17 +52,21 @@ class Spec:
 
     kind: str
     options: Options
+    weights: Weights = field(compare=False, repr=False)  # by id, if it is to be cross-validated
 
-    def __init__(self, kind: str, **options: Any) -> None:
+    def __init__(self, kind: str, *, weights: Weights = None, **options: Any) -> None:
+        object.__setattr__(self, "weights", weights)
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "options", model_class(kind).options_type.parse(options))
 
     def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
         """This model, with whatever window and grid it needs to answer the question."""
         check_question(window, None)
-        return type(self)(self.kind, **vars(self.options.aimed_at(landmarks, window, cause)))
+        aimed = self.options.aimed_at(landmarks, window, cause)
+        return type(self)(self.kind, weights=self.weights, **vars(aimed))
 
     def fit(self, cohort: Cohort, weights: Weights = None, progress: Progress = silent) -> AnyModel:
+        weights = self.weights if weights is None else weights
         return model_class(self.kind).fit(cohort, self.options, weights, progress)
 
 

@@ -15,6 +15,7 @@ Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 MOST_STEPS = 400
 OUTER_PRODUCT_STEPS = 8
 LONGEST_STEP = 3.0
+SPARE_STEPS = 12  # for a resample that its usual few steps leave far from its maximum
 # Thresholds on g'H⁻¹g, the squared distance to the maximum in standard errors.
 NEAR, SETTLED, ACCEPTABLE = 1e-5, 1e-10, 1e-3
 
@@ -187,8 +188,8 @@ def reweighted_maxima(
 ) -> Floats:
     """(R, P) the maxima under each row of `weights` (R, n); NaN where the search fails.
 
-    Each takes `steps` quasi-Newton steps from the full fit. The first needs only the full
-    fit's scores; each later one costs a pass.
+    Each takes `steps` quasi-Newton steps from the full fit, or more if it must. The first needs
+    only the full fit's scores; each later one costs a pass.
     """
     values, scores = likelihood(parameters)
     gradients = weights @ scores + prior.gradient(parameters)
@@ -198,13 +199,20 @@ def reweighted_maxima(
     maxima = np.empty_like(gradients)
     for row, replicate in enumerate(weights):
         surface = Surface(likelihood, replicate, prior, lambda passes: None)
-        point, inverse = Point(parameters, 0, heights[row], gradients[row], scores), covariance
-        for _ in range(steps - 1):
-            if (higher := surface.climb(point, inverse @ point.gradient)) is None:
-                break
-            moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
-            inverse, point = bfgs_update(inverse, moved, turned), higher
-        last = inverse @ point.gradient
-        arrived = point.gradient @ last < len(parameters) and np.abs(last).max() < LONGEST_STEP
-        maxima[row] = point.parameters + last if arrived else np.nan
+        point = Point(parameters, 0, heights[row], gradients[row], scores)
+        maxima[row] = _nearby_maximum(surface, point, covariance, steps)
     return maxima
+
+
+def _nearby_maximum(surface: Surface, point: Point, inverse: Floats, steps: int) -> Floats:
+    """One that is still far off climbs on: to leave out the furthest would narrow the bands."""
+    for taken in range(1, steps + SPARE_STEPS):
+        step = inverse @ point.gradient
+        near = point.gradient @ step < len(step) and np.abs(step).max() < LONGEST_STEP
+        if (near and taken >= steps) or (higher := surface.climb(point, step)) is None:
+            break
+        moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
+        inverse, point = bfgs_update(inverse, moved, turned), higher
+    else:
+        near = False
+    return point.parameters + (step if near else np.nan)

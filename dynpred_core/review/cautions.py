@@ -32,6 +32,7 @@ def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, f
         *_filled_in(forecaster, case),
         *_old_or_absent(forecaster, case, today, gaps),
         *_thin_follow_up(forecaster, case.cohort, today),
+        *_empty_window(forecaster, case, today),
     ]
 
 
@@ -81,4 +82,14 @@ def _thin_follow_up(forecaster: Forecaster, cohort: Cohort, today: float) -> Ite
         yield (
             f"Few training patients were followed past {duration(thin_from, unit)}, so the end "
             "of this window rests on thin evidence."
+        )
+
+
+def _empty_window(forecaster: Forecaster, case: Case, today: float) -> Iterator[str]:
+    """A Cox-type baseline rises only at training events, so between two it is flat for everyone."""
+    covered = forecaster.covers(case.cohort, np.array([today]))[0]
+    if covered and forecaster.risks([case], today)[0] == 0:
+        yield (
+            "No training patient had the event in this very window, so this model gives everyone "
+            "a risk of zero. It is not a sign of safety: look further ahead, or use another model."
         )

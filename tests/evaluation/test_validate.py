@@ -34,6 +34,18 @@ def cells(result, metric="auc", table="metrics"):
     return getattr(result, table).query(f"metric == '{metric}'")
 
 
+def test_a_spec_with_weights_is_fitted_with_them_in_each_fold():
+    cohort = cohort_of()
+    weights = pd.Series(1 + 2.0 * cohort.status, cohort.ids)
+    spec, folds = dp.Spec("cox", weights=weights), pd.Series(cohort.ids % 2, cohort.ids)
+    held = dp.validate({"Cox": spec}, cohort, [1], 2, folds, **QUICK).predictions.query("fold == 1")
+    model = dp.fit("cox", cohort.where(folds.to_numpy() == 1), weights=weights)
+    by_hand = model.predict(cohort.subset(held["id"]), 1, window=2)
+    assert held["risk"].to_numpy() == pytest.approx(by_hand["risk"])
+    with pytest.raises(dp.DataError, match=r"members\[0\].weights"):
+        dp.Spec("ensemble", members=[spec])
+
+
 @pytest.fixture(scope="module")
 def on_pbc(pbc):
     return dp.validate(with_baseline({"Landmark": dp.Spec("landmark")}), pbc)

@@ -4,6 +4,7 @@ import pytest
 
 import dynpred_core as dp
 from tests import reference
+from tests.models import cohorts
 
 NAMES = {"log(serBilir)": "logbili", ":u^2": "_u2", ":u": "_u", "u^2": "u2"}
 AS_THE_REFERENCE = {
@@ -124,6 +125,17 @@ def test_a_grid_with_holes_does_not_predict_across_them(pbc):
     )
     with pytest.raises(dp.RangeError, match="up to 3 years"):
         model.predict(pbc, 2, window=2)
+
+
+def test_round_times_give_the_same_grid_in_every_unit():
+    patients = cohorts.tables(90, seed=10)[0]
+    days = np.ceil(patients["time"] * 365.25 / 180) * 180
+    risks = []
+    for unit, length in (("days", 1), ("months", 365.25 / 12), ("years", 365.25)):
+        cohort = dp.Cohort.from_tables(patients.assign(time=days / length), time_unit=unit)
+        model = dp.fit("landmark", cohort, window=720 / length)
+        risks.append(model.predict(cohort, 360 / length, window=360 / length)["risk"])
+    assert np.ptp(risks, axis=0).max() < 1e-9
 
 
 def test_a_stratified_model_predicts_only_from_its_grid(pbc):

@@ -72,6 +72,13 @@ def test_each_caution_appears_only_with_its_cause(pbc):
     assert "Few training patients" in found(plain.with_visit(11, {"bili": 1}), 11)
 
 
+def test_a_risk_of_zero_from_a_window_with_no_training_event_is_a_caution(pbc):
+    model, case = dp.fit("cox", pbc, covariates=["age"], markers=[]), Case.of(pbc, 1)
+    first = pbc.time[pbc.status > 0].min()
+    assert "risk of zero" in cautions(Forecaster(model, first / 2), case, 0, {})[0]
+    assert cautions(Forecaster(model, first), case, 0, {}) == []
+
+
 def test_rounding_never_claims_certainty():
     assert [percent(risk) for risk in (0.004, 0.125, 0.996)] == ["under 1%", "13%", "over 99%"]
     assert count_in_words(Risk(0.002, 0.0, 0.02)) == "fewer than 1 (0 to 2)"

@@ -16,6 +16,7 @@ class Member:
     kind: str
     options: dict[str, Any] = field(default_factory=dict)
     name: str = ""  # default: the kind's short title
+    weights: None = None  # refuses a member's own: all are fitted under the ensemble's
 
 
 # A kind that suits the cohort joins with its default options, unless it is listed here. Members
