@@ -1,5 +1,7 @@
 """Simulated cohorts for the benchmarks. They follow none of the models exactly."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -42,6 +44,17 @@ def registry(
     owner = np.repeat(np.arange(n), counts)
     events = pd.DataFrame({"id": owner + 1, "time": time[owner] * random.random(len(owner))})
     return patients, seen, events
+
+
+def write_registry(size: int, seed: int, folder: Path, visits: int = 16) -> list[str]:
+    """The paths of a registry's CSV files, as a clinic might export them."""
+    names = [str(folder / f"{name}.csv") for name in ("patients", "visits", "events")]
+    patients, seen, events = registry(size, seed, visits=visits)
+    patients["status"] = patients["status"].map({0: "alive", 1: "dead", 2: "transplanted"})
+    times = ("followup_years", "visit_years", "admission_years")
+    for table, heading, name in zip((patients, seen, events), times, names, strict=True):
+        table.rename(columns={"time": heading}).to_csv(name, index=False, float_format="%.6g")
+    return names
 
 
 TRAITS = (

@@ -2,7 +2,7 @@
 
 The cohorts have 30 covariates, five markers (one ordinal), about ten visits and three recurrent
 events a patient, and two causes. Cells are CPU seconds on one thread.
-Usage: python -m benchmarks.features [--sizes N ...] [--kinds KIND ...] [--through library command browser]
+Usage: python -m benchmarks.features [--sizes N ...] [--kinds KIND ...] [--through library command]
 """
 
 from benchmarks.timing import cpu_seconds, row  # isort: skip
@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 import dynpred_core as dp
-from benchmarks.cohorts import registry
+from benchmarks.cohorts import write_registry
 from dynpred_core.models.kinds import KINDS
 from dynpred_core.reports.validation import validation_report
 
@@ -42,16 +42,6 @@ LIBRARY = (
     "report",
 )
 COMMAND = ("check", "fit", "predict", "simulate", "validate")
-
-
-def write_cohort(size: int, seed: int, folder: Path) -> list[str]:
-    names = [str(folder / f"{name}.csv") for name in ("patients", "visits", "events")]
-    patients, visits, events = registry(size, seed)
-    patients["status"] = patients["status"].map({0: "alive", 1: "dead", 2: "transplanted"})
-    times = ("followup_years", "visit_years", "admission_years")
-    for table, heading, name in zip((patients, visits, events), times, names, strict=True):
-        table.rename(columns={"time": heading}).to_csv(name, index=False, float_format="%.6g")
-    return names
 
 
 def library(kind: str, cohort: dp.Cohort, skipped: list[str]) -> Iterator[str]:
@@ -117,7 +107,7 @@ def main() -> None:
     print(f"Seed {asked.seed}. The command starts in {command_seconds('--help'):.2f} s.\n")
     for size in asked.sizes:
         with tempfile.TemporaryDirectory() as scratch:
-            files = write_cohort(size, asked.seed, Path(scratch))
+            files = write_registry(size, asked.seed, Path(scratch))
             cohort = dp.read_cohort(*files)
             print(f"{cohort}: read in {cpu_seconds(lambda: dp.read_cohort(*files), 1):.2g} s.\n")  # noqa: B023
             if "library" in asked.through:
