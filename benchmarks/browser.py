@@ -1,22 +1,37 @@
-"""The app's delays as a user meets them, by the clock. Run it on an otherwise idle machine."""
+"""The app's delays as a user meets them, by the clock. Run it on an otherwise idle machine.
 
+With `--sizes 300 3000 30000` it times every page on uploaded cohorts of those sizes instead.
+"""
+
+import argparse
 import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
+from playwright.sync_api import Browser
 
-from benchmarks.timing import against_limit
+from benchmarks.cohorts import registry
+from benchmarks.timing import against_limit, row
 from dynpred_core.examples import EXAMPLES
-from tests.browser.driver import App, chromium, serve
+from tests.browser.driver import QUIET, App, chromium, csv_files, serve
 
 CURVE = ".st-key-chart-outlook .js-plotly-plot"
-MOVES = 40
+PATIENTS = ("2", "4", "7", "11", "13", "15", "16", "19")  # of the PBC example, with long records
+KEYS = ("ArrowRight", "ArrowRight", "End", "ArrowLeft", "ArrowLeft")  # steps, and a jump
+PAGES = ("Patient", "Digital twin", "Worklist", "Validation", "Models", "Cohort")
+QUICK_KINDS = ("cox", "landmark")
 # From the key going down to the first frame that shows the chart with new data.
 WATCH_ONE_MOVE = """selector => {
     const drawn = () => JSON.stringify(document.querySelector(selector)?._fullData?.map(t => t.x));
     const before = drawn();
-    window.moved = new Promise(resolve => addEventListener('keydown', event => {
-        const look = () => drawn() && drawn() !== before
-            ? resolve(performance.now() - event.timeStamp) : requestAnimationFrame(look);
+    window.moved = new Promise((resolve, reject) => addEventListener('keydown', event => {
+        const look = () => {
+            const waited = performance.now() - event.timeStamp;
+            if (drawn() && drawn() !== before) resolve(waited);
+            else if (waited > 30000) reject(new Error('The chart was not redrawn'));
+            else requestAnimationFrame(look);
+        };
         look();
     }, {once: true, capture: true}));
 }"""
@@ -31,35 +46,75 @@ def first_curve(app: App, example: str) -> float:
     return time.perf_counter() - start
 
 
-def slider_moves(app: App) -> list[float]:
-    """Seconds for each move. The patients change, so that no result comes from the cache."""
+def slider_moves(app: App, patients: Iterable[str], keys: Sequence[str]) -> list[float]:
+    """Seconds for each move, made as soon as the page is still. Each patient is new to it."""
     seconds: list[float] = []
-    for patient in ("2", "4", "7", "11", "13", "15", "16", "19", "21", "24"):
+    for patient in patients:
         app.choose("Patient", patient)
         slider = app.keyed("today").get_by_role("slider")
         slider.press("Home")
         app.idle()
-        for _ in range(MOVES // 10):
+        for key in keys:
             app.page.evaluate(WATCH_ONE_MOVE, CURVE)
-            slider.press("ArrowRight")
+            slider.press(key)
             seconds.append(app.page.evaluate("window.moved") / 1000)
             app.idle()
     return seconds
 
 
-def main() -> None:
-    with chromium() as browser:
-        for example in EXAMPLES:
-            with serve() as server:  # a new server and a new browser: nothing is warm
-                app = App(browser, server.url)
-                time.sleep(3)  # reading the cards
-                against_limit(f"Click to first curve, {example}", first_curve(app, example), 3)
-                app.context.close()
-        with serve() as server:
+def examples(browser: Browser) -> None:
+    for example in EXAMPLES:
+        with serve() as server:  # a new server and a new browser: nothing is warm
             app = App(browser, server.url)
-            app.open_example("pbc", ("ensemble",), bands=True)
-            slowest = float(np.quantile(slider_moves(app), 0.95))
-            against_limit("Slider move, ensemble with bands, 95th percentile", slowest, 0.4)
+            time.sleep(3)  # reading the cards
+            against_limit(f"Click to first curve, {example}", first_curve(app, example), 3)
+            app.context.close()
+    with serve() as server:
+        app = App(browser, server.url)
+        app.open_example("pbc", ("ensemble",), bands=True)
+        seconds = slider_moves(app, PATIENTS, KEYS)
+        for name, level in (("median", 0.5), ("95th percentile", 0.95)):
+            job = f"Slider move, ensemble with bands, {name}"
+            against_limit(job, float(np.quantile(seconds, level)), 0.4)
+
+
+def pages(browser: Browser, size: int) -> dict[str, float]:
+    """Seconds until each page is whole and still. Background work is cancelled between pages."""
+
+    def timed(step: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        step()
+        return time.perf_counter() - start - QUIET
+
+    patients, visits, events = registry(size, seed=1)
+    patients["status"] = patients["status"].map({0: "censored", 1: "death", 2: "transplant"})
+    files = csv_files((patients, visits, events))
+    followed = patients.query("time > 3")["id"].head(2).astype(str)
+    with serve() as server:
+        app = App(browser, server.url)
+        seconds = {"Upload to confirmed": timed(partial(app.use_files, *files))}
+        seconds["Choose and fit Cox and landmark"] = timed(partial(app.fit, QUICK_KINDS))
+        for page in PAGES:
+            seconds[f"First draw of {page}"] = timed(partial(app.go_to, page))
+            app.cancel_jobs()
+        app.go_to("Patient")
+        seconds["Slider move, slowest"] = max(slider_moves(app, followed, KEYS[:2]))
+        assert "Unexpected" not in server.log(), server.log()
+        app.context.close()
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", metavar="PATIENTS")
+    sizes = parser.parse_args().sizes
+    with chromium() as browser:
+        if not sizes:
+            return examples(browser)
+        columns = [pages(browser, size) for size in sizes]
+    row("Patients", *(f"{size:,}" for size in sizes))
+    for step in columns[0]:
+        row(step, *(f"{column[step]:.2f} s" for column in columns))
 
 
 if __name__ == "__main__":

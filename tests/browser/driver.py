@@ -17,9 +17,11 @@ from playwright.sync_api import expect, sync_playwright
 import dynpred_core as dp
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.examples import EXAMPLES
+from dynpred_core.export import csv_bytes
 from dynpred_core.models.kinds import KINDS
 
 PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
+QUIET = 0.15  # seconds for which a page must stay still to count as idle
 expect.set_options(timeout=PATIENCE * 1000)
 
 # A busy server may take a while to start the run that a click asks for. Until then the page
@@ -91,12 +93,22 @@ def example_project(name, kinds, bands):
     return file.getvalue()
 
 
+def csv_files(tables):
+    """A cohort's patients, visits and events, as files to upload."""
+    return [
+        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": csv_bytes(table)}
+        for name, table in zip(("patients", "visits", "events"), tables, strict=True)
+    ]
+
+
 class App:
     """One browser, with cookies of its own. `page` is Playwright's."""
 
     def __init__(self, browser, url, theme="light", width=1280, height=900):
         size = {"width": width, "height": height}
-        self.context = browser.new_context(viewport=size, color_scheme=theme)
+        self.context = browser.new_context(
+            viewport=size, color_scheme=theme, reduced_motion="reduce"
+        )
         self.context.set_default_timeout(PATIENCE * 1000)
         self.requests = []
         self.context.on("request", lambda request: self.requests.append(request.url))
@@ -118,12 +130,13 @@ class App:
         self.headline.wait_for()
         self.page.evaluate("window.busyAt = performance.now()")
         self.page.wait_for_function(
-            """() => {
+            """quiet => {
                 const still = document.querySelector('[data-test-script-state=notRunning]')
                     && !document.querySelector('[data-testid=stSkeleton]') && !window.unanswered;
                 if (!still) window.busyAt = performance.now();
-                return performance.now() - window.busyAt > 150;
+                return performance.now() - window.busyAt > 1000 * quiet;
             }""",
+            arg=QUIET,
             polling=25,
         )
 
@@ -134,10 +147,15 @@ class App:
 
     def cancel_jobs(self):
         """Keep the models that have arrived, and spare the rest."""
-        self.page.evaluate(
-            "document.querySelectorAll('[class*=st-key-cancel-] button').forEach(b => b.click())"
+        # A job's card is drawn before its button, and either may go at any moment.
+        self.page.wait_for_function(
+            """() => {
+                document.querySelector('[class*=st-key-cancel-] button')?.click();
+                return !document.querySelector('[class*=st-key-job-]');
+            }""",
+            polling=1000,
         )
-        self.finish_jobs()
+        self.idle()
 
     def keyed(self, key):
         """The element with this Streamlit key, or with `widgets.key(key)`."""
@@ -204,6 +222,10 @@ class App:
             self.tab("Open another")
         self.main.locator("input[type=file]").first.set_input_files(files)
         self.idle()
+
+    def use_files(self, *files):
+        self.upload(*files)
+        self.click("Use this cohort")
 
     def fit(self, kinds=("cox", "landmark"), bands=False):
         self.go_to("Models")

@@ -18,11 +18,6 @@ def library_count(kind, cohort, patient, landmark):
     return f"about {round(100 * risk)} "
 
 
-def use_file(app, path):
-    app.upload(path)
-    app.click("Use this cohort")
-
-
 def show_from_entry(app, patient):
     app.go_to("Patient")
     app.choose("Patient", str(patient))
@@ -35,7 +30,7 @@ def show_from_entry(app, patient):
 def test_an_upload_reaches_a_risk_that_no_other_browser_sees(app, new_app):
     path = shared("reference/data/pbc2.csv")
     cohort = dp.read_cohort(path)
-    use_file(app, path)
+    app.use_files(path)
     expect(app.headline).to_contain_text("312 patients")
     app.fit(["landmark"])
 
@@ -55,7 +50,7 @@ def test_an_upload_reaches_a_risk_that_no_other_browser_sees(app, new_app):
 def test_readmissions_give_a_curve_under_each_recurrent_model(app):
     path = shared("reference/data/readmission.csv")
     cohort, kinds = dp.read_cohort(path), ("jfm", "jhcm", "tvjhcm")
-    use_file(app, path)
+    app.use_files(path)
     app.fit(kinds)
     app.tab("Compare")
     expect(app.main).to_contain_text("fits best by AIC")

@@ -54,4 +54,5 @@ def test_every_takeaway_holds_and_a_cohort_can_be_opened(app):
     app.click("Open this cohort")
     expect(app.headline).to_contain_text("Of 100 people like this")
     expect(app.keyed("workspace")).to_contain_text("Bands (simulated)")
+    app.idle()
     app.cancel_jobs()

@@ -118,7 +118,7 @@ def today_picker(review: Review, forecaster: Forecaster) -> float:
     def move(day: float) -> None:
         review.today, review.playing = day, False
 
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         _play_button(review, stops, today)
         if len(days) == 1:
             st.caption("Today is the day of entry: the record goes no further.")
