@@ -17,7 +17,7 @@ _LATE = words.vocabulary("last final later subsequent followup follow fu")
 _WHEN = words.vocabulary("time days") | words.DATES
 _TELLING = words.DEATH - {"os", "tod"} | words.REVERSED
 _TIME_TO = r"(?i)(time|days|months|years)[_. ]to[_. ]"
-_NUMBERED = r"\w\w[_. ]([2-9]|[1-9]\d)$"  # sbp_2
+_NUMBERED = r"\w[^\W_][_. ]([2-9]|[1-9]\d)$"  # sbp_2, but not REDCap's checkbox illness___2
 
 
 def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:

@@ -91,10 +91,10 @@ class Upload:
         return replace(cohort, description=description, repairs=(*reading.repairs, *cohort.repairs))
 
     def check_times(self, layout: Layout) -> None:
-        """Text in place of times is a better thing to report than the unit that it hides."""
-        if layout.time_unit == OPEN and layout.has(*TIMES):
+        """A blank id, or text in place of times, is better reported than the doubts it raises."""
+        if layout.has(*TIMES):
             for source, heading in Reading.of(layout, self.tables).columns(*TIMES):
-                if not source.own.columns[heading].unit:
+                if layout.time_unit == OPEN and not source.own.columns[heading].unit:
                     source.times(heading)
 
     def _description(self, layout: Layout) -> Description:

@@ -157,6 +157,16 @@ def test_columns_numbered_like_visits_are_asked_about():
     assert read("id,days,dead,cd4,cd8,q1,q2\n1,100,1,400,500,2,3\n").markers == ()
 
 
+def test_a_redcap_checkbox_is_not_a_later_visit():
+    cohort = read("id,days,dead,illness___1,illness___2\n1,100,1,0,1\n2,200,0,1,1\n")
+    assert cohort.description.avoid == {}
+
+
+def test_ids_left_blank_by_merged_cells_are_reported_first():
+    with pytest.raises(DataError, match=r"Row 3 .* has no id"):
+        read("id,fu_days,dead,day,crp\nA,300,1,0,5\n,,,100,20\n,,,200,30\nB,700,0,0,3\n")
+
+
 def test_row_names_from_r_need_no_heading():
     assert outcomes('"id" "days" "dead"\n"1" 1 100 1\n"2" 2 200 0\n') == OUTCOMES
 
