@@ -15,6 +15,8 @@ if (cohort := workspace.source) is None:
 else:
     described = cohort.description
     origin = "These patients are simulated." if described.simulated else described.credit
+    if len(cohort.events):
+        origin += f" “Event-free” means without {described.outcome()}, even after repeat events."
     header("Cohort", outcome_sentence(cohort), f"{described.title}. {origin}")
     this, another = st.tabs(["This cohort", "Open another"], key=key("tabs"), on_change="rerun")
     if this.open:

@@ -16,7 +16,7 @@ _PERCENT = {"tickformat": ".0%", "hoverformat": ".1%"}
 
 
 def time_axis(unit: str) -> str:
-    return f"Time since entry ({unit})"
+    return f"{unit.capitalize()} since entry"
 
 
 def sketch() -> go.Figure:
@@ -32,7 +32,9 @@ def sketch() -> go.Figure:
     )
     chart.add_vline(4, line={"color": theme.GREY, "width": 1.5, "dash": "dot"})
     names = {"tickvals": [2, 4, 6.2], "ticktext": ["Visits so far", "Today", "The outlook"]}
-    return chart.update_layout(xaxis={"showgrid": False, **names}, yaxis_visible=False)
+    return chart.update_layout(
+        xaxis={"showgrid": False, "tickangle": 0, **names}, yaxis_visible=False
+    )
 
 
 def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame) -> go.Figure:
@@ -110,8 +112,16 @@ def marker_paths_chart(
             )
         )
     if values["value"].min() > 0 and values["value"].max() > 15 * values["value"].median():
-        chart.update_yaxes(type="log", dtick="D2", minorloglabels="complete")
+        chart.update_yaxes(type="log", **_round_ticks(values["value"]))
     return chart.update_layout(xaxis_hoverformat=".3~r", yaxis_hoverformat=".3~r")
+
+
+def _round_ticks(values: pd.Series) -> dict[str, list[float] | list[str]]:
+    """For a log axis, whose own labels between the powers of ten are too small to read."""
+    low, high = np.log10([values.min(), values.max()])
+    powers = 10 ** np.arange(np.floor(low), np.ceil(high) + 1)
+    ticks = np.outer(powers, [1, 2, 5] if high - low < 4 else [1]).ravel().tolist()
+    return {"tickvals": ticks, "ticktext": [f"{tick:,.10g}" for tick in ticks]}
 
 
 def marker_shares_chart(cohort: Cohort, marker: str, shares: pd.DataFrame) -> go.Figure:

@@ -23,7 +23,7 @@ def forest(ratios: pd.DataFrame, colour: str) -> go.Figure:
         "{:.2f} ({:.2f} to {:.2f})".format(*row) if row[2] < 1e4 else f"{row[0]:.3g} (unbounded)"
         for row in zip(ratio, lower, upper, strict=True)
     ]
-    chart = theme.figure("Hazard ratio, with its 95% interval", height=80 + 28 * len(rows))
+    chart = theme.figure("Hazard ratio, with its 95% interval", height=100 + 28 * len(rows))
     ends = np.column_stack([lower, upper]).ravel().clip(0.1 / WIDEST_RATIO, 10 * WIDEST_RATIO)
     chart.add_trace(theme.paths(rows.repeat(2), ends, rows.repeat(2), colour, 1, width=2.5))
     points = {"mode": "markers", "marker": {"color": colour, "size": 9}, "hoverinfo": "text"}
@@ -36,7 +36,7 @@ def forest(ratios: pd.DataFrame, colour: str) -> go.Figure:
     side = {"tickvals": rows, "range": [len(rows) - 0.5, -0.5], "fixedrange": True}
     return chart.update_layout(
         showlegend=False,
-        margin_t=8,
+        margin_t=26,  # room for the toolbar, which would cover the first numbers
         xaxis={"type": "log", "range": span + np.array([-0.03, 0.03]), "tickvals": sorted(ticks)},
         yaxis={"ticktext": labels, "tickfont_size": 13, **side},
         yaxis2={

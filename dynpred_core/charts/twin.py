@@ -55,7 +55,9 @@ def fan_chart(
     made.add_trace(
         line(fan["time"], fan["median"], "Median", colour, customdata=more, hovertemplate=hover)
     )
-    made.add_traces(_endings(times[:, -1], values[:, -1], underlying.status[shown], outcomes))
+    # Beside real visits, a bare "Death" would be read as the patient's own.
+    simulated = {code: f"simulated {outcome}" for code, outcome in outcomes.items()}
+    made.add_traces(_endings(times[:, -1], values[:, -1], underlying.status[shown], simulated))
     known, real = case.until(today), _later_visits(case, today, until if later else today)
     made.add_trace(marker_points(known, name))
     made.add_trace(_hollow(real, name))
@@ -119,8 +121,9 @@ def share_chart(
 
 
 def tints(colour: str, count: int) -> list[str]:
-    """For ordered categories, from faint to strong."""
-    return [translucent(colour, round(each, 2)) for each in np.linspace(0.14, 0.85, count).tolist()]
+    """For ordered categories: a faint grey for the lowest, then ever stronger."""
+    strengths = np.linspace(0.95, 0.45, count - 1)[::-1].round(2).tolist()
+    return [translucent(GREY, 0.14), *(translucent(colour, each) for each in strengths)]
 
 
 def single_futures(twins: Twins, outcomes: Mapping[int, str]) -> pd.DataFrame:

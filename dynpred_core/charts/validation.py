@@ -1,6 +1,7 @@
 """Charts of a validation. None has a point for any one patient."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,16 @@ def at_landmark(table: pd.DataFrame, landmark: float, **equal: object) -> pd.Dat
     return table[chosen]
 
 
+def of_models(result: Validation, names: Sequence[str]) -> Validation:
+    """With only these models' rows in its tables. Each keeps its colour."""
+    tables: dict[str, Any] = {
+        field: table[table["model"].isin(names)]
+        for field, table in vars(result).items()
+        if isinstance(table, pd.DataFrame) and "model" in table
+    }
+    return replace(result, **tables)
+
+
 def model_colour(result: Validation, name: str) -> str:
     """The colour of its kind; a second model of one kind takes a spare one."""
     kind = result.kinds[name]
@@ -45,7 +56,7 @@ def measure_chart(result: Validation, metric: str, landmark: float | None = None
     table = table[table["metric"] == metric]
     ticks = np.unique(table[across])
     gap = np.diff(ticks).min() if len(ticks) > 1 else ticks[0] or 1
-    drawn = figure(title, measure.label, 290 + 12 * len(result.kinds), showlegend=True)
+    drawn = figure(title, measure.label, 290 + 18 * table["model"].nunique(), showlegend=True)
     for name, rows, offset in _models(result, table):
         x, colour = rows[across] + 0.3 * gap * offset, model_colour(result, name)
         marks = _points(rows, "y", colour, measure.style) | {"mode": "lines+markers"}

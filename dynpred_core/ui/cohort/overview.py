@@ -58,7 +58,7 @@ def _counts(cohort: Cohort) -> None:
     if cohort.markers:
         counts |= {"Markers": f"{len(cohort.markers):,}", "Visits": f"{len(cohort.visits):,}"}
     if len(cohort.events):
-        counts["Recurrent events"] = f"{len(cohort.events):,}"
+        counts["Repeat events"] = f"{len(cohort.events):,}"
     row = st.container(
         horizontal=True,
         horizontal_alignment="distribute",
@@ -136,7 +136,7 @@ def _markers(cohort: Cohort) -> None:
 def _events(cohort: Cohort) -> None:
     described = cohort.description
     section(
-        f"Recurrent events ({described.recurrent_event})",
+        f"Repeat events ({described.recurrent_event})",
         f"The mean count so far. Nobody has more after {described.outcome()}.",
     )
     table = _kept("mean count", lambda: tables.mean_count_table(cohort))

@@ -102,7 +102,7 @@ def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
             f"Choose the {role} myself", given is not None, **state(f"own-{role}")
         ):
             shared[role] = column.multiselect(
-                role.capitalize(), names, given, label, placeholder="None", **state(role)
+                role.capitalize(), names, given, label, placeholder="None", wrap=True, **state(role)
             )
     with st.container(horizontal=True):
         if cohort.markers:
@@ -119,7 +119,7 @@ def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
             )
         if len(cohort.event_types) > 1:
             types = st.multiselect(
-                "Types of recurrent event",
+                "Types of repeat event",
                 cohort.event_types,
                 start.event_type,
                 placeholder="All",

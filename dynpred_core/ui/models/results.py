@@ -16,7 +16,7 @@ from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.options import state
 from dynpred_core.ui.models.tables import estimates
 from dynpred_core.ui.widgets import bound, card, chart, escape, section
-from dynpred_core.ui.workspace import Workspace, by_standing, is_mix
+from dynpred_core.ui.workspace import FITTING, Workspace, by_standing, is_mix
 
 TRENDS_AT_FIRST = 2
 
@@ -56,7 +56,10 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
     about, trained = model.about, model.training
     with card("model", about.title, kind_colour(about.kind)):
         badges = [":green-badge[Recommended]"] * is_mix(type(model))
-        badges += [":gray-badge[:material/check: Converged]", f":gray-badge[{_bands(model)}]"]
+        badges += [
+            ":gray-badge[:material/check: Converged]",
+            f":gray-badge[{_bands(workspace, model)}]",
+        ]
         badges.append(f":gray-badge[{trained.patients:,} patients, {trained.events:,} events]")
         st.markdown(" ".join(badges))
         lines = list(model.notes)
@@ -75,10 +78,10 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
             st.button("Remove this model", icon=":material/close:", on_click=remove)
 
 
-def _bands(model: AnyModel) -> str:
+def _bands(workspace: Workspace, model: AnyModel) -> str:
     if model.replicates is None:
-        return "No bands"
-    return f"Bands from {len(model.replicates):,} replicates"
+        return "No bands yet" if FITTING in workspace.jobs.running() else "No bands"
+    return f"Bands from {len(model.replicates):,} resamples"
 
 
 def _weights(model: Ensemble) -> None:
@@ -98,10 +101,14 @@ def _hazard_ratios(workspace: Workspace, model: AnyModel) -> None:
     table = workspace.cached(("ratios", model), partial(diagnostics.hazard_ratios, model))
     if table.empty:
         return
+    markers = [marker.label for marker in model.encoding.markers]
+    absent = bool(markers) and not table["label"].str.startswith(tuple(markers)).any()
     section(
         "What goes with a higher risk",
         "Above 1, the event comes sooner, with the other terms held equal. These are "
-        "associations, not effects of treatment.",
+        "associations, not effects of treatment."
+        + " The markers count too, but this model gives them no hazard ratio."
+        * absent,
     )
     parts = list(table["part"].unique())
     if len(parts) > 2:

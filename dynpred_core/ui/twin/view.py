@@ -16,7 +16,7 @@ from dynpred_core.models.columns import Marker
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twin_answers import COUNTS, chance_of_event, count_shares, outcome_shares
-from dynpred_core.review.twin_wording import futures_headline, provenance
+from dynpred_core.review.twin_wording import chance_in_words, futures_headline, provenance
 from dynpred_core.review.twins import Change
 from dynpred_core.review.wording import event_name, listing, name_of, value_in_words
 from dynpred_core.ui.patient.pickers import forecasting_models
@@ -48,11 +48,29 @@ def show_headline(review: Review, scene: Scene) -> None:
     chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, cause)
     outcome = Forecaster(model, scene.window, cause).outcome
     detail = provenance(scene.maker)
+    detail = f"{_second_opinion(scene)} {detail}".strip()
     if scene.ahead < scene.window * (1 - 1e-9):
         detail = f"This model looks no further ahead from this day. {detail}"
     names = ["Digital twin", review.name, "what if" * (len(review.versions) > 1)]
     answer = futures_headline(chance, outcome, scene.span(scene.ahead))
     header(" · ".join(filter(None, names)), answer, detail)
+
+
+def _second_opinion(scene: Scene) -> str:
+    """This page may start with another model than the Patient page, and so another risk."""
+    workspace = current()
+    best = forecasting_models()[0]
+    model = workspace.models[best]
+    forecaster = Forecaster(model, scene.ahead, workspace.cause)
+    if model is scene.maker.model or not forecaster.covers(
+        scene.case.cohort, np.array([scene.today])
+    ):
+        return ""
+    own = next(name for name, each in workspace.models.items() if each is scene.maker.model)
+    risk = memo(chance_of_event, model, scene.case, scene.today, scene.until, workspace.cause)
+    return (
+        f"That is by {own}. {best}, the first choice for a risk, gives {chance_in_words(risk)[0]}."
+    )
 
 
 def show_charts(scene: Scene, later: bool) -> None:

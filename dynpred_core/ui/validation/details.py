@@ -15,6 +15,7 @@ from dynpred_core.ui.widgets import card, chart, download, escape, key, section
 
 ACCURACY = ("auc", "brier", "ipa")
 CALIBRATION = ("oe_ratio", "calibration_slope", "ici")
+MOST_AT_FIRST = 3  # models in a chart; more hide one another
 
 
 def show(result: Validation, featured: str | None) -> None:
@@ -42,14 +43,15 @@ class _View:
     featured: str | None
 
     def calibration(self) -> None:
-        result = self.result
         section(
             "Are the risks right?",
             "Points are tenths of the patients by predicted risk, and the band is a smooth curve. "
             "On the dashed line, risks come true as often as predicted; above it they are too low.",
         )
-        landmark = self._landmark()
+        with st.container(horizontal=True):
+            landmark, result = self._landmark(), self._shown()
         names = list(at_landmark(result.calibration, landmark)["model"].unique())
+        names.sort(key=lambda name: name != self.featured)
         across = 2 if len(names) in (1, 2, 4) else 3
         for at, name in enumerate(names):
             if at % across == 0:
@@ -63,26 +65,26 @@ class _View:
         measures(cells, {"model": "Model"}, CALIBRATION, "calibration-measures")
 
     def accuracy(self) -> None:
-        result = self.result
         section(
             "How accurate is it, and when?",
             "AUC and IPA are better when higher, the Brier score when lower.",
         )
-        self._accuracy_charts(None)
+        result = self._shown()
+        _accuracy_charts(result, None)
         keys = {"model": "Model", "landmark": wording.landmark_heading(result)}
         measures(result.metrics, keys, (*ACCURACY, "concordance", "rmspe"), "by-landmark")
         section("How far ahead can it see?")
-        self._accuracy_charts(self._landmark())
+        _accuracy_charts(result, self._landmark())
 
     def decisions(self) -> None:
-        result = self.result
         section(
             "Would acting on it help?",
-            "Left: the events caught and the false alarms raised as the threshold moves. Right: "
-            "events caught, less false alarms weighted by the threshold. A model helps where it "
-            "lies above both acting on all and acting on none.",
+            "A ROC curve sets the events caught against the false alarms. Net benefit is the "
+            "events caught, less the false alarms weighted by the threshold. A model helps where "
+            "it lies above both acting on all and acting on none.",
         )
-        landmark = self._landmark()
+        with st.container(horizontal=True):
+            landmark, result = self._landmark(), self._shown()
         if at_landmark(result.roc, landmark).empty:
             for reason in wording.reasons(at_landmark(result.metrics, landmark, metric="auc")):
                 st.info(escape(reason))
@@ -98,7 +100,7 @@ class _View:
         result, names = self.result, list(self.result.kinds)
         section(
             "Is one model really better?",
-            "Both are scored on the same patients. An interval that crosses zero could be chance.",
+            "All are scored on the same patients. An interval that crosses zero could be chance.",
         )
         with st.container(horizontal=True):
             metric = self._measure("difference", (*ACCURACY, "concordance"))
@@ -111,7 +113,6 @@ class _View:
         measures(means, {"model": "Mean difference"}, ACCURACY, "mean-differences", signed=True)
 
     def subgroups(self) -> None:
-        result = self.result
         section(
             "Does it work for everyone?",
             "Brackets give the events and the patients in each group. Among many small groups, "
@@ -120,6 +121,7 @@ class _View:
         with st.container(horizontal=True):
             landmark = self._landmark()
             metric = self._measure("subgroup", ("auc", "ipa", "oe_ratio", "calibration_slope"))
+            result = self._shown()
         rows = at_landmark(result.by_subgroup, landmark, metric=metric)
         figure = charts.subgroup_chart(result, metric, landmark)
         chart(figure, result.by_subgroup, "subgroups", "The measure in each subgroup")
@@ -130,26 +132,35 @@ class _View:
         section(
             "Do the forecast bands hold what happened next?",
             "The share of held-out marker values within the window that fell inside each band. "
-            "A 95% band should hold about 95%; a band of whole categories holds more.",
+            "A 95% band should hold about 95%; a band of whole categories holds more. A marker "
+            "has fewer values if only some of the refitted models chose it.",
         )
-        st.dataframe(wording.coverage_table(self.result), hide_index=True)
-        download(self.result.coverage, "forecast-coverage", "Numbers")
+        with st.container(gap=None, horizontal_alignment="right"):
+            st.dataframe(wording.coverage_table(self.result), hide_index=True, height="content")
+            download(self.result.coverage, "forecast-coverage", "Numbers")
 
     def patients(self) -> None:
         section("Who was scored?", "Those still followed and event-free at each time.")
-        st.dataframe(wording.flow_table(self.result), hide_index=True)
-        download(self.result.predictions, "held-out-risks", "Each patient's held-out risk")
+        with st.container(gap=None, horizontal_alignment="right"):
+            st.dataframe(wording.flow_table(self.result), hide_index=True)
+            download(self.result.predictions, "held-out-risks", "Each patient's held-out risk")
 
-    def _accuracy_charts(self, landmark: float | None) -> None:
-        result = self.result
-        table, by = (
-            (result.metrics, "landmark") if landmark is None else (result.by_horizon, "horizon")
+    def _shown(self) -> Validation:
+        """The result for the chosen models: at first, the featured one and the baseline."""
+        result, names = self.result, list(self.result.kinds)
+        if len(names) <= MOST_AT_FIRST:
+            return result
+        chosen = st.pills(
+            "Models shown",
+            names,
+            default=[name for name in names if name in (self.featured, result.baseline)],
+            selection_mode="multi",
+            format_func=escape,
+            wrap=True,
+            key=key(f"shown-{names}-{self.featured}"),
+            persist_state="session",
         )
-        for column, metric in zip(st.columns(len(ACCURACY)), ACCURACY, strict=True):
-            with column:
-                figure = charts.measure_chart(result, metric, landmark)
-                numbers = table[table["metric"] == metric]
-                chart(figure, numbers, f"{metric}-by-{by}", f"{MEASURES[metric].label} by {by}")
+        return charts.of_models(result, chosen or names)
 
     def _landmark(self) -> float:
         landmarks, unit = self.result.landmarks, self.result.time_unit
@@ -172,3 +183,12 @@ class _View:
             format_func=lambda metric: MEASURES[metric].label,
             key=key(f"{name}-measure"),
         )
+
+
+def _accuracy_charts(result: Validation, landmark: float | None) -> None:
+    table, by = (result.metrics, "landmark") if landmark is None else (result.by_horizon, "horizon")
+    for column, metric in zip(st.columns(len(ACCURACY)), ACCURACY, strict=True):
+        with column:
+            figure = charts.measure_chart(result, metric, landmark)
+            numbers = table[table["metric"] == metric]
+            chart(figure, numbers, f"{metric}-by-{by}", f"{MEASURES[metric].label} by {by}")

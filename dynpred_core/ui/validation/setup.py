@@ -62,7 +62,11 @@ def _models(workspace: Workspace) -> dict[str, Member]:
     names = [name for name in workspace.models if name != baseline]
     # The key follows the list, so that a model which finishes later is offered as chosen.
     chosen = st.multiselect(
-        "Models to set beside the baseline Cox model", names, names, key=key(f"validated-{names}")
+        "Models to set beside the baseline Cox model",
+        names,
+        names,
+        wrap=True,
+        key=key(f"validated-{names}"),
     )
     kept = [name for name in (baseline, *chosen) if name is not None]
     return with_baseline({name: workspace.models[name] for name in kept})
@@ -79,6 +83,7 @@ def _landmarks(workspace: Workspace, cohort: Cohort) -> list[str]:
         offered,
         accept_new_options=True,
         placeholder="Type a time",
+        wrap=True,
         help=f"At each time, those still event-free get a risk for the next "
         f"{duration(workspace.window, cohort.time_unit)}. Type to add a time. The window and the "
         "outcome are set on the Models page.",
@@ -96,6 +101,7 @@ def _subgroups(workspace: Workspace, cohort: Cohort) -> list[str]:
         usual,
         format_func=partial(cohort.description.label, unit=False),
         help="A number is split at its median.",
+        wrap=True,
         key=key("subgroups"),
     )
 

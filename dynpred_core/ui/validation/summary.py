@@ -40,7 +40,7 @@ def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None
                 lambda: validation_report(result, cohort, models),
                 "validation-report.html",
                 "text/html",
-                help="One page to print or send, with no patient rows.",
+                help="One file to print or send, with no patient rows.",
                 on_click="ignore",
                 icon=":material/description:",
             )
