@@ -1,7 +1,7 @@
 """The commands. Each reads its arguments, makes one or two core calls, and writes the result."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 from typer import Argument, Option
@@ -104,7 +104,7 @@ def fit(
 ) -> None:
     """Fit a model, print its estimates and save it."""
     check_destination(out, [SUFFIX], files)
-    options = {"seed": seed} | given.keywords(settings)
+    options: dict[str, Any] = {"seed": seed} | given.keywords(settings)
     spec = Spec(model, **options)
     cohort = given.cohort_in(files, layout, answer)
     code = given.cause_code(cause, cohort.description.causes)

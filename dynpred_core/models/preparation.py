@@ -80,7 +80,7 @@ def _markers(
     def drawback(name: str) -> str | None:
         records = cohort.marker_records(name)
         if levels_of(cohort.visits[name]) and not about.ordinal_markers:
-            return "this model takes only numeric markers"
+            return "it is a category, and this model takes only numeric markers"
         if about.markers_at_entry:
             if weights[records.first(records.time, 1) == 0].sum() < weights.sum() / 2:
                 return "most patients have no value at time 0"
@@ -116,7 +116,9 @@ def _defaults(
     offered: Sequence[str], drawback: Callable[[str], str | None], notes: list[str]
 ) -> tuple[str, ...]:
     drawbacks = {name: drawback(name) for name in offered}
-    notes += [f"Left out {name}: {reason}." for name, reason in drawbacks.items() if reason]
+    for reason in filter(None, dict.fromkeys(drawbacks.values())):
+        names = [name for name in offered if drawbacks[name] == reason]
+        notes.append(f"Left out {', '.join(names)}: {'for each, ' * (len(names) > 1)}{reason}.")
     return tuple(name for name, reason in drawbacks.items() if not reason)
 
 

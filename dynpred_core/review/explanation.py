@@ -96,7 +96,9 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
     parts = [_new_value(before, case, name) for name in markers]
     parts += [_new_events(case.keeping(slice(0), group)) for group in event_groups]
     waited, end, changes = shares(game, len(parts))
-    time = ("time", "Time survived", duration(today - since, cohort.time_unit))
+    # As the reason for a rise, "survived" would read as a paradox.
+    label = "Time passed" if waited > start else "Time survived"
+    time = ("time", label, duration(today - since, cohort.time_unit))
     return Breakdown(start, end, _table([time, *parts], np.append(waited - start, changes)), since)
 
 

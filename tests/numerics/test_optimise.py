@@ -51,6 +51,14 @@ def test_a_few_steps_reach_each_resamples_own_maximum():
         assert found == pytest.approx(expected, abs=tolerance)
 
 
+def test_a_resample_whose_maximum_is_far_away_is_not_dropped():
+    values = np.random.default_rng(1).normal(1, 2, 200)
+    likelihood, prior, weights = normal(values), Prior.flat(2), (values > 3) * 6.0
+    full = maximise(likelihood, np.zeros(2), np.ones(200), prior)
+    found = reweighted_maxima(likelihood, full.parameters, full.covariance, weights[None], prior, 3)
+    assert found[0] == pytest.approx(exact(values, weights), abs=0.1)
+
+
 def test_one_pass_gives_the_information_of_all_of_a_predictors_coefficients():
     random = np.random.default_rng(2)
     x = np.column_stack([np.ones(80), random.normal(size=(80, 3))])

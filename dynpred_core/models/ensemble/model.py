@@ -75,7 +75,7 @@ class Ensemble(Model[EnsembleOptions]):
             mix = np.array(options.mix)[[name in members for name in specs]]
         weights = dict(zip(members, (mix / mix.sum()).tolist(), strict=True))
         kept = {name: member for name, member in members.items() if weights[name] > 0}
-        shares = ", ".join(
+        shares = "; ".join(
             f"{name} {weights[name]:.0%}" for name in sorted(kept, key=lambda name: -weights[name])
         )
         ahead = duration(window * scale, sample.encoding.time_unit)

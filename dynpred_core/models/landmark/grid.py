@@ -93,10 +93,11 @@ class Grid:
 
     def in_words(self, encoding: Encoding) -> str:
         times, unit = self.landmarks * encoding.time_scale, encoding.time_unit
-        span = f"{times[0]:.4g} to {times[-1]:.4g}"
-        starts = ", ".join(f"{time:.6g}" for time in times) if self.pointwise else span
+        span = f"{duration(times[0], unit).split()[0]} to {duration(times[-1], unit)}"
+        points = ", ".join(f"{time:.6g}" for time in times)
+        starts = f"{points} {unit}" if self.pointwise else span
         return (
-            f"It predicts from {starts} {unit}, at most "
+            f"It predicts from {starts}, at most "
             f"{duration(self.window * encoding.time_scale, unit)} ahead and not past "
             f"{duration(encoding.time_scale, unit)}"
         )

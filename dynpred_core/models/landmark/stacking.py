@@ -108,7 +108,7 @@ class Stacking:
                 names[j],
                 plain[:, j],
                 "hazard" if ratio[j] else "effect",
-                labels[j] + ", at entry" * bool(at_entry[j]),
+                labels[j] + ", when predicting at entry" * bool(at_entry[j]),
                 spreads[j],
             )
             for j in range(len(names))
@@ -126,7 +126,7 @@ class Stacking:
         return [
             Trend(
                 f"{self.labels[feature - 1]}: effect on {outcome}",
-                f"Hazard ratio per {self.scales[feature - 1]:.2g}",
+                f"Hazard ratio per SD ({self.scales[feature - 1]:.2g})",
                 time,
                 by_term[..., self.feature == feature].sum(-1),
                 "exp",
