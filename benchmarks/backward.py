@@ -1,4 +1,4 @@
-"""The backward model against R's BJM (its own published figure), and the speed of twins."""
+"""The backward model against R's BJM (its own published figure)."""
 
 from benchmarks.timing import against_limit, against_peer, cpu_seconds  # isort: skip
 

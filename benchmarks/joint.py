@@ -1,4 +1,4 @@
-"""The joint model against R's FastJM and JMbayes2 (recorded), and on a very large cohort."""
+"""The joint model against R's FastJM and JMbayes2 (recorded)."""
 
 from benchmarks.timing import against_peer  # isort: skip
 
