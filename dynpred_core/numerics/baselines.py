@@ -7,11 +7,12 @@ times of any shape give values of shape (..., *times.shape).
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
 
-from dynpred_core.arrays import Floats, interpolate_rows, just_after
+from dynpred_core.arrays import Floats, interpolate_rows, just_after, weighted_quantile
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.numerics.splines import b_splines, quantile_knots
 
@@ -19,6 +20,8 @@ BaselineForm = Literal["weibull", "constant", "piecewise", "spline"]
 
 EVENTS_A_PIECE = 15
 MOST_PIECES = {"piecewise": 6, "spline": 4}
+LONGEST_SPAN, MOST_CUTS = 2.0, 4  # of one piece of a spline, in log time
+EARLY_SHARE, EARLY_EVENTS = 0.1, 8  # the least that can make a burst
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,13 @@ class Baseline:
     ) -> Self:
         """A baseline whose knots share out the observed event times."""
         pieces = min(MOST_PIECES.get(form, 1), max(int(weights.sum() // EVENTS_A_PIECE), 1))
-        return cls(form, quantile_knots(times, weights, pieces, end))
+        knots = quantile_knots(times, weights, pieces, end)
+        if form != "spline" or len(knots) < 3:
+            return cls(form, knots)
+        # A burst of early events, as after surgery, must not spill over the quiet time after it.
+        early = weighted_quantile(times, weights, max(EARLY_SHARE, EARLY_EVENTS / weights.sum()))
+        burst = [float(early)] if 0 < early * np.exp(LONGEST_SPAN) < knots[1] else []
+        return cls(form, np.append(0, _bridged(np.append(burst, knots[1:]))))
 
     @property
     def degree(self) -> int:
@@ -73,6 +82,16 @@ class Baseline:
         beyond = np.maximum(flat - known[:, -1:], 0) * np.exp(-parameters[:, -1:])
         time = interpolate_rows(np.minimum(flat, known[:, -1:]), known, grid) + beyond
         return np.asarray(time.reshape(cumulative.shape))
+
+
+def _bridged(knots: Floats) -> Floats:
+    """Positive knots, with each piece that ends far later than it starts cut evenly in log time."""
+    pieces = []
+    for start, end in pairwise(knots):
+        span = np.log(end / start)
+        count = min(int(np.ceil(span)), MOST_CUTS) if span > LONGEST_SPAN else 1
+        pieces.append(np.geomspace(start, end, count, endpoint=False))
+    return np.concatenate([*pieces, knots[-1:]])
 
 
 class WeibullAt:

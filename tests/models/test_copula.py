@@ -209,6 +209,21 @@ def test_outliving_a_dire_value_never_reads_as_good_news(family):
     assert risk.is_monotonic_increasing
 
 
+@pytest.mark.parametrize("share", [0.08, 0.3])
+def test_a_burst_of_early_events_does_not_inflate_the_risk_after_it(share):
+    patients, visits, _ = cohorts.tables(1000, seed=9)
+    random, without = np.random.default_rng(0), dp.Cohort.from_tables(patients, visits)
+    early = random.random(1000) < share
+    patients.loc[early, ["time", "status"]] = [0, 1]
+    patients["time"] += early * random.uniform(0.002, 0.05, 1000)
+    burst = dp.Cohort.from_tables(patients, visits)
+    after, usual = (
+        dp.fit("copula", each).predict(burst, 0.1, window=1)["risk"].mean()
+        for each in (burst, without)
+    )
+    assert after == pytest.approx(usual, rel=0.25)
+
+
 def test_late_risks_are_near_the_truth_where_visits_are_rare():
     simulated = dp.simulate_cohort("marker", 2000, seed=2)
     truth = simulated.true_risk(6, 3).mean()
