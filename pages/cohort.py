@@ -15,6 +15,7 @@ if (cohort := workspace.source) is None:
 else:
     described = cohort.description
     origin = "These patients are simulated." if described.simulated else described.credit
+    origin = origin or "Check these counts against your own before you go on."
     if len(cohort.events):
         origin += f" “Event-free” means without {described.outcome()}, even after repeat events."
     header("Cohort", outcome_sentence(cohort), f"{described.title}. {origin}")

@@ -136,8 +136,9 @@ def _markers(cohort: Cohort) -> None:
 def _events(cohort: Cohort) -> None:
     described = cohort.description
     section(
-        f"Repeat events ({described.recurrent_event})",
-        f"The mean count so far. Nobody has more after {described.outcome()}.",
+        "Repeat events",
+        f"The mean {described.recurrent_event} count so far. "
+        f"Nobody has more after {described.outcome()}.",
     )
     table = _kept("mean count", lambda: tables.mean_count_table(cohort))
     chart(charts.mean_count_chart(cohort, table), table, "mean event count", "The mean event count")

@@ -132,7 +132,10 @@ def _families(workspace: Workspace, name: str, model: AnyModel, cohort: Cohort) 
 
 
 def _posterior(workspace: Workspace, name: str, model: AnyModel, cohort: Cohort) -> None:
-    st.caption("Bayesian estimates with credible intervals, by Markov chain Monte Carlo.")
+    st.caption(
+        "Bayesian estimates with credible intervals, by Markov chain Monte Carlo. "
+        "With a thousand patients or more it can take minutes."
+    )
     draws = st.selectbox("Draws", DRAWS, format_func="{:,}".format, width=160, **state("draws"))
     posterior = _requested(
         workspace,

@@ -14,12 +14,11 @@ from dynpred_core.errors import DataError, DynPredError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import Spec, model_classes
 from dynpred_core.models.options import About, Options
-from dynpred_core.ui import fitting
+from dynpred_core.ui import effort, fitting
 from dynpred_core.ui.models.options import own_options, state
 from dynpred_core.ui.widgets import card, errors_shown, escape, section, show_problem
 from dynpred_core.ui.workspace import FITTING, Workspace, is_mix
 
-CARDS_A_ROW = 3
 LEAST_REPLICATES = 50  # fewer cannot place the ends of a 95% band
 COMPETING, CENSORING = "compete with it", "count as censoring"
 TRANSFORMS = {"auto": "Log where skewed", "none": "As measured", "log": "Log of every marker"}
@@ -34,7 +33,7 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
             shared = _shared_options(source, last)
             replicates = _replicates(last)
     problems = st.container()
-    section("Models to fit", "Those that suit this cohort are ticked to begin with.")
+    section("Models to fit", effort.preselection_in_words(source))
     specs, valid = _cards(source, None if censor else cause, shared, last)
     label = "Fit models" if specs or not fitting.from_files(workspace) else "Use this question"
     ready = valid and bool(specs or fitting.from_files(workspace))
@@ -42,6 +41,8 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
     with problems, errors_shown():
         if workspace.models and (cause, window, censor) != workspace.question:
             st.info(f"The pages keep to the earlier question until you press “{label}”.")
+        if wait := effort.wait_in_words(specs, source, replicates):
+            st.info(escape(wait), icon=":material/schedule:")
         if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not ready):
             if specs and window > source.time.max():
                 longest = duration(source.time.max(), source.time_unit)
@@ -158,7 +159,7 @@ def _cards(
     reasons = {kind: fitting.reason_against(kind, cohort, cause) for kind in model_classes()}
     suited = sorted((kind for kind in reasons if not reasons[kind]), key=is_mix, reverse=True)
     specs, valid = {}, True
-    for kind, box in _grid(suited):
+    for kind, box in _grid("suited", suited):
         with box:
             try:
                 specs[kind] = _card(kind, cohort, shared, last)
@@ -167,19 +168,20 @@ def _cards(
                 valid = False
     if unsuited := [kind for kind in reasons if reasons[kind]]:
         section("Models that do not apply")
-    for kind, box in _grid(unsuited):
+    for kind, box in _grid("unsuited", unsuited):
         box.caption(escape(reasons[kind]))
     return [spec for kind in reasons if (spec := specs.get(kind))], valid
 
 
-def _grid(kinds: list[type[AnyModel]]) -> Iterator[tuple[type[AnyModel], DeltaGenerator]]:
-    for start in range(0, len(kinds), CARDS_A_ROW):
-        for column, kind in zip(st.columns(CARDS_A_ROW), kinds[start:], strict=False):
-            with column:
-                box = card(
-                    kind.about.kind, kind.about.title, kind_colour(kind.about.kind), stretch=True
-                )
-            yield kind, box
+def _grid(
+    name: str, kinds: list[type[AnyModel]]
+) -> Iterator[tuple[type[AnyModel], DeltaGenerator]]:
+    grid = st.container(key=f"grid-{name}")
+    for kind in kinds:
+        about = kind.about
+        with grid:
+            box = card(about.kind, about.title, kind_colour(about.kind), stretch=True)
+        yield kind, box
 
 
 def _card(

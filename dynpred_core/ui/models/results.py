@@ -60,7 +60,8 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
             ":gray-badge[:material/check: Converged]",
             f":gray-badge[{_bands(workspace, model)}]",
         ]
-        badges.append(f":gray-badge[{trained.patients:,} patients, {trained.events:,} events]")
+        events = f"{trained.events:,} events" + " of any cause" * (len(model.encoding.causes) > 1)
+        badges.append(f":gray-badge[{trained.patients:,} patients, {events}]")
         st.markdown(" ".join(badges))
         lines = list(model.notes)
         if not own:

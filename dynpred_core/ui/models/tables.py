@@ -36,7 +36,9 @@ def show_table(table: pd.DataFrame, name: str) -> None:
     if "label" in shown:
         shown.remove("term")
     columns = {
-        column: st.column_config.NumberColumn(HEADINGS[column], format=FORMATS.get(column, "%.4g"))
+        column: st.column_config.NumberColumn(
+            HEADINGS[column], format=FORMATS.get(column, "%.4g"), alignment="right"
+        )
         if table[column].dtype.kind in "if"
         else st.column_config.TextColumn(HEADINGS[column])
         for column in shown

@@ -121,6 +121,7 @@ def _count(scene: Scene) -> Reply:
     ahead, model = _ahead(scene), scene.maker.model
     found = memo(answers.expected_events, model, scene.case, scene.today, scene.today + ahead)
     meaning = (
-        f"repeat events ({model.encoding.recurrent_event}) on average within {scene.span(ahead)}"
+        f"repeat events on average within {scene.span(ahead)}, counting each "
+        f"{model.encoding.recurrent_event}"
     )
     return *wording.count_of_events_in_words(found), meaning

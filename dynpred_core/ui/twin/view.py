@@ -1,6 +1,5 @@
 """The headline and the charts of the Digital twin page."""
 
-import html
 from collections.abc import Callable
 from functools import partial
 
@@ -23,7 +22,7 @@ from dynpred_core.ui.patient.pickers import forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import card, chart, escape, go_to, header
+from dynpred_core.ui.widgets import card, caution_list, chart, escape, go_to, header
 from dynpred_core.ui.workspace import FITTING
 
 FAN_CAPTION = "50, 80 and 95% of measurements, and some single futures."
@@ -47,8 +46,7 @@ def show_headline(review: Review, scene: Scene) -> None:
     model, cause = scene.maker.model, current().cause
     chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, cause)
     outcome = Forecaster(model, scene.window, cause).outcome
-    detail = provenance(scene.maker)
-    detail = f"{_second_opinion(scene)} {detail}".strip()
+    detail = provenance(scene.maker) + _second_opinion(scene)
     if scene.ahead < scene.window * (1 - 1e-9):
         detail = f"This model looks no further ahead from this day. {detail}"
     names = ["Digital twin", review.name, "what if" * (len(review.versions) > 1)]
@@ -58,19 +56,15 @@ def show_headline(review: Review, scene: Scene) -> None:
 
 def _second_opinion(scene: Scene) -> str:
     """This page may start with another model than the Patient page, and so another risk."""
-    workspace = current()
-    best = forecasting_models()[0]
-    model = workspace.models[best]
-    forecaster = Forecaster(model, scene.ahead, workspace.cause)
-    if model is scene.maker.model or not forecaster.covers(
+    name, cause = forecasting_models()[0], current().cause
+    best = current().models[name]
+    covered = Forecaster(best, scene.ahead, cause).covers(
         scene.case.cohort, np.array([scene.today])
-    ):
-        return ""
-    own = next(name for name, each in workspace.models.items() if each is scene.maker.model)
-    risk = memo(chance_of_event, model, scene.case, scene.today, scene.until, workspace.cause)
-    return (
-        f"That is by {own}. {best}, the first choice for a risk, gives {chance_in_words(risk)[0]}."
     )
+    if best is scene.maker.model or not covered:
+        return ""
+    risk = memo(chance_of_event, best, scene.case, scene.today, scene.until, cause)
+    return f" For comparison, {name} puts the risk at {chance_in_words(risk)[0]}."
 
 
 def show_charts(scene: Scene, later: bool) -> None:
@@ -119,8 +113,7 @@ def show_cautions(scene: Scene) -> None:
     gaps, notes = memo(usual_gaps, scene.case.cohort), []
     for model in (scene.maker.model, scene.maker.path_model):
         notes += cautions(Forecaster(model, scene.ahead), scene.case, scene.today, gaps)
-    if items := "".join(f"<li>{html.escape(note)}</li>" for note in dict.fromkeys(notes)):
-        st.html(f'<ul class="dp-cautions" aria-label="Read with care">{items}</ul>')
+    caution_list(notes)
 
 
 def offer_more(scene: Scene) -> None:
