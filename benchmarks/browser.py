@@ -104,17 +104,22 @@ def pages(browser: Browser, size: int) -> dict[str, float]:
     return seconds
 
 
+def by_size(browser: Browser, sizes: Sequence[int]) -> None:
+    columns = [pages(browser, size) for size in sizes]
+    row("Patients", *(f"{size:,}" for size in sizes))
+    for step in columns[0]:
+        row(step, *(f"{column[step]:.2f} s" for column in columns))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", metavar="PATIENTS")
     sizes = parser.parse_args().sizes
     with chromium() as browser:
-        if not sizes:
-            return examples(browser)
-        columns = [pages(browser, size) for size in sizes]
-    row("Patients", *(f"{size:,}" for size in sizes))
-    for step in columns[0]:
-        row(step, *(f"{column[step]:.2f} s" for column in columns))
+        if sizes:
+            by_size(browser, sizes)
+        else:
+            examples(browser)
 
 
 if __name__ == "__main__":
