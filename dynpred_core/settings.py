@@ -1,6 +1,6 @@
 """Typed, frozen records of a caller's keywords: a model's options, a design's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cache
 from numbers import Integral
@@ -40,7 +40,7 @@ def check_whole(value: object, what: str, least: int = 0) -> None:
         raise DataError(f"{what} must be a whole number, at least {least}.")
 
 
-_hints = cache(get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def _listed(value: Any, hint: Any) -> Any:

@@ -32,7 +32,7 @@ def strongest(
 
     def wald(at: Ints) -> float:
         own = coefficients[at]
-        return round(own @ np.linalg.solve(covariance[np.ix_(at, at)], own) / len(at), 6)
+        return round(float(own @ np.linalg.solve(covariance[np.ix_(at, at)], own)) / len(at), 6)
 
     def turned(at: Ints) -> bool:
         return bool(alone[at] * np.sign(coefficients[at]) < -CLEAR) and wald(at) < CLEAR**2

@@ -70,7 +70,7 @@ class JointLikelihood:
         covariates = []
         for cause, places in enumerate(layout.places("effects")):
             raised = np.zeros(layout.size)
-            level = structure.baselines[cause].level(np.e)
+            level = structure.baselines[cause].level(np.exp(1))
             structure.by_cause(raised[layout.slices["baselines"]])[cause][:] = level
             covariates.append(Covariates(places, self.hazard_terms, raised))
         return differenced_information(scores_at, parameters, self.weights, covariates)

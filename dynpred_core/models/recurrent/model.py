@@ -108,7 +108,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
             Covariates(
                 blocks.places(f"{name}_effects"),
                 x[:, columns],
-                blocks.join({f"{name}_baseline": baseline.level(np.e)}),
+                blocks.join({f"{name}_baseline": baseline.level(np.exp(1))}),
             )
             for name, (columns, baseline) in hazards.items()
         ]
