@@ -58,7 +58,8 @@ def _about(workspace: Workspace) -> None:
         outcome = cohort.description.outcome(workspace.cause)
         window = duration(workspace.window, cohort.time_unit)
         st.markdown(f"**{escape(cohort.description.title)}**")
-        st.caption(escape(f"{len(cohort):,} patients. Predicting {outcome} within {window}."))
+        question = f"{outcome} within {window}{workspace.proviso}"
+        st.caption(escape(f"{len(cohort):,} patients. Predicting {question}."))
         # Unlike a dialog, a popover stays open while a job's results redraw the page.
         with st.popover("Clear data", icon=":material/delete:", type="tertiary"):
             st.write("The cohort, models and results leave memory. Saved files are untouched.")

@@ -67,6 +67,11 @@ class Workspace:
             return self.cause, self.window, False
         return next(iter(self.cohort.description.causes)), self.window, True
 
+    @property
+    def proviso(self) -> str:
+        """What must follow any statement of the question."""
+        return ", as if the other causes could not happen" * self.question[2]
+
     def put_model(self, name: str, model: AnyModel) -> None:
         self.models = self.models | {name: model}
         self._cache = {}

@@ -87,6 +87,12 @@ def test_one_cause_has_its_own_risk_and_words(pbc, liver):
     assert f"{expected}have a transplant within 3 years." in page.text
 
 
+def test_censoring_the_other_causes_is_a_caution(pbc):
+    models = {"Cox": dp.fit("cox", pbc.censor([2]), covariates=["age"], markers=[])}
+    caution = "This is the risk as if the other causes could not happen."
+    assert caution in Page("patient", pbc, models, 3, question=(1, 3, True)).text
+
+
 def test_a_window_out_of_reach_gives_a_reason_and_no_number(pbc, liver):
     page = Page("patient", pbc, liver, 3, patient=4).set("number_input", "Within", 5)
     assert "gives no risk for the 5 years after" in page.text

@@ -162,4 +162,6 @@ def _cautions(
     }
     gaps = memo(usual_gaps, cohort)
     notes = [disagreement(risks), *cautions(found.forecaster, found.case, found.today, gaps)]
+    if proviso := current().proviso:
+        notes.insert(0, f"This is the risk{proviso[1:]}. The real chance is lower.")
     return [note for note in notes if note]
