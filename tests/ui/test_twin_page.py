@@ -45,3 +45,11 @@ def test_a_short_reach_and_missing_paths_are_explained(pbc):
     assert "looks no further ahead" in words(page)
     assert "backward model, which is not fitted yet" in words(page)
     assert "No futures can be simulated here" in words(page.slide(8.0))
+
+
+def test_the_patient_pages_risk_is_given_when_another_model_draws_the_twins(pbc, backward):
+    landmark = dp.fit("landmark", pbc, markers=["bili"], window=3)
+    page = Page("twin", pbc, {"Landmark": landmark, "Backward": backward}, 3, patient=4).slide(0.0)
+    risk = landmark.predict(pbc.subset([4]), 0, window=3)["risk"].item()
+    assert f"Landmark puts the risk at {risk:.0%}" in words(page)
+    assert "puts the risk at" not in words(page.set("selectbox", "Model", "Landmark"))

@@ -1,0 +1,22 @@
+"""The Validation page with more models than one chart can hold, run without a browser."""
+
+import dynpred_core as dp
+from tests.ui.test_patient_page import Page
+
+
+def test_the_charts_start_with_the_best_model_and_the_baseline(pbc):
+    specs = {"Baseline Cox": dp.Spec("cox")}
+    specs |= {name: dp.Spec("landmark", markers=[name]) for name in ("bili", "albumin", "ast")}
+    page = Page("validation", pbc, {"Baseline Cox": dp.fit("cox", pbc)}, 3)
+    result = dp.validate(specs, pbc, [2], 3, folds=2, horizons=(), subgroups=())
+    page.workspace.validation = result
+
+    def calibrated():
+        charts = page.test.get("plotly_chart")
+        return list(page.test.dataframe[-1].value["Model"]), len(charts)
+
+    page.run()
+    assert calibrated() == (["Baseline Cox", dp.verdict(result).model], 2)
+    page.test.button_group[-1].set_value([])
+    page.run()
+    assert calibrated() == (list(specs), 4)
