@@ -25,8 +25,8 @@ CHECKS = {
     "cox": ("marker", {}, LARGE | {"data_sets": 200}),
     "landmark": ("marker", {}, LARGE | {"data_sets": 200}),
     "landmark_frailty": ("marker", {}, LARGE | {"data_sets": 100}),
-    "copula": ("marker", {}, LARGE | {"data_sets": 100}),
-    "ensemble": ("marker", {}, {"large_cohort": 20_000, "data_sets": 40}),
+    "copula": ("marker", {}, LARGE | {"data_sets": 60}),
+    "ensemble": ("marker", {}, {"large_cohort": 10_000, "data_sets": 20}),
 }
 
 

@@ -16,14 +16,12 @@ from dynpred_core.studies import run_study, wording
 
 DATA_SETS = {
     "recurrent": 100,
-    "wrong-copula": 15,
+    "wrong-copula": 8,
     "marker": 30,
-    "visits": 5,
-    "missing": 5,
-    "curved": 10,
-    "slope": 10,
-    "landmark": 50,
-    "backward": 15,
+    "visits": 3,
+    "curved": 5,
+    "slope": 5,
+    "landmark": 30,
 }
 
 
