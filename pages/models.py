@@ -15,9 +15,7 @@ from dynpred_core.ui.workspace import FITTING, is_mix
 cohort, workspace = need_cohort("Models"), current()
 models, fitting = workspace.models, FITTING in workspace.jobs.running()
 outcome = cohort.description.outcome(workspace.cause)
-question = f"{outcome} within {duration(workspace.window, cohort.time_unit)}"
-if cohort is not workspace.source:
-    question += ", as if the other causes could not happen"
+question = f"{outcome} within {duration(workspace.window, cohort.time_unit)}{workspace.proviso}"
 if best := workspace.recommended:
     count = f"{len(models)} models predict" if len(models) > 1 else f"{best} predicts"
     advice = f"We recommend the {best.lower()}, which mixes the models by how well they predict."

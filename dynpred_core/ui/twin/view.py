@@ -50,7 +50,7 @@ def show_headline(review: Review, scene: Scene) -> None:
     if scene.ahead < scene.window * (1 - 1e-9):
         detail = f"This model looks no further ahead from this day. {detail}"
     names = ["Digital twin", review.name, "what if" * (len(review.versions) > 1)]
-    answer = futures_headline(chance, outcome, scene.span(scene.ahead))
+    answer = futures_headline(chance, outcome, scene.span(scene.ahead) + current().proviso)
     header(" · ".join(filter(None, names)), answer, detail)
 
 
