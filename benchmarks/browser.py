@@ -21,9 +21,9 @@ PATIENTS = ("2", "4", "7", "11", "13", "15", "16", "19")  # of the PBC example, 
 KEYS = ("ArrowRight", "ArrowRight", "End", "ArrowLeft", "ArrowLeft")  # steps, and a jump
 PAGES = ("Patient", "Digital twin", "Worklist", "Validation", "Models", "Cohort")
 QUICK_KINDS = ("cox", "landmark")
-# From the key going down to the first frame that shows the chart with new data.
+# From the key going down to the first frame that shows the chart for the new day.
 WATCH_ONE_MOVE = """selector => {
-    const drawn = () => JSON.stringify(document.querySelector(selector)?._fullData?.map(t => t.x));
+    const drawn = () => document.querySelector(selector)?._fullLayout?.xaxis.range.join();
     const before = drawn();
     window.moved = new Promise((resolve, reject) => addEventListener('keydown', event => {
         const look = () => {
