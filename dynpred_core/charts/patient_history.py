@@ -34,7 +34,7 @@ def time_title(case: Case) -> str:
 
 def marker_points(case: Case, name: str, **trace: Any) -> go.Scatter:
     times, values = case.series(name)
-    usual = {
+    usual: dict[str, Any] = {
         "mode": "lines+markers",
         "marker": {"size": 7, "color": BLUE},
         "text": [plain(value_in_words(case, name, value)) for value in values],
@@ -80,9 +80,9 @@ def marker_chart(case: Case, name: str, today: float, path: pd.DataFrame, kind: 
     """A marker's values, with a `review.paths.marker_path` from a model of this kind."""
     made = figure(time_title(case), case.cohort.description.label(name), 340, showlegend=True)
     colour, ahead = kind_colour(kind), path.dropna(subset="lower")
-    hover = {"hovertemplate": "%{y:.4~g} at %{x:.3~f}"}
+    hover: dict[str, Any] = {"hovertemplate": "%{y:.4~g} at %{x:.3~f}"}
     if len(ahead):
-        named = {"name": "95% of future values", "showlegend": True}
+        named: dict[str, Any] = {"name": "95% of future values", "showlegend": True}
         made.add_trace(band(ahead["time"], ahead["lower"], ahead["upper"], colour, **named))
         made.add_trace(
             line(ahead["time"], ahead["value"], "Forecast", colour, dash="dash", **hover)
@@ -113,7 +113,7 @@ def risk_chart(
         (event_name(case), case.event_times, _EVENT),
         ("Today", np.array([today]), ring),
     ):
-        dots = {"mode": "markers", "marker": marker, "cliponaxis": False}
+        dots: dict[str, Any] = {"mode": "markers", "marker": marker, "cliponaxis": False}
         risks = [risk_at(table, time) for time in times]
         traces.append(line(times, risks, name, GREY, hovertemplate="%{y:.0%} at %{x:.3~f}", **dots))
     highest = np.nanmax(np.concatenate([[0.08], *(np.array(each.y, float) for each in traces)]))

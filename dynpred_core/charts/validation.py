@@ -59,7 +59,7 @@ def measure_chart(result: Validation, metric: str, landmark: float | None = None
     drawn = figure(title, measure.label, 290 + 18 * table["model"].nunique(), showlegend=True)
     for name, rows, offset in _models(result, table):
         x, colour = rows[across] + 0.3 * gap * offset, model_colour(result, name)
-        marks = _points(rows, "y", colour, measure.style)
+        marks: dict[str, Any] = _points(rows, "y", colour, measure.style)
         marks["mode"] = "lines+markers"
         dash = _dash(result, name)
         drawn.add_trace(line(x, rows["estimate"], name, colour, width=1.5, dash=dash, **marks))
