@@ -18,7 +18,6 @@ DATA_SETS = {
     "recurrent": 100,
     "wrong-copula": 8,
     "marker": 30,
-    "visits": 3,
     "curved": 5,
     "slope": 5,
     "landmark": 30,
