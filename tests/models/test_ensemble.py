@@ -69,3 +69,12 @@ def test_no_other_weights_score_better(seed):
     rivals = np.vstack([np.eye(4), 0.9 * best + 0.1 * random.dirichlet(np.ones(4), 200)])
     assert (best >= 0).all()
     assert loss(best) <= loss(rivals).min() + 1e-6
+
+
+def test_bands_count_the_uncertainty_of_the_mix(cohort):
+    model = dp.fit("ensemble", cohort, members=["cox", "landmark"], window=2)
+    fixed = dp.fit("ensemble", cohort, members=["cox", "landmark"], window=2, mix=[1, 1])
+    chosen, given = (each.bootstrap(cohort, 30).replicates[:, -2:] for each in (model, fixed))
+    assert chosen.sum(1) == pytest.approx(1, abs=1e-5)
+    assert chosen.std(0).min() > 0.02
+    assert (given == 0.5).all()

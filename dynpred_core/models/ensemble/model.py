@@ -1,12 +1,13 @@
 """The ensemble as a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Floats
+from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, DynPredError, FitError
@@ -18,7 +19,8 @@ from dynpred_core.models.ensemble.stacking import Trial
 from dynpred_core.models.kinds import Models
 from dynpred_core.models.options import DEFAULT_WINDOW, About, Options
 from dynpred_core.models.terms import Term
-from dynpred_core.progress import Progress, between
+from dynpred_core.models.weights import Weights
+from dynpred_core.progress import Progress, between, silent
 
 # A member with less weight is dropped, so that it costs no time when predicting.
 LEAST_WEIGHT = 0.02
@@ -26,7 +28,7 @@ LEAST_WEIGHT = 0.02
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Ensemble(Model[EnsembleOptions]):
-    """Its parameters are its members', end to end. The weights count as tuning."""
+    """Its parameters are its members', end to end, and then their weights."""
 
     about: ClassVar[About] = About(
         kind="ensemble",
@@ -46,11 +48,7 @@ class Ensemble(Model[EnsembleOptions]):
     @classmethod
     def estimate(cls, sample: Sample, options: EnsembleOptions, progress: Progress) -> Self:
         scale = sample.encoding.time_scale
-        window = DEFAULT_WINDOW if options.window is None else options.window / scale
-        landmarks = None if options.landmarks is None else np.array(options.landmarks) / scale
-        trial = Trial.plan(
-            sample, landmarks, window, _position(options.cause, sample), options.seed
-        )
+        window, trial = _question(sample, options)
         cover = tuple(np.union1d(trial.landmark * scale, options.landmarks or ()).tolist())
         specs = member_specs(options, sample.cohort)
         members, risks, notes = {}, [], []
@@ -82,7 +80,9 @@ class Ensemble(Model[EnsembleOptions]):
         return cls(
             options=options,
             encoding=Encoding.union([member.encoding for member in kept.values()]),
-            parameters=np.concatenate([member.parameters for member in kept.values()]),
+            parameters=np.hstack(
+                [*(each.parameters for each in kept.values()), *(weights[name] for name in kept)]
+            ),
             covariance=np.empty((0, 0)),
             log_likelihood=np.nan,
             notes=(f"The mix, for predicting {ahead} ahead: {shares}.", *notes),
@@ -99,10 +99,30 @@ class Ensemble(Model[EnsembleOptions]):
         """The members' weights, which have no standard errors."""
         return super().summary(details).assign(se=np.nan, lower=np.nan, upper=np.nan)
 
+    def bootstrap(
+        self,
+        cohort: Cohort,
+        replicates: int = 200,
+        seed: int = 0,
+        *,
+        weights: Weights = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Each replicate also has its own mix: with it held fixed, the bands are too narrow."""
+        banded = super().bootstrap(cohort, replicates, seed, weights=weights, progress=progress)
+        if self.options.mix is not None or banded.replicates is None:
+            return banded
+        sample = self.training_sample(cohort, weights)
+        trial = _question(sample, self.options)[1]
+        risks = [trial.held_out_risks(each, sample.narrow(each.encoding)) for each in self._members]
+        mixes = trial.resampled_mixes(np.array(risks), sample, seed, len(banded.replicates))
+        # No member leaves altogether, or a replicate would end before the ensemble's range does.
+        own = np.hstack([banded.replicates[:, : -len(risks)], np.maximum(mixes, 1e-6)])
+        return replace(banded, replicates=own)
+
     def refit(self, sample: Sample, weights: Floats) -> Floats:
-        return np.hstack(
-            [each.refit(sample.narrow(each.encoding), weights) for each in self._members]
-        )
+        refits = [each.refit(sample.narrow(each.encoding), weights) for each in self._members]
+        return np.hstack([*refits, np.tile(self.parameters[-len(refits) :], (len(weights), 1))])
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         start = histories.landmark
@@ -112,15 +132,13 @@ class Ensemble(Model[EnsembleOptions]):
         order = np.argsort(points, axis=1, kind="stable")
         grid = np.take_along_axis(points, order, 1)
         curves = np.zeros((len(reach), len(parameters), *grid.shape, max(len(self.causes), 1)))
-        splits = np.cumsum([len(member.parameters) for member in self._members])[:-1]
-        for at, (member, own) in enumerate(
-            zip(self._members, np.split(parameters, splits, 1), strict=True)
-        ):
+        splits = np.cumsum([len(member.parameters) for member in self._members])
+        *by_member, weights = np.split(parameters, splits, axis=1)
+        for at, (member, own) in enumerate(zip(self._members, by_member, strict=True)):
             if len(rows := np.flatnonzero(~np.isnan(reach[at]))):
                 known = self.encoding.narrow(histories.take(rows), member.encoding)
                 found = member.incidence(known, np.minimum(grid, ends[at, :, None])[rows], own)
                 curves[at][:, rows] = found if self.causes else found.sum(-1, keepdims=True)
-        weights = np.array([self.weights[name] for name in self.members.by_name])
         asked = np.argsort(order, axis=1)[None, :, : times.shape[1], None]
         return np.take_along_axis(mix_curves(curves, weights, grid, reach), asked, 2)
 
@@ -139,6 +157,15 @@ class Ensemble(Model[EnsembleOptions]):
     @property
     def _members(self) -> list[AnyModel]:
         return list(self.members.by_name.values())
+
+
+def _question(sample: Sample, options: EnsembleOptions) -> tuple[float, Trial]:
+    """The window, in the model's time, and the trial that judges the members at it."""
+    scale = sample.encoding.time_scale
+    window = DEFAULT_WINDOW if options.window is None else options.window / scale
+    landmarks = None if options.landmarks is None else np.array(options.landmarks) / scale
+    cause = _position(options.cause, sample)
+    return window, Trial.plan(sample, landmarks, window, cause, options.seed)
 
 
 def _position(cause: int | None, sample: Sample) -> int | None:
