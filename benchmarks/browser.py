@@ -7,6 +7,8 @@ import argparse
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from playwright.sync_api import Browser
@@ -88,9 +90,12 @@ def pages(browser: Browser, size: int) -> dict[str, float]:
 
     patients, visits, events = registry(size, seed=1)
     patients["status"] = patients["status"].map({0: "censored", 1: "death", 2: "transplant"})
-    files = csv_files((patients, visits, events))
     followed = patients.query("time > 3")["id"].head(2).astype(str)
-    with serve() as server:
+    with serve() as server, TemporaryDirectory() as folder:
+        # Playwright hands over a large file far faster by its path than from memory.
+        for file in csv_files((patients, visits, events)):
+            Path(folder, file["name"]).write_bytes(file["buffer"])
+        files = sorted(Path(folder).iterdir())
         app = App(browser, server.url)
         seconds = {"Upload to confirmed": timed(partial(app.use_files, *files))}
         seconds["Choose and fit Cox and landmark"] = timed(partial(app.fit, QUICK_KINDS))
