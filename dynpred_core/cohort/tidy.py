@@ -158,7 +158,7 @@ def _as_category(column: "pd.Series[Any]") -> "pd.Series[Any]":
     names = pd.Index([level_name(level) for level in category.cat.categories], dtype=object)
     if names.has_duplicates:
         return column.map(level_name, na_action="ignore").astype(object).astype("category")
-    return category.cat.rename_categories(names)
+    return category.cat.rename_categories(names.tolist())
 
 
 def level_name(level: object) -> str:
