@@ -26,7 +26,7 @@ def tenfold(cohort: dp.Cohort) -> dp.Cohort:
 
 def main() -> None:
     cohort = dp.example("pbc").censor([2])
-    large, one, two, three = tenfold(cohort), *map(as_the_peers, (1, 2, 3))
+    large, one, three = tenfold(cohort), as_the_peers(1), as_the_peers(3)
     fits = [
         ("Joint model, PBC, one marker", one, cohort, "FastJM", 2.5),
         ("The same, ten times the cohort", one, large, "FastJM", 24.5),
@@ -38,12 +38,6 @@ def main() -> None:
     banded = one.fit(cohort).bootstrap(cohort)
     job = "Joint model, 245 patients' risks with bands"
     against_peer(job, lambda: banded.predict(cohort, 3, [4, 5, 6]), "JMbayes2", 3.1, 10)
-
-    def validate() -> object:
-        folds = pd.Series((cohort.ids - 1) % 5, cohort.ids)
-        return dp.validate({"joint": two}, cohort, [2, 4, 6], 3, folds)
-
-    against_peer("5-fold validation, two-marker joint model", validate, "JMbayes2", 100, 40, 2)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from dynpred_core.models.contract import Model
 from dynpred_core.models.kinds import Spec, fit
 from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
+from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import explain
 from dynpred_core.review.worklist import worklist
 from dynpred_core.simulation.designs import simulate_cohort
@@ -18,6 +19,7 @@ from dynpred_core.version import __version__
 
 __all__ = [
     "Cancelled",
+    "Case",
     "Cohort",
     "DataError",
     "Description",
