@@ -92,6 +92,8 @@ class Visitor:
         app.upload(*csv_files(tables_of(self.number, turn + 1)))
         self.note(app, "Cohorts swapped during a fit")
         app.click("Use this cohort")
+        # Leaving the page before the server has taken the press would abandon the upload.
+        expect(app.button("Use this cohort")).to_have_count(0)
         app.go_to("Patient")
         expect(app.headline).to_have_text("No model has been fitted yet.")
         self.check_owner(app, turn + 1)
@@ -103,15 +105,24 @@ class Visitor:
     def check_risk(self, app: App, turn: int) -> None:
         app.keyed("today").get_by_role("slider").press("Home")
         app.idle()
+        if self.disagreement(app, turn):
+            # A control can be a moment ahead of the headline. That is counted; it must not last.
+            self.done.append("Readings that caught a page mid-redraw")
+            app.page.wait_for_timeout(3000)
+            app.idle()
+            assert not (fault := self.disagreement(app, turn)), fault
+        self.done.append("Risks equal to the library's")
+        self.check_owner(app, turn)
+
+    def disagreement(self, app: App, turn: int) -> str:
         who, headline, name, day = app.page.wait_for_function(READ_PAGE).json_value()
         cohort, model = library_model(self.number, turn, name)
         patient = who.split()[1]
         risk = model.predict(cohort, {patient: 0}, window=default_window(cohort))["risk"].item()
         shown = re.search(r"(about|fewer than|more than) (\d+)", headline)
         count = shown and int(shown[2]) + {"fewer than": -1, "more than": 1}.get(shown[1], 0)
-        assert count == in_hundred(risk), f"{who}, {name}, {day}: {headline} It should be {risk}."
-        self.done.append("Risks equal to the library's")
-        self.check_owner(app, turn)
+        fault = f"{who}, {name}, {day}: {headline} It should be {risk}."
+        return "" if count == in_hundred(risk) else fault
 
     def check_owner(self, app: App, turn: int) -> None:
         text = app.page.locator("body").inner_text()
