@@ -1,18 +1,18 @@
 """How one covariate or marker is turned into numbers, as learnt in training."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, weighted_quantile
-from dynpred_core.cohort.cohort import as_numbers, levels_of
 from dynpred_core.cohort.tidy import level_name
 from dynpred_core.errors import DataError
 from dynpred_core.models.options import Transform
 
 SKEW_TO_LOG = 0.75
+# A value is wild if a gap this many times the spread of the rest parts it from them.
+WILD_GAP = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,20 @@ class Column:
     levels: tuple[str, ...] = ()  # empty for a number
     lowest: float = 0.0  # of the training values
     highest: float = 0.0
+    # Where training had wild values, anything beyond the rest acts as the last of the rest.
+    floor: float = -np.inf
+    ceiling: float = np.inf
+
+    def tamed(self, values: Floats, weights: Floats) -> Self:
+        """One typing slip, or a code such as 999, would otherwise flatten a column's effect."""
+        low, high = weighted_quantile(values, weights, np.array([0.05, 0.95]))
+        if self.levels or low == high:
+            return self
+        floor, ceiling = -_last_tame(-values, -high, -low), _last_tame(values, low, high)
+        return replace(self, floor=floor, ceiling=ceiling)
+
+    def held(self, values: Floats) -> Floats:
+        return np.clip(values, self.floor, self.ceiling)
 
     def read(self, values: Floats, levels: tuple[str, ...]) -> Floats:
         """Another cohort's values (positions, if it has `levels`) in this column's own terms."""
@@ -62,33 +76,21 @@ class Covariate(Column):
     scale: float
 
     @classmethod
-    def learn(cls, column: "pd.Series[Any]", label: str, weights: Floats) -> Self:
-        name, values = str(column.name), as_numbers(column)
-        known = ~np.isnan(values)
-        values, weights = values[known], weights[known]
-        if levels := levels_of(column):
-            shares = np.bincount(values.astype(int), weights, len(levels)) / weights.sum()
-            seen = tuple(level for level, share in zip(levels, shares, strict=True) if share > 0)
-            shares = shares[shares > 0]
-            return cls(
-                name=name,
-                label=label,
-                levels=seen,
-                highest=len(seen) - 1.0,
-                fill=float(shares.round(12).argmax()),
-                centres=tuple(shares[1:].tolist()),
-                scale=0.5,
-            )
-        centre, spread = _moments(values, weights)
+    def learn(cls, column: Column, values: Floats, weights: Floats) -> Self:
+        """From the known values, as `column.read` gives them."""
+        values = column.held(values)
         lowest, highest = float(values.min()), float(values.max())
+        ranged = vars(replace(column, lowest=lowest, highest=highest))
+        if column.levels:
+            shares = np.bincount(values.astype(int), weights) / weights.sum()
+            commonest = float(shares.round(12).argmax())
+            return cls(**ranged, fill=commonest, centres=tuple(shares[1:].tolist()), scale=0.5)
+        centre, spread = _moments(values, weights)
         # Two values are scaled as a category would be, however rare one of them is.
         binary = ((values == lowest) | (values == highest)).all()
         half = np.array([0.5, 0.5 + 2e-9])  # both middle values, where there are two
         return cls(
-            name=name,
-            label=label,
-            lowest=lowest,
-            highest=highest,
+            **ranged,
             fill=float(weighted_quantile(values, weights, half).mean()),
             centres=(centre,),
             scale=(highest - lowest) / 2 if binary else spread,
@@ -105,7 +107,7 @@ class Covariate(Column):
 
     def encode(self, values: Floats) -> Floats:
         """(n, terms) from values as `read` gives them."""
-        filled = np.where(np.isnan(values), self.fill, values)[:, None]
+        filled = np.where(np.isnan(values), self.fill, self.held(values))[:, None]
         plain = filled == np.arange(1, len(self.levels)) if self.levels else filled
         return np.asarray((plain - np.array(self.centres)) / self.scale)
 
@@ -119,14 +121,9 @@ class Marker(Column):
     scale: float = 1.0
 
     @classmethod
-    def learn(
-        cls,
-        column: Column,
-        values: Floats,
-        weights: Floats,
-        transform: Transform,
-    ) -> Self:
+    def learn(cls, column: Column, values: Floats, weights: Floats, transform: Transform) -> Self:
         """From the measured values, as `column.read` gives them."""
+        values = column.held(values)
         positive = not column.levels and bool(values.min() > 0)
         if transform == "log" and not positive and not column.levels:
             raise DataError(
@@ -149,6 +146,7 @@ class Marker(Column):
         return f"log {self.label}" if self.logged else self.label
 
     def encode(self, values: Floats) -> Floats:
+        values = self.held(values)
         if self.logged:  # zero has no log: it acts as half the lowest training value, flagged
             values = np.log(np.maximum(values, self.lowest / 2, where=values <= 0, out=values * 1))
         return (values - self.centre) / self.scale
@@ -157,6 +155,13 @@ class Marker(Column):
         """Back to clinical units; for a category, to the position of its level."""
         values = standardised * self.scale + self.centre
         return np.exp(values) if self.logged else np.rint(values) if self.levels else values
+
+
+def _last_tame(values: Floats, low: float, high: float) -> float:
+    """The value before the first wild gap above `high`; infinite if there is none."""
+    tail = np.unique(values[values >= high])
+    wild = np.diff(tail) > WILD_GAP * (tail[:-1] - low) * (1 + 1e-9)
+    return float(tail[wild.argmax()]) if wild.any() else np.inf
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:

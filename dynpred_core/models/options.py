@@ -47,6 +47,10 @@ class Options(Settings):
     def __post_init__(self) -> None:
         check_whole(self.seed, "The seed")
 
+    def transform_of(self, name: str) -> Transform:
+        chosen = self.transform
+        return chosen.get(name, "auto") if isinstance(chosen, dict) else chosen
+
     def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
         """These options, adjusted so that the model can answer this question."""
         return self

@@ -66,7 +66,7 @@ def _covariates(
     if names is None:
         names = _defaults(cohort.covariates, drawback, notes)
     return tuple(
-        Covariate.learn(cohort.patients[name], cohort.description.label(name), weights)
+        _learn_covariate(name, cohort, weights, options)
         for name in _usable((*names, *options.extra_covariates()), cohort, "covariate", notes)
     )
 
@@ -155,6 +155,16 @@ def _check_not_mistyped(column: "pd.Series[Any]") -> None:
         )
 
 
+def _learn_covariate(name: str, cohort: Cohort, weights: Floats, options: Options) -> Covariate:
+    values, levels = as_numbers(cohort.patients[name]), levels_of(cohort.patients[name])
+    values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
+    seen = tuple(levels[int(code)] for code in np.unique(values)) if levels else ()
+    column = Column(name=name, label=cohort.description.label(name), levels=seen)
+    if options.transform_of(name) == "auto":
+        column = column.tamed(values, weights)
+    return Covariate.learn(column, column.read(values, levels), weights)
+
+
 def _learn_marker(
     name: str, cohort: Cohort, weights: Floats, options: Options, notes: list[str]
 ) -> Marker:
@@ -173,11 +183,11 @@ def _learn_marker(
             notes.append(f"{name} has no stated order, so it was ordered by risk: {ranking}.")
         seen = tuple(levels[code] for code in order)
     column = Column(name=name, label=cohort.description.label(name), levels=seen)
-    chosen = options.transform
-    transform = chosen.get(name, "auto") if isinstance(chosen, dict) else chosen
-    return Marker.learn(
-        column, column.read(records.value, levels), weights[records.owner], transform
-    )
+    values, weights = column.read(records.value, levels), weights[records.owner]
+    transform = options.transform_of(name)
+    if transform == "auto":
+        column = column.tamed(values, weights)
+    return Marker.learn(column, values, weights, transform)
 
 
 def _event_types(cohort: Cohort, options: Options) -> tuple[str, ...] | None:

@@ -107,13 +107,25 @@ def test_a_weighted_fit_says_how_many_patients_its_errors_assume(cohort):
     assert "those of 16,080" in " ".join(dp.fit("cox", cohort, weights=[100.5] * 160).notes)
 
 
-def test_a_wild_value_is_named(model):
+@pytest.mark.parametrize("kind", ["cox", "landmark", "joint", "backward", "copula", "jfm"])
+def test_wild_values_are_named_and_barely_move_other_patients(kind, cohort):
+    patients, visits, events = cohorts.tables()
+    patients.loc[3, "age"], visits.loc[0, "pressure"] = 999, -9999
+    slips = dp.Cohort.from_tables(patients, visits, events)
+    columns = {"covariates": ["age"], "markers": ["pressure"]}
+    clean, wild = (dp.fit(kind, each, **columns) for each in (cohort, slips))
+    expected, found = (each.predict(slips, 0, window=1) for each in (clean, wild))
+    assert (found["risk"] - expected["risk"])[~found["outside_range"]].abs().mean() < 0.01
+    assert found.set_index("id").loc[patients.loc[3, "id"], "outside_range"]
+    assert "Check age: it reaches 999, far above" in " ".join(wild.notes)
+    assert "Check" not in " ".join(clean.notes)
+
+
+def test_values_are_taken_as_they_are_without_the_automatic_transform():
     patients, visits, _ = cohorts.tables()
-    patients.loc[3, "age"], visits.loc[0, "pressure"] = 999, -999
-    notes = " ".join(dp.fit("cox", dp.Cohort.from_tables(patients, visits)).notes)
-    assert "Check age: it reaches 999," in notes
-    assert "Check pressure: it reaches -999," in notes
-    assert "Check" not in " ".join(model.notes)
+    patients.loc[3, "age"] = 999
+    model = dp.fit("cox", dp.Cohort.from_tables(patients, visits), transform="none")
+    assert model.encoding.covariates[0].highest == 999
 
 
 def test_a_measurement_with_text_in_it_is_not_fitted_as_a_category():
