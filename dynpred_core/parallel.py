@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from dynpred_core.errors import DataError
-from dynpred_core.progress import Progress
+from dynpred_core.progress import Progress, between, silent
 
 Result = TypeVar("Result")
 
@@ -31,6 +31,18 @@ def run_tasks(
         for done, result in enumerate(results, start=1):
             yield result
             progress(done / len(tasks), message)
+
+
+def watchers(count: int, progress: Progress, message: str) -> list[Progress]:
+    """A callback for each of `count` long tasks, so that they can be followed and cancelled.
+
+    Tasks in other processes cannot call back, and report only as they end.
+    """
+    from joblib import effective_n_jobs
+
+    if effective_n_jobs(None) > 1:
+        return [silent] * count
+    return [between(progress, at / count, (at + 1) / count, message) for at in range(count)]
 
 
 def _alone(task: Callable[[], Result]) -> Result:

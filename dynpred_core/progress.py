@@ -16,6 +16,6 @@ def silent(fraction: float, message: str) -> None:
     """The callback of a caller who is not watching."""
 
 
-def between(progress: Progress, start: float, stop: float) -> Progress:
-    """A callback for one stage, which fills `start` to `stop` of the whole bar."""
-    return lambda fraction, message: progress(start + fraction * (stop - start), message)
+def between(progress: Progress, start: float, stop: float, title: str = "") -> Progress:
+    """A callback for one stage, which fills `start` to `stop` of the bar, under its own `title`."""
+    return lambda fraction, message: progress(start + fraction * (stop - start), title or message)

@@ -13,6 +13,7 @@ from dynpred_core.evaluation.plan import Plan, same_cause
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.encoding import Encoding
 from dynpred_core.models.kinds import Spec
+from dynpred_core.progress import Progress
 
 # More patients than both of these with a category unseen in training is a fault of coding.
 FEW_UNSEEN, FEW_UNSEEN_SHARE = 2, 0.1
@@ -35,13 +36,15 @@ def answers(
     held: Bools,
     plan: Plan,
     forecasts: bool,
+    progress: Progress,
 ) -> list[Answer]:
     """By landmark. A `Spec` is fitted to `training`, or else to the patients not held out."""
     test = cohort.where(held)
     rows = [np.flatnonzero(plan.at_risk(test, landmark)) for landmark in plan.landmarks]
     try:
         if isinstance(member, Spec):
-            member = member.fit(cohort.where(~held) if training is None else training)
+            rest = cohort.where(~held) if training is None else training
+            member = member.fit(rest, progress=progress)
         column = _risk_column(member, cohort, plan)
     except DynPredError as error:
         return [_failed(len(each), plan, error) for each in rows]

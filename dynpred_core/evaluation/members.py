@@ -5,7 +5,6 @@ from dataclasses import fields
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation.result import Validation
-from dynpred_core.evaluation.splits import was_fitted_to
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import Spec, model_class
 from dynpred_core.models.options import About
@@ -29,7 +28,7 @@ def baseline_among(models: Mapping[str, Member]) -> str | None:
 
 def held_out_form(member: Member, cohort: Cohort) -> Member:
     """A model that was fitted to this cohort must be refitted inside each fold."""
-    if isinstance(member, Spec) or not was_fitted_to(member, cohort):
+    if isinstance(member, Spec) or not member.training.saw(cohort, member.encoding):
         return member
     return Spec(member.about.kind, **vars(member.options))
 

@@ -12,7 +12,6 @@ from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
-from dynpred_core.models.contract import AnyModel
 from dynpred_core.settings import check_whole
 
 SPLITS = limits.Limit(1_000, "folds or splits")
@@ -86,19 +85,6 @@ def random_splits(cohort: Cohort, splits: int, test_share: float, seed: int) -> 
         raise DataError("The share of patients to hold out must be from 0.05 to 0.95.")
     order, seeds = cohort.content_order(), np.random.SeedSequence(seed).generate_state(splits)
     return [deal_folds(order, PARTS, int(each)) < round(test_share * PARTS) for each in seeds]
-
-
-def was_fitted_to(model: AnyModel, cohort: Cohort) -> bool:
-    """Whether the cohort has the totals that the model remembers of its training patients."""
-    training, followed = model.training, cohort.time > 0
-    time = cohort.time[followed] / model.encoding.scale_of(cohort)
-    if training.patients != len(time):
-        return False
-    if training.weight == training.patients and np.isclose(time.sum(), training.exposure, 1e-9):
-        return True
-    # Weights change the exposure, but not the events or the longest follow-up.
-    same = (cohort.status[followed] > 0).sum() == training.events and np.isclose(time.max(), 1)
-    return bool(same and training.weight != training.patients)
 
 
 def check_disjoint(training: Cohort, test: Cohort) -> None:

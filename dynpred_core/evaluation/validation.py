@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -18,13 +19,13 @@ from dynpred_core.evaluation.plan import Plan
 from dynpred_core.evaluation.pooling import Pool, Truth
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import measure_names
-from dynpred_core.evaluation.splits import Scheme, was_fitted_to
+from dynpred_core.evaluation.splits import Scheme
 from dynpred_core.evaluation.subgroups import subgroups_of
 from dynpred_core.evaluation.tables import Tables
 from dynpred_core.models.contract import Model
 from dynpred_core.models.kinds import Spec
 from dynpred_core.models.questions import Times
-from dynpred_core.parallel import run_tasks
+from dynpred_core.parallel import run_tasks, watchers
 from dynpred_core.progress import Progress, between, silent
 from dynpred_core.version import __version__
 
@@ -124,13 +125,13 @@ def _predict(
         member.aimed_at(aims, plan.window, cause) if isinstance(member, Spec) else member
         for member in models.values()
     ]
+    pairs = list(product(scheme.held, members))
+    stage, message = between(progress, 0, FITTING_SHARE), "Predicting for held-out patients"
     tasks = [
-        partial(answers, member, training, scored, held, plan, forecasts)
-        for held in scheme.held
-        for member in members
+        partial(answers, member, training, scored, held, plan, forecasts, watcher)
+        for (held, member), watcher in zip(pairs, watchers(len(pairs), stage, message), strict=True)
     ]
-    stage = between(progress, 0, FITTING_SHARE)
-    found = list(run_tasks(tasks, stage, "Predicting for held-out patients"))
+    found = list(run_tasks(tasks, stage, message))
     return {name: found[at :: len(models)] for at, name in enumerate(models)}
 
 
@@ -141,7 +142,7 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
     check_cohort(cohort)
     check_cohort(scored)
     for name, member in models.items():
-        if isinstance(member, Model) and was_fitted_to(member, scored):
+        if isinstance(member, Model) and member.training.saw(scored, member.encoding):
             raise DataError(
                 f"'{name}' was fitted to these very patients, so its accuracy on them would "
                 "flatter it. Give a cohort that it has not seen, or cross-validate it (in Python, "

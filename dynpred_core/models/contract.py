@@ -9,7 +9,9 @@ frozen dataclasses of them. It holds no patient rows.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -126,7 +128,11 @@ class Model(ABC, Generic[OptionsT]):
     def training_sample(self, cohort: Cohort, weights: Weights = None) -> Sample:
         """The training data again, for work that refits. Any other cohort is refused."""
         cohort, weights = training_patients(cohort, weights)
-        self.training.check_same(cohort, weights, self.encoding)
+        if not (training := self.training).is_of(cohort, self.encoding, weights):
+            raise DataError(
+                f"This needs the cohort that the model was fitted to ({training.patients:,} "
+                f"patients, {training.events:,} events), with the same `weights` if it had any."
+            )
         return self.encoding.sample(cohort, weights)
 
     # Reading the fit
@@ -247,6 +253,10 @@ class Model(ABC, Generic[OptionsT]):
     @abstractmethod
     def terms(self, parameters: Floats) -> list[Term]:
         """The rows of the summary, computed from rows (R, ·) of the leading parameters."""
+
+    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
+        """`refit` for the bootstrap, with any work that all replicates share done once."""
+        return partial(self.refit, sample)
 
     def trends(self, parameters: Floats) -> list[Trend]:
         """Effects and associations over time, computed as `terms` are."""

@@ -18,16 +18,6 @@ from dynpred_core.progress import Progress, between, silent
 MOST_TESTED = 5_000  # patients in the test of proportional hazards
 
 
-def fitted_to(model: AnyModel, cohort: Cohort) -> bool:
-    """Whether this is the model's training cohort, which refitting needs."""
-    followed = cohort.where(cohort.time > 0) if (cohort.time == 0).any() else cohort
-    try:
-        model.training.check_same(followed, np.ones(len(followed)), model.encoding)
-    except DataError:
-        return False
-    return True
-
-
 def hazard_ratios(model: AnyModel) -> pd.DataFrame:
     """Part, label, ratio, lower, upper, p: each for a step that suits its column, and says so."""
     terms = model.summary(details=True).query("scale == 'hazard'")

@@ -1,12 +1,13 @@
 """The bootstrap, for any model: a resample of patients is a vector of weights."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dynpred_core import limits
-from dynpred_core.arrays import Floats, Ints, chunks
+from dynpred_core.arrays import Floats, chunks
 from dynpred_core.cohort.folds import resample_weights
 from dynpred_core.errors import FitError
 from dynpred_core.models.encoding import Sample
@@ -28,9 +29,10 @@ def bootstrap_replicates(
     check_whole(count, "The number of replicates", 2)
     check_whole(seed, "The seed")
     limits.REPLICATES.check(count)
-    order = sample.cohort.content_order()
+    resample = partial(resample_weights, sample.cohort.content_order(), sample.weights, seed)
+    refit = model.resampler(sample)
     tasks = [
-        partial(_refit, model, sample, order, seed, range(count)[part])
+        partial(_refit, refit, resample, range(count)[part])
         for part in chunks(count, REPLICATES_A_TASK)
     ]
     replicates = np.vstack(list(run_tasks(tasks, progress, "Resampling patients")))
@@ -43,5 +45,7 @@ def bootstrap_replicates(
     return np.asarray(replicates[worked])
 
 
-def _refit(model: "Model[Any]", sample: Sample, order: Ints, seed: int, numbers: range) -> Floats:
-    return model.refit(sample, resample_weights(order, sample.weights, seed, numbers))
+def _refit(
+    refit: Callable[[Floats], Floats], resample: Callable[[range], Floats], numbers: range
+) -> Floats:
+    return refit(resample(numbers))

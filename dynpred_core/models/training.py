@@ -7,7 +7,7 @@ import numpy as np
 
 from dynpred_core.arrays import Floats, weighted_quantile
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.errors import DataError, FitError
+from dynpred_core.errors import FitError
 from dynpred_core.models.encoding import Encoding, Sample
 
 if TYPE_CHECKING:
@@ -44,14 +44,31 @@ class Training:
             thin_from=float(weighted_quantile(sample.cohort.time, sample.weights, most)),
         )
 
-    def check_same(self, cohort: Cohort, weights: Floats, encoding: Encoding) -> None:
-        exposure = float(weights @ cohort.time) / encoding.scale_of(cohort)
-        given = (len(cohort), (cohort.status > 0).sum(), weights.sum(), exposure)
-        if not np.allclose(given, (self.patients, self.events, self.weight, self.exposure)):
-            raise DataError(
-                f"This needs the cohort that the model was fitted to ({self.patients:,} patients, "
-                f"{self.events:,} events), with the same `weights` if it had any."
-            )
+    def is_of(self, cohort: Cohort, encoding: Encoding, weights: Floats | float = 1.0) -> bool:
+        """Whether these are the very data of the fit, as work that refits needs."""
+        time, events, weights = _followed(cohort, encoding, weights)
+        given = (len(time), events, weights.sum(), weights @ time)
+        return np.allclose(given, (self.patients, self.events, self.weight, self.exposure))
+
+    def saw(self, cohort: Cohort, encoding: Encoding) -> bool:
+        """Whether these are the training patients, even under other weights or outcomes."""
+        time, events, _ = _followed(cohort, encoding, 1.0)
+        if len(time) != self.patients:
+            return False
+        if self.weight == self.patients:
+            return bool(np.isclose(time.sum(), self.exposure, 1e-9))
+        # Weights change the exposure, but not the events or the longest follow-up.
+        return bool(events == self.events and np.isclose(time.max(), 1))
+
+
+def _followed(
+    cohort: Cohort, encoding: Encoding, weights: Floats | float
+) -> tuple[Floats, int, Floats]:
+    """Times, count of events and weights of the patients whom a fit would count."""
+    counted = cohort.time > 0
+    time = cohort.time[counted] / encoding.scale_of(cohort)
+    events = int((cohort.status[counted] > 0).sum())
+    return time, events, np.broadcast_to(weights, len(cohort))[counted]
 
 
 def check_estimates(model: "Model[Any]") -> None:

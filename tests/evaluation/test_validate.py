@@ -345,3 +345,17 @@ def test_forecast_coverage_is_the_share_inside_the_models_own_bands():
         [len(inside), np.mean(inside)]
     )
     assert found["estimate"].is_monotonic_increasing
+
+
+def test_cancelling_stops_a_fold_in_the_middle_of_its_fit():
+    fractions = []
+
+    def cancel_soon(fraction, message):
+        fractions.append(fraction)
+        if fraction > 0:
+            raise dp.Cancelled
+
+    cohort = dp.simulate_cohort("marker", 150).cohort
+    with pytest.raises(dp.Cancelled):
+        dp.validate({"Joint": dp.Spec("joint")}, cohort, [1], 3, folds=2, progress=cancel_soon)
+    assert fractions[-1] < 0.4  # the first of two folds ends at 0.425

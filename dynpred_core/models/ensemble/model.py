@@ -1,13 +1,14 @@
 """The ensemble as a model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Floats
-from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, DynPredError, FitError
@@ -19,8 +20,7 @@ from dynpred_core.models.ensemble.stacking import Trial
 from dynpred_core.models.kinds import Models
 from dynpred_core.models.options import DEFAULT_WINDOW, About, Options
 from dynpred_core.models.terms import Term
-from dynpred_core.models.weights import Weights
-from dynpred_core.progress import Progress, between, silent
+from dynpred_core.progress import Progress, between
 
 # A member with less weight is dropped, so that it costs no time when predicting.
 LEAST_WEIGHT = 0.02
@@ -53,10 +53,11 @@ class Ensemble(Model[EnsembleOptions]):
         specs = member_specs(options, sample.cohort)
         members, risks, notes = {}, [], []
         for done, (name, spec) in enumerate(specs.items()):
-            stage = between(progress, done / len(specs), (done + 1) / len(specs))
+            doing = f"Fitting and testing {name}"
+            stage = between(progress, done / len(specs), (done + 1) / len(specs), doing)
             try:
                 aimed = spec.aimed_at(cover, window * scale, options.cause)
-                member = aimed.fit(sample.cohort, sample.weights, _named(stage, name))
+                member = aimed.fit(sample.cohort, sample.weights, stage)
                 if options.mix is None:
                     own = member.encoding.sample(sample.cohort, sample.weights)
                     risks.append(trial.held_out_risks(member, own))
@@ -99,30 +100,26 @@ class Ensemble(Model[EnsembleOptions]):
         """The members' weights, which have no standard errors."""
         return super().summary(details).assign(se=np.nan, lower=np.nan, upper=np.nan)
 
-    def bootstrap(
-        self,
-        cohort: Cohort,
-        replicates: int = 200,
-        seed: int = 0,
-        *,
-        weights: Weights = None,
-        progress: Progress = silent,
-    ) -> Self:
+    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
         """Each replicate also has its own mix: with it held fixed, the bands are too narrow."""
-        banded = super().bootstrap(cohort, replicates, seed, weights=weights, progress=progress)
-        if self.options.mix is not None or banded.replicates is None:
-            return banded
-        sample = self.training_sample(cohort, weights)
+        if self.options.mix is not None:
+            return partial(self.refit, sample)
         trial = _question(sample, self.options)[1]
         risks = [trial.held_out_risks(each, sample.narrow(each.encoding)) for each in self._members]
-        mixes = trial.resampled_mixes(np.array(risks), sample, seed, len(banded.replicates))
-        # No member leaves altogether, or a replicate would end before the ensemble's range does.
-        own = np.hstack([banded.replicates[:, : -len(risks)], np.maximum(mixes, 1e-6)])
-        return replace(banded, replicates=own)
+        return partial(self._refit_and_mix, sample, trial, np.array(risks))
 
     def refit(self, sample: Sample, weights: Floats) -> Floats:
         refits = [each.refit(sample.narrow(each.encoding), weights) for each in self._members]
         return np.hstack([*refits, np.tile(self.parameters[-len(refits) :], (len(weights), 1))])
+
+    def _refit_and_mix(
+        self, sample: Sample, trial: Trial, risks: Floats, weights: Floats
+    ) -> Floats:
+        parameters = self.refit(sample, weights)
+        mixes = [trial.reweighted(each).best_mix(risks) for each in weights / sample.weights]
+        # No member leaves altogether, or a replicate would end before the ensemble's range does.
+        parameters[:, -len(risks) :] = np.maximum(mixes, 1e-6)
+        return parameters
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         start = histories.landmark
@@ -174,10 +171,6 @@ def _position(cause: int | None, sample: Sample) -> int | None:
         offered = ", ".join(f"{code} ({name})" for code, name in causes.items())
         raise DataError(f"No patient has cause {cause}. Choose from: {offered}.")
     return None if cause is None else list(causes).index(cause) + 1
-
-
-def _named(progress: Progress, name: str) -> Progress:
-    return lambda fraction, message: progress(fraction, f"Fitting and testing {name}")
 
 
 def _range(member: AnyModel) -> float:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints, just_after, weighted_quantile
-from dynpred_core.cohort.folds import deal_folds, resample_weights
+from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.errors import FitError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.curves import incidence_in_chunks
@@ -104,11 +104,6 @@ class Trial:
         weights = nnls(np.vstack([triangle, np.ones(count)]), np.append(np.zeros(count), 1))[0]
         return np.asarray(weights / weights.sum())
 
-    def resampled_mixes(self, risks: Floats, sample: Sample, seed: int, count: int) -> Floats:
-        """(count, M) the best mix in each resample of the patients."""
-        order, mixes = sample.cohort.content_order(), []
-        for number in range(count):
-            drawn = resample_weights(order, sample.weights, seed, range(number, number + 1))[0]
-            weight = self.weight * (drawn / sample.weights)[self.patient]
-            mixes.append(replace(self, weight=weight).best_mix(risks))
-        return np.array(mixes)
+    def reweighted(self, factors: Floats) -> Self:
+        """With each patient's weight multiplied by their factor (n,), as in a resample."""
+        return replace(self, weight=self.weight * factors[self.patient])

@@ -25,7 +25,7 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
     models = workspace.models
     name = _chosen_model(workspace)
     model = models[name]
-    own = workspace.cached(("own", model), partial(diagnostics.fitted_to, model, cohort))
+    own = workspace.cached(("own", model), partial(model.training.is_of, cohort, model.encoding))
     _about(workspace, name, cohort, own)
     if isinstance(model, Ensemble):
         _weights(model)
