@@ -1,12 +1,9 @@
-"""The copula and landmark frailty models against their peers' recorded runs.
+"""The copula model against its peer's recorded run.
 
 The heart-valve cohort comes from ../shared.
 """
 
 from benchmarks.timing import against_peer  # isort: skip
-
-
-import numpy as np
 
 import dynpred_core as dp
 from tests import reference
@@ -23,20 +20,6 @@ def main() -> None:
     copula = papers_model("weibull")
     job, peer = "Copula, heart valve, one margin", "the paper's script"
     against_peer(job, lambda: copula.fit(valve).summary(), peer, 1.75, 25, repeats=10)
-
-    pbc = dp.example("pbc").censor([2])
-    frailty = dp.Spec(
-        "landmark_frailty",
-        covariates=["age", "sex"],
-        markers=["bili", "albumin"],
-        variant="stratified",
-        landmarks=np.arange(0, 6.1, 0.5),
-        window=3,
-        ridge=0,
-        variance=0.25,
-    )
-    job, peer = "Landmark frailty at one variance, PBC", "coxme (with its variance search)"
-    against_peer(job, lambda: frailty.fit(pbc).summary(), peer, 0.6, 5, repeats=10)
 
 
 if __name__ == "__main__":

@@ -50,3 +50,13 @@ def against_limit(job: str, seconds: float, limit: float) -> None:
 
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: object) -> None:
+    row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def significant(seconds: float) -> str:
+    """Two digits, with no exponent."""
+    return f"{float(f'{seconds:.2g}'):g}"
