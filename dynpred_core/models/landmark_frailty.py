@@ -153,7 +153,10 @@ class _Stacks:
             rows.fit(sample.weights, *own)
             for rows, *own in zip(self.stacks, self.ridge, starts, strict=True)
         ]
-        x = sparse.csr_array(sparse.block_diag([sparse.csr_array(rows.x) for rows in self.stacks]))
+        blocks = [rows.x for rows in self.stacks]
+        x: Floats | sparse.csr_array = blocks[0]
+        if len(blocks) > 1:
+            x = sparse.csr_array(sparse.block_diag(list(map(sparse.csr_array, blocks))))
         self.patient, exit, cause, entry, stratum = (
             np.concatenate([getattr(rows, name) for rows in self.stacks])
             for name in ("patient", "exit", "cause", "entry", "stratum")

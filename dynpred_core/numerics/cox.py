@@ -13,6 +13,7 @@ from dynpred_core.arrays import Bools, Floats, Ints, chunks, just_after
 from dynpred_core.numerics.optimise import NoMaximum, bfgs_update, positive_inverse
 
 MOST_STEPS = 60
+LEAST_TOGETHER = 9  # replicates, which then share each reading of the covariates
 RUNAWAY = 12.0  # a coefficient of a standardised column that is on its way to infinity
 
 
@@ -153,7 +154,7 @@ def refit_cox(
     """
     parts = [
         _refit_together(sets, x, np.ascontiguousarray(weights[rows].T), fit, ridge)
-        for rows in chunks(len(weights), 100_000 // len(x))
+        for rows in chunks(len(weights), max(100_000 // len(x), LEAST_TOGETHER))
     ]
     return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 

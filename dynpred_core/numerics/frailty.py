@@ -15,7 +15,7 @@ from dynpred_core.numerics.cox import MOST_STEPS, Breslow, RiskSets, breslow
 from dynpred_core.numerics.optimise import NoMaximum
 
 MOST_PRODUCTS = 500
-CELLS = 2_000_000  # rows × columns held at once
+CELLS = 1_000_000  # rows × columns held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +35,18 @@ class FrailtyCox:
     def __init__(
         self,
         sets: RiskSets,
-        x: sparse.csr_array,
+        x: Floats | sparse.csr_array,
         patient: Ints,
         count: int,
         ridge: Floats,
         plain_covariance: Floats,
     ) -> None:
         """`plain_covariance` is that of β without frailties. It only speeds the search."""
-        self.sets, self.patient, self.size = sets, patient, x.shape[1]
+        self.sets, self.x, self.patient, self.size = sets, x, patient, x.shape[1]
         self.ridge, self.plain_covariance = ridge, plain_covariance
         rows = len(patient)
         members = sparse.csr_array((np.ones(rows), patient, np.arange(rows + 1)), (rows, count))
-        self.design = sparse.hstack([x, members], format="csr")
-        self._gather, self._by_patient = self.design.T, members.T
+        self._by_patient = members.T
 
     @np.errstate(all="ignore")  # a search that overflows ends in `NoMaximum`
     def fit(
@@ -57,13 +56,13 @@ class FrailtyCox:
         penalty, row_weights = np.append(self.ridge, weights / variance), weights[self.patient]
 
         def at(estimate: Floats) -> FrailtyFit:
-            state = breslow(self.sets, self.design @ estimate, row_weights)
+            state = breslow(self.sets, self._rows(estimate), row_weights)
             return FrailtyFit(estimate, variance, weights, penalty, state)
 
         fit = at(start)
         for _ in range(MOST_STEPS):
             residuals = row_weights * self.sets.event - fit.state.expected
-            gradient = self._gather @ residuals - penalty * fit.estimate
+            gradient = self._gather(residuals) - penalty * fit.estimate
             step = self._solve(fit, gradient[:, None], accuracy=0.03)[:, 0]
             if 0 <= gradient @ step < tolerance:
                 return at(fit.estimate + step)
@@ -79,13 +78,13 @@ class FrailtyCox:
         """β's block (p, p) of the inverse information, and each patient's influence (n, p) on β."""
         size, sets, state = self.size, self.sets, fit.state
         covariance, influence = np.empty((size, size)), np.empty((len(fit.weights), size))
-        risk = np.exp(self.design @ fit.estimate)[:, None]
+        risk = np.exp(self._rows(fit.estimate))[:, None]
         increments = state.increments[:, None]
         for columns in chunks(size, CELLS // len(self.patient)):
             units = np.eye(len(fit.estimate), columns.stop - columns.start, -columns.start)
             inverse = self._solve(fit, units, accuracy=1e-7)
             # A patient's influence is their score residual along these directions of θ.
-            x = self.design @ inverse
+            x = self._rows(inverse)
             means = self._means(state, x)
             residuals = risk * (sets.exposure(means * increments) - x * sets.exposure(increments))
             residuals[sets.event] += x[sets.event] - means[sets.stop[sets.event] - 1]
@@ -96,7 +95,7 @@ class FrailtyCox:
 
     def laplace(self, fit: FrailtyFit) -> float:
         """The partial likelihood integrated over b, from the diagonal of b's information."""
-        risk = np.exp(self.design @ fit.estimate)
+        risk = np.exp(self._rows(fit.estimate))
         expected = self._by_patient @ (risk * self.sets.exposure(fit.state.increments))
         information = expected - self._squared_shares(fit, risk)
         cost = fit.estimate[self.size :] ** 2 / fit.variance + np.log1p(fit.variance * information)
@@ -115,16 +114,24 @@ class FrailtyCox:
         between = np.diff(running[edge]) * (np.diff(owner) == 0)
         return np.bincount(owner[:-1], total**2 * between, len(fit.weights)).astype(float)
 
+    def _rows(self, directions: Floats) -> Floats:
+        """Each row's x'β + b: (p + n, ...) to (N, ...)."""
+        return np.asarray(self.x @ directions[: self.size] + directions[self.size :][self.patient])
+
+    def _gather(self, by_row: Floats) -> Floats:
+        """The transpose of `_rows`."""
+        return np.concatenate([self.x.T @ by_row, self._by_patient @ by_row])
+
     def _means(self, state: Breslow, x: Floats) -> Floats:
         """(E, c) of the columns over each risk set."""
         return self.sets.at_risk(x * state.risk[:, None]) * _per_risk(state)[:, None]
 
     def _product(self, fit: FrailtyFit, directions: Floats) -> Floats:
         """The penalised information times directions (p + n, c)."""
-        state, x = fit.state, self.design @ directions
+        state, x = fit.state, self._rows(directions)
         shared = self.sets.exposure(self._means(state, x) * state.increments[:, None])
         by_row = state.expected[:, None] * x - state.risk[:, None] * shared
-        return np.asarray(self._gather @ by_row + fit.penalty[:, None] * directions)
+        return np.asarray(self._gather(by_row) + fit.penalty[:, None] * directions)
 
     def _solve(self, fit: FrailtyFit, right: Floats, accuracy: float) -> Floats:
         """Preconditioned conjugate gradients, for all the columns of `right` at once."""

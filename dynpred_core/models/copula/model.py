@@ -1,5 +1,6 @@
 """The copula model of the event time and the markers' latest values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import ClassVar, Self
@@ -65,7 +66,10 @@ class MarkerCopula(Model[CopulaOptions]):
         return replace(model, notes=(*notes, *model._findings(float(usual_visit)), caveat))
 
     def refit(self, sample: Sample, weights: Floats) -> Floats:
-        return TwoStageFit(self.structure, sample, Visits.of(sample), self.options).refit(weights)
+        return self.resampler(sample)(weights)
+
+    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
+        return TwoStageFit(self.structure, sample, Visits.of(sample), self.options).refit
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         structure, x, landmark = self.structure, histories.covariates, histories.landmark

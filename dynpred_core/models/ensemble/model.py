@@ -100,26 +100,24 @@ class Ensemble(Model[EnsembleOptions]):
         """The members' weights, which have no standard errors."""
         return super().summary(details).assign(se=np.nan, lower=np.nan, upper=np.nan)
 
+    def refit(self, sample: Sample, weights: Floats) -> Floats:
+        return self.resampler(sample)(weights)
+
     def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
         """Each replicate also has its own mix: with it held fixed, the bands are too narrow."""
-        if self.options.mix is not None:
-            return partial(self.refit, sample)
-        trial = _question(sample, self.options)[1]
-        risks = [trial.held_out_risks(each, sample.narrow(each.encoding)) for each in self._members]
-        return partial(self._refit_and_mix, sample, trial, np.array(risks))
+        members = [(each, sample.narrow(each.encoding)) for each in self._members]
+        refits, mixer = [each.resampler(own) for each, own in members], None
+        if self.options.mix is None:
+            trial = _question(sample, self.options)[1]
+            risks = np.array([trial.held_out_risks(each, own) for each, own in members])
+            mixer = partial(trial.resampled_mixes, risks)
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        refits = [each.refit(sample.narrow(each.encoding), weights) for each in self._members]
-        return np.hstack([*refits, np.tile(self.parameters[-len(refits) :], (len(weights), 1))])
+        def refit(weights: Floats) -> Floats:
+            given = np.tile(self.parameters[-len(refits) :], (len(weights), 1))
+            mixes = mixer(weights / sample.weights) if mixer else given
+            return np.hstack([*(each(weights) for each in refits), mixes])
 
-    def _refit_and_mix(
-        self, sample: Sample, trial: Trial, risks: Floats, weights: Floats
-    ) -> Floats:
-        parameters = self.refit(sample, weights)
-        mixes = [trial.reweighted(each).best_mix(risks) for each in weights / sample.weights]
-        # No member leaves altogether, or a replicate would end before the ensemble's range does.
-        parameters[:, -len(risks) :] = np.maximum(mixes, 1e-6)
-        return parameters
+        return refit
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         start = histories.landmark

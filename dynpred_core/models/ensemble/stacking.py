@@ -104,6 +104,8 @@ class Trial:
         weights = nnls(np.vstack([triangle, np.ones(count)]), np.append(np.zeros(count), 1))[0]
         return np.asarray(weights / weights.sum())
 
-    def reweighted(self, factors: Floats) -> Self:
-        """With each patient's weight multiplied by their factor (n,), as in a resample."""
-        return replace(self, weight=self.weight * factors[self.patient])
+    def resampled_mixes(self, risks: Floats, factors: Floats) -> Floats:
+        """(R, M) the best mix when the patients' weights are multiplied by `factors` (R, n)."""
+        trials = (replace(self, weight=self.weight * each[self.patient]) for each in factors)
+        # No member leaves altogether, or a replicate would end before the ensemble's range does.
+        return np.maximum([trial.best_mix(risks) for trial in trials], 1e-6)
