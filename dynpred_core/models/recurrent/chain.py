@@ -15,6 +15,8 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.numerics.copulas.family import Family
 
+UNDERFLOW = 1e-300
+
 
 @dataclass(frozen=True, eq=False)
 class Chain:
@@ -55,33 +57,33 @@ class Chain:
 
 
 class Filter:
-    """The forward filter, from the log-likelihoods (J, n, K, C) of J gaps in each of C cells."""
+    """The forward filter, from the likelihoods (J, n, K, ...) of J gaps."""
 
-    def __init__(self, chain: Chain, log_terms: Floats) -> None:
-        self.chain = chain
-        peaks = log_terms.max(2, keepdims=True)
-        self.terms = np.exp(log_terms - peaks)
+    def __init__(self, chain: Chain, terms: Floats) -> None:
+        self.chain, self.shape = chain, terms.shape
+        self.terms = terms.reshape(*self.shape[:3], -1)
         self.filtered = np.empty_like(self.terms)  # each gap's state, given the gaps up to it
-        totals = np.empty_like(peaks)
-        ahead = _stationary(chain.states)[:, None]
-        for term, filtered, total in zip(self.terms, self.filtered, totals, strict=True):
-            np.multiply(ahead, term, out=filtered)
-            filtered /= filtered.sum(1, keepdims=True, out=total)
-            ahead = chain.transition.mT @ filtered
-        self.totals = totals
-        self.log_likelihood: Floats = (peaks + np.log(totals)).sum((0, 2))  # (n, C)
+        self.totals = np.empty_like(self.terms[:, :, :1])
+        ahead, ones = _stationary(chain.states)[:, None], np.ones((1, chain.states))
+        for gap, (filtered, total) in enumerate(zip(self.filtered, self.totals, strict=True)):
+            if gap:
+                ahead = chain.transition.mT @ self.filtered[gap - 1]
+            np.multiply(ahead, self.terms[gap], out=filtered)
+            filtered /= np.add(ones @ filtered, UNDERFLOW, out=total)
+        self.log_likelihood: Floats = np.log(self.totals).sum(0).reshape(-1, *self.shape[3:])
 
     def smoothed(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The chances (J, n, K, C) of each state and cell, and the score (n,) of atanh ρ."""
+        """The chances of each gap's states under weights (n, ...), and atanh ρ's score (n,)."""
         chances = np.empty_like(self.filtered)
-        behind, moves = weights[:, None], np.zeros_like(self.chain.transition)
+        behind, moves = weights.reshape(len(weights), 1, -1), np.zeros_like(self.chain.transition)
         for gap in range(len(chances) - 1, 0, -1):
             np.multiply(self.filtered[gap], behind, out=chances[gap])
-            onward = self.terms[gap] * behind / self.totals[gap]
+            onward = self.terms[gap] * behind
+            onward /= self.totals[gap]
             moves += self.filtered[gap - 1] @ onward.mT
             behind = self.chain.transition @ onward
-        chances[0] = self.filtered[0] * behind
-        return chances, (moves * self.chain.transition_slope).sum((1, 2))
+        np.multiply(self.filtered[0], behind, out=chances[0])
+        return chances.reshape(self.shape), (moves * self.chain.transition_slope).sum((1, 2))
 
 
 @cache

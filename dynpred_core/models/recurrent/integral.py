@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dynpred_core.arrays import Bools, Floats, Ints, chunks
-from dynpred_core.models.recurrent.coupling import Coupling
+from dynpred_core.models.recurrent.clayton import couple
+from dynpred_core.models.recurrent.coupling import Gaps
 from dynpred_core.models.recurrent.process import Lives
 from dynpred_core.models.recurrent.rules import (
     LOG_EXPONENTIAL_MEAN,
@@ -22,7 +23,7 @@ from dynpred_core.models.recurrent.rules import (
 from dynpred_core.numerics.copulas.family import ClosedFamily
 from dynpred_core.numerics.quadrature import normalised
 
-CELLS_A_BLOCK = 30_000  # so that a block's arrays stay in the cache
+CELLS_A_BLOCK = 80_000  # so that a block's arrays stay in the cache
 # Lives are padded to the longest in their block, so a block takes those between two of these.
 EVENT_BANDS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, np.inf])
 MANY_EVENTS = 34
@@ -66,19 +67,19 @@ class Nodes:
         a, self.coupling = self.death[:, None], None
         self.centre, self.spread = centre + tilt * rule.nodes, spread
         if excess_rule:
-            log_excess = self.centre[:, None] + (spread * excess_rule.nodes)[..., None]
-            excess = np.exp(log_excess)
-            log_mass = log_mass + (log_excess - excess) + excess_rule.log_weights[:, None]
+            across, along = self.centre[:, None], (spread * excess_rule.nodes)[..., None]
+            excess = np.exp(across) * np.exp(along)
+            log_mass = (log_mass + across) + (along + excess_rule.log_weights[:, None]) - excess
             a, log_volume = a + excess, log_volume + np.log(spread)
         if lives.chain:
             outlived = not (excess_rule or lives.died[rows[0]])
-            self.coupling = Coupling(lives, lives.chain, rows, a, self.gap_ratio, outlived)
+            self.coupling = couple(Gaps(lives, lives.chain, rows, self.gap_ratio), a, outlived)
             log_mass = log_mass + self.coupling.value
 
         self.log_mass = log_mass  # (n, E, Q)
         weights, log_total = normalised(log_mass.reshape(len(rows), -1))
         self.weights = weights.reshape(log_mass.shape)
-        self.frailty_weights: Floats = self.weights.sum(1) if excess_rule else weights  # (n, Q)
+        self.frailty_weights: Floats = np.ones(log_mass.shape[1]) @ self.weights  # (n, Q)
         self.log_integral: Floats = log_total + log_volume[:, 0]
 
     def moved(self, placement: Floats) -> tuple[Floats, Bools]:
@@ -88,7 +89,7 @@ class Nodes:
         x_mean, x_sd = _moments(self.frailty_weights, x)
         misses = [x_mean, x_sd - 1]
         if self.excess_rule:
-            y, y_weights = self.excess_rule.nodes, self.weights.sum(2)
+            y, y_weights = self.excess_rule.nodes, self.weights @ np.ones(len(x))
             y_mean = y_weights @ y
             lean = (self.weights @ x @ y - x_mean * y_mean) / x_sd
             y_sd = _moments(y_weights, y, explained=lean**2)[1]

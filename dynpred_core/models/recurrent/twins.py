@@ -7,7 +7,7 @@ import numpy as np
 from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.models.futures import FutureRequest, Futures
-from dynpred_core.models.recurrent.coupling import Coupling
+from dynpred_core.models.recurrent.coupling import AnyCoupling, Gaps
 from dynpred_core.models.recurrent.outlook import draw_deaths, outlooks
 from dynpred_core.models.recurrent.process import Lives
 
@@ -44,7 +44,7 @@ def _draw_twins(lives: Lives, request: FutureRequest) -> Twins:
         if lives.chain and lives.chain.states > 1:
             for draws in chunks(request.draws, DRAWS_A_FILTER):
                 a, ratio = death[rows, None, draws], gap_ratio[rows, draws]
-                if found := Coupling(lives, lives.chain, rows, a, ratio).filter:
+                if found := AnyCoupling(Gaps(lives, lives.chain, rows, ratio), a).filter:
                     state[rows, draws] = _choose(found.filtered[-1].mT, request.random)
     return Twins(gap_ratio, death, death_ratio, state)
 

@@ -121,7 +121,7 @@ def test_strong_persistent_variation_gets_a_longer_chain():
 def test_the_chain_has_the_variance_and_persistence_of_the_ar1(rho, states):
     chain = Chain.of(FAMILIES["clayton"], np.array([[0, np.log(0.6), np.arctanh(rho)]]), states)
     gamma, transition = np.log(chain.theta[0]), chain.transition[0]
-    at_rest = Filter(chain, np.zeros((1, 1, states, 1))).filtered.ravel()
+    at_rest = Filter(chain, np.ones((1, 1, states, 1))).filtered.ravel()
     assert transition.min() >= 0
     assert at_rest @ transition == pytest.approx(at_rest)
     assert at_rest @ gamma**2 == pytest.approx(0.36)
@@ -132,5 +132,5 @@ def test_the_filter_sums_over_every_path():
     chain = Chain.of(FAMILIES["clayton"], np.array([[0, 0, 0.7]]), 3)
     terms, step = np.random.default_rng(0).random((3, 3)), chain.transition[0]
     total = np.einsum("i,i,ij,j,jk,k", [0.25, 0.5, 0.25], terms[0], step, terms[1], step, terms[2])
-    found = Filter(chain, np.log(terms)[:, None, :, None]).log_likelihood
+    found = Filter(chain, terms[:, None, :, None]).log_likelihood
     assert found.item() == pytest.approx(np.log(total))
