@@ -47,7 +47,7 @@ class Training:
     def is_of(self, cohort: Cohort, encoding: Encoding, weights: Floats | float = 1.0) -> bool:
         """Whether these are the very data of the fit, as work that refits needs."""
         time, events, weights = _followed(cohort, encoding, weights)
-        given = (len(time), events, weights.sum(), weights @ time)
+        given = (len(time), events, float(weights.sum()), float(weights @ time))
         return np.allclose(given, (self.patients, self.events, self.weight, self.exposure))
 
     def saw(self, cohort: Cohort, encoding: Encoding) -> bool:

@@ -287,3 +287,21 @@ def test_defaults_are_calibrated_in_the_outside_cohorts(kind, name):
     risk = dp.fit(kind, cohort).predict(cohort, landmark, [horizon])["risk"]
     survival = KaplanMeierFitter().fit(cohort.time, cohort.status > 0).predict
     assert risk.mean() == pytest.approx(1 - survival(horizon) / survival(landmark), abs=0.05)
+
+
+def test_frequent_visits_of_the_sick_do_not_shift_the_margin():
+    random = np.random.default_rng(0)
+    level, grid = random.normal(size=600), np.arange(0, 3, 0.02)
+    time = np.minimum(random.exponential(30, 600), 3)
+    seen = (random.random((600, len(grid))) < 0.08 * np.exp(level[:, None] * 0.7)) | (grid == 0)
+    owner, at = np.nonzero(seen & (grid < time[:, None]))
+    cohort = dp.Cohort.from_tables(
+        pd.DataFrame({"id": range(600), "time": time, "status": 1 * (time < 3)}),
+        pd.DataFrame({"id": owner, "time": grid[at], "level": level[owner]}),
+    )
+    evened, plain = (
+        dp.fit("copula", cohort, prior=prior).fitted_markers(cohort).query("time > 1.5")["mean"]
+        for prior in (True, False)
+    )
+    assert plain.mean() - level.mean() > 0.5
+    assert evened.mean() == pytest.approx(level.mean(), abs=0.1)

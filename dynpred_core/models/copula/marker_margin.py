@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Floats, weighted_quantile
 from dynpred_core.cohort.history import Records
 from dynpred_core.models.columns import Marker
 from dynpred_core.models.copula.options import CopulaOptions
@@ -20,6 +20,7 @@ from dynpred_core.numerics.optimise import positive_inverse
 from dynpred_core.numerics.prior import Prior
 
 MEAN_PIECES = 3
+LONGEST_GAP = 3.0  # usual gaps; a visit after a longer absence counts no more
 FURTHEST_SCORE = 6.0  # a value further out says no more about the event than one this far out
 
 
@@ -27,6 +28,7 @@ FURTHEST_SCORE = 6.0  # a value further out says no more about the event than on
 class MarkerMargin:
     mean: Surface
     spread: Surface
+    evens_visits: bool = False  # whether visits count by `visit_shares`, or all alike
 
     @classmethod
     def learn(cls, records: Records, sample: Sample, options: CopulaOptions) -> Self:
@@ -40,6 +42,7 @@ class MarkerMargin:
                 options.mean, time, weights, shifts=shifts, trends=trends, most_pieces=MEAN_PIECES
             ),
             Surface.learn(options.spread, time, weights, shifts=spreads, trends=0),
+            evens_visits=options.prior,
         )
 
     @property
@@ -74,7 +77,8 @@ class MarkerFit:
     ) -> None:
         x, self.values = sample.histories.covariates[records.owner], records.value
         designs = [each.design(records.time, x) for each in (margin.mean, margin.spread)]
-        self.regression = VisitRegression(designs, records.counts, sample.weights)
+        shares = visit_shares(records, sample.weights) if margin.evens_visits else 1.0
+        self.regression = VisitRegression(designs, records.counts, sample.weights, shares)
         self.stage = self.regression.fit(
             self._density,
             self._least_squares(margin),
@@ -119,6 +123,20 @@ class MarkerFit:
         return np.concatenate(
             [mean, [np.log(variance + 1e-6) / 2], np.zeros(margin.spread.size - 1)]
         )
+
+
+def visit_shares(records: Records, weights: Floats) -> Floats:
+    """(m,) the gap since the patient's previous visit, scaled to 1 on average.
+
+    The sick are seen more often. Counted alike, their visits would make everyone look well.
+    """
+    weights, later = weights[records.owner], np.diff(records.owner, prepend=-1) == 0
+    gaps = np.diff(records.time, prepend=0) * later
+    if not gaps.any():
+        return np.ones(len(gaps))
+    usual = weighted_quantile(gaps, weights * gaps, 0.5)  # half of all time lies in longer gaps
+    shares = np.where(later, np.minimum(gaps / usual, LONGEST_GAP), 1.0)
+    return np.asarray(shares / np.average(shares, weights=weights))
 
 
 def _held(scores: Floats) -> Floats:

@@ -54,5 +54,8 @@ class CopulaOptions(Options):
     )
     prior: bool = field(
         default=True,
-        metadata={"help": "Weak priors that steady small fits. Off: plain maximum likelihood."},
+        metadata={
+            "help": "Weak priors that steady small fits, and less weight for frequent visits. "
+            "Off: plain maximum likelihood."
+        },
     )

@@ -80,10 +80,14 @@ class VisitRegression:
     against patients and not against their repeats.
     """
 
-    def __init__(self, designs: Sequence[Floats], counts: Ints, weights: Floats) -> None:
+    def __init__(
+        self, designs: Sequence[Floats], counts: Ints, weights: Floats, shares: Floats | float = 1.0
+    ) -> None:
+        """Each visit counts by its patient's weight (n,) times its own share (m,)."""
         self.designs, self.weights = designs, weights
         self.repeats = float(weights @ counts / weights[counts > 0].sum())
-        self.visit_weights = np.repeat(weights, counts) / self.repeats
+        self._shares = shares / self.repeats
+        self.visit_weights = np.repeat(weights, counts) * self._shares
         self._cuts = np.cumsum([design.shape[1] for design in designs])[:-1]
         bounds = np.append(0, np.cumsum(counts))
         self._members = np.arange(bounds[-1]), bounds
@@ -126,4 +130,4 @@ class VisitRegression:
 
     def _by_patient(self, values: Floats) -> sparse.csr_array:
         """(n, m) each visit's value in its patient's row, so that a product sums by patient."""
-        return sparse.csr_array((values / self.repeats, *self._members))
+        return sparse.csr_array((values * self._shares, *self._members))
