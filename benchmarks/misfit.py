@@ -58,7 +58,8 @@ def cohort_of(shape: str, n: int, seed: int) -> dp.Cohort:
         return followed & (random.random(path.shape) < rate * STEP)
 
     seen = occurring(1.5 * np.exp(0.6 * sickness * (shape == "the sick visit more"))) | (GRID == 0)
-    owner, at = np.nonzero(seen & (GRID < (1.5 if shape == "visits stop" else np.inf)))
+    last_visit = 1.5 if shape == "visits stop" else np.inf
+    owner, at = np.nonzero(seen & (last_visit > GRID))
     when = GRID[at]
     if shape == "a test on the last day":
         died = np.flatnonzero(time == death)
