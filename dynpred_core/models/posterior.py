@@ -20,7 +20,7 @@ from dynpred_core.progress import Progress
 
 CHAINS = 4
 LEAST_DRAWS = 100
-WARM_UP_SHARE, LEAST_WARM_UP = 0.3, 30  # of each chain's steps
+WARM_UP_SHARE, LEAST_WARM_UP = 0.15, 24  # of each chain's steps; an easy posterior needs fewer
 LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE = 1.05, 100
 REPLICATES = 400  # enough for a band, and few enough for the slider
 
@@ -123,15 +123,14 @@ def sample_posterior(
     sampler = Sampler(surface.at, model.parameters, model.covariance, CHAINS, random)
     sampler.warm_up(warm_up, report)
     kept = np.empty((CHAINS, steps, len(model.parameters)))
-    accepted, deviance = np.empty((2, steps))
+    deviance = np.empty(steps)
     for step in range(steps):
         report()
-        accepted[step] = sampler.advance()
+        sampler.advance()
         kept[:, step] = [point.parameters for point in sampler.points]
         deviance[step] = -2 * np.mean([point.log_likelihood for point in sampler.points])
     progress(1.0, "Sampled")
     # Measured from the mode: the mean of a curved posterior can lie where it has no mass.
     effective = float(deviance.mean() + 2 * model.log_likelihood)
-    return Posterior(
-        model, kept, float(accepted.mean()), float(deviance.mean()) + effective, effective
-    )
+    acceptance = float(np.diff(kept, axis=1).any(-1).mean())
+    return Posterior(model, kept, acceptance, float(deviance.mean()) + effective, effective)

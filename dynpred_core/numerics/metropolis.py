@@ -1,13 +1,13 @@
-"""Metropolis-Hastings around a Student t approximation to the target.
+"""Hamiltonian Monte Carlo, split around a normal approximation to the target.
 
-A move turns the present point towards a fresh draw from the t, by an angle, with a push along
-the slope of whatever the t misses. A right angle proposes an independent draw; a smaller one
-keeps moves acceptable where the approximation is poor, as it is with many parameters. Given the
-t's scale this is split Hamiltonian Monte Carlo, so its acceptance rule is exact.
+Under the approximation alone, a point and its velocity turn in a circle, and a right angle gives
+an independent draw. A push before and after each turn adds what the approximation misses. So a
+target that is nearly normal costs one evaluation a draw, however many parameters it has.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -15,45 +15,41 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.numerics.optimise import Point
 
-LEAST_DEGREES = 8  # of freedom
-AIMED_ACCEPTANCE = 0.75
-WARM_UP_ROUNDS = (0.2, 0.3, 0.35, 0.15)  # shares; the t is refitted after all but the last
-LONGEST_PUSH = 2.0  # for each parameter, in the t's units
-FIRST_ANGLE = 0.8
-WHOLE_TURN, MOST_TURNS = 1.3, 4  # a proposal repeats its turn until it has gone about so far
-
+AIMED_REFUSALS = 0.15
+TOLERATED_REFUSALS = 0.28  # of single turns: up to here, a second turn costs more than it gains
+# In radians. A proposal takes as many turns as it needs to go the least way.
+WIDEST_TURN, LEAST_WAY, LONGEST_WAY = 1.5, 1.3, 1.9
+MOST_TURNS = 4
+KEPT_VELOCITY = 0.5  # it carries a chain on along a ridge, where fresh velocities would wander
+LONGEST_PUSH = 2.0  # for each parameter, in the approximation's standard deviations
+TRIAL_STEPS = 6
+WARM_UP_ROUNDS = (0.2, 0.3, 0.5)  # shares of the steps after the trial
 
 Target = Callable[[Floats], Point]
 
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """A Student t: `centre + root @ z`, with z spherical."""
+    """A normal: `centre + root @ z`, with z standard."""
 
     centre: Floats
     root: Floats
 
-    @property
-    def degrees(self) -> int:
-        """They grow with the dimension, or the t's radius would spread far more than a normal's."""
-        return LEAST_DEGREES + len(self.centre)
-
-    def spherical(self, parameters: Floats) -> Floats:
+    def standardised(self, parameters: Floats) -> Floats:
         return np.linalg.solve(self.root, (parameters - self.centre).T).T
 
-    def missed(self, point: Point, z: Floats) -> tuple[float, Floats]:
-        """The log of the target over the t at `point`, and its slope by z."""
-        power, spread = self.degrees + len(z), self.degrees + float(z @ z)
-        slope = point.gradient @ self.root + power * z / spread
-        return point.height + power / 2 * np.log(spread), slope
+    def push(self, point: Point, z: Floats, angle: float) -> Floats:
+        """Along the slope of log(target / normal). The tangent makes up exactly for a shift."""
+        missed = point.gradient @ self.root + z
+        return np.asarray(np.clip(np.tan(angle / 2) * missed, -LONGEST_PUSH, LONGEST_PUSH))
 
     def refitted(self, draws: Floats, gradients: Floats) -> Self:
         """Fitted to draws and their gradients, which needs far fewer than the draws alone.
 
         The covariance is the geometric mean of the draws' and the inverse of the gradients'.
         """
-        z, slopes = self.spherical(draws), gradients @ self.root
-        keep = np.eye(z.shape[1]) * (5 + z.shape[1] / 2)  # the old fit counts as so many draws
+        z, slopes = self.standardised(draws), gradients @ self.root
+        keep = np.eye(z.shape[1]) * (5 + z.shape[1] / 4)  # the old fit counts as so many draws
         of_draws, of_slopes = (
             (each - each.mean(0)).T @ (each - each.mean(0)) + keep for each in (z, slopes)
         )
@@ -64,35 +60,8 @@ class Approximation:
         return type(self)(self.centre + self.root @ centre, self.root @ _power(covariance, 0.5))
 
 
-def move(
-    target: Target, fit: Approximation, point: Point, angle: float, random: np.random.Generator
-) -> Point:
-    """The next point of a chain: `point` itself if the proposal is refused."""
-    z = fit.spherical(point.parameters)
-    variance = (fit.degrees + z @ z) / random.chisquare(fit.degrees + len(z))
-    velocity = random.normal(size=len(z)) * np.sqrt(variance)
-
-    def energy(point: Point, z: Floats, velocity: Floats) -> float:
-        return float((z @ z + velocity @ velocity) / (2 * variance) - fit.missed(point, z)[0])
-
-    def push(point: Point, z: Floats) -> Floats:
-        slope = fit.missed(point, z)[1]
-        return np.clip(slope * variance * angle / 2, -LONGEST_PUSH, LONGEST_PUSH)
-
-    before, proposal = energy(point, z, velocity), point
-    cos, sin = np.cos(angle), np.sin(angle)
-    for _ in range(min(round(WHOLE_TURN / angle), MOST_TURNS)):
-        velocity = velocity + push(proposal, z)
-        z, velocity = cos * z + sin * velocity, cos * velocity - sin * z
-        proposal = target(fit.centre + fit.root @ z)
-        if not np.isfinite(proposal.height):
-            return point
-        velocity = velocity + push(proposal, z)
-    return proposal if random.exponential() > energy(proposal, z, velocity) - before else point
-
-
 class Sampler:
-    """Chains that take turns, and share one approximation and one angle."""
+    """Chains that share one approximation and one angle."""
 
     def __init__(
         self,
@@ -102,33 +71,86 @@ class Sampler:
         chains: int,
         random: np.random.Generator,
     ) -> None:
-        self.target, self.random, self.angle = target, random, FIRST_ANGLE
+        self.target, self.random, self.angle = target, random, WIDEST_TURN
         self.fit = Approximation(mode, _power(covariance, 0.5))
-        starts = (target(mode + self.fit.root @ z) for z in random.normal(size=(chains, len(mode))))
-        self.points = [each if np.isfinite(each.height) else target(mode) for each in starts]
+        top = target(mode)
+        self.points = [self._start(top) for _ in range(chains)]
+        self.velocities = random.normal(size=(chains, len(mode)))
+
+    @property
+    def turns(self) -> int:
+        return min(ceil(LEAST_WAY / self.angle), MOST_TURNS)
 
     def warm_up(self, steps: int, on_step: Callable[[], object]) -> None:
-        for number, share in enumerate(WARM_UP_ROUNDS, start=1):
-            seen = []
-            for step in range(round(share * steps)):
+        """Tune the angle and the approximation in about `steps`, unless neither needs it."""
+        seen: list[tuple[Floats, Floats]] = []
+
+        def refusals(length: int) -> float:
+            chances = []
+            for _ in range(length):
                 on_step()
-                surplus = self.advance() - AIMED_ACCEPTANCE
-                self.angle = min(self.angle * np.exp(surplus / np.sqrt(step + 4)), np.pi / 2)
-                seen += [(point.parameters, point.gradient) for point in self.points]
-            if number < len(WARM_UP_ROUNDS):
-                self.fit = self.fit.refitted(*np.swapaxes(seen[len(seen) // 5 :], 0, 1))
+                chances.append(self.advance())
+                seen.extend((point.parameters, point.gradient) for point in self.points)
+            return 1 - float(np.mean(chances))
+
+        refused = refusals(TRIAL_STEPS)
+        if refused <= TOLERATED_REFUSALS:
+            return
+        for share in WARM_UP_ROUNDS:
+            self._retune(refused)
+            self.fit = self.fit.refitted(*np.swapaxes(seen[len(seen) // 5 :], 0, 1))
+            refused = refusals(ceil(share * (steps - TRIAL_STEPS)))
+        self._retune(refused)
 
     def advance(self) -> float:
-        """Move every chain once, and give the share that moved."""
-        before = self.points
-        angles = np.minimum(self.angle * self.random.uniform(0.5, 1.5, len(before)), np.pi / 2)
-        self.points = [
-            move(self.target, self.fit, point, angle, self.random)
-            for point, angle in zip(before, angles, strict=True)
-        ]
-        return sum(new is not old for new, old in zip(self.points, before, strict=True)) / len(
-            before
-        )
+        """Make one proposal to every chain, and give their mean chance of being accepted."""
+        return float(np.mean([self._move(chain) for chain in range(len(self.points))]))
+
+    @property
+    def _usual_angle(self) -> float:
+        return min(self.angle, LONGEST_WAY / self.turns)
+
+    def _retune(self, refused: float) -> None:
+        """Refusals grow about as the square of the angle. A lucky round must not widen it far."""
+        change = min(np.sqrt(AIMED_REFUSALS / (refused + 1e-9)), 1.2)
+        self.angle = min(self._usual_angle * change, WIDEST_TURN)
+
+    def _start(self, top: Point) -> Point:
+        """A draw from the approximation, pulled in if the target is far lower there."""
+        z = self.random.normal(size=len(top.parameters))
+        for share in (1, 0.5, 0.25):
+            point = self.target(top.parameters + share * self.fit.root @ z)
+            if point.height > top.height - z @ z - 2:
+                return point
+        return top
+
+    def _move(self, chain: int) -> float:
+        point, random = self.points[chain], self.random
+        kept = KEPT_VELOCITY if self.turns > 1 else 0.0
+        fresh = random.normal(size=len(point.parameters))
+        velocity = kept * self.velocities[chain] + np.sqrt(1 - kept**2) * fresh
+        # Now and then a much smaller angle frees a chain from a narrow place.
+        angle = self._usual_angle * 1.15 * random.power(7)
+        proposal, last = self._turned(point, velocity, angle)
+        gain = proposal.height - point.height + (velocity @ velocity - last @ last) / 2
+        chance = float(np.exp(min(gain, 0)))
+        accepted = random.random() < chance
+        # A refusal must reverse the velocity, or keeping part of it would bias the draws.
+        self.points[chain] = proposal if accepted else point
+        self.velocities[chain] = last if accepted else -velocity
+        return chance
+
+    def _turned(self, point: Point, velocity: Floats, angle: float) -> tuple[Point, Floats]:
+        fit, cos, sin = self.fit, np.cos(angle), np.sin(angle)
+        z = fit.standardised(point.parameters)
+        for _ in range(self.turns):
+            velocity = velocity + fit.push(point, z, angle)
+            z, velocity = cos * z + sin * velocity, cos * velocity - sin * z
+            point = self.target(fit.centre + fit.root @ z)
+            if not np.isfinite(point.height):
+                break
+            velocity = velocity + fit.push(point, z, angle)
+        return point, velocity
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

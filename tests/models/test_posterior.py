@@ -98,6 +98,22 @@ def test_forty_skewed_correlated_parameters_are_sampled():
     assert r_hat(draws).max() < 1.03
 
 
+def test_a_normal_target_costs_one_evaluation_a_draw_even_off_centre():
+    random, size, asked = np.random.default_rng(0), 100, []
+
+    def target(parameters):
+        asked.append(parameters)
+        height = float(-((parameters - 0.2) ** 2).sum() / 2)
+        return Point(parameters, height, height, 0.2 - parameters, np.empty(0))
+
+    sampler = Sampler(target, np.zeros(size), np.eye(size), 4, random)
+    sampler.warm_up(100, lambda: None)
+    assert [sampler.advance() for _ in range(100)] == pytest.approx([1] * 100)
+    assert len(asked) < 440
+    assert np.mean(asked[-400:]) == pytest.approx(0.2, abs=0.02)
+    assert np.std(asked[-400:]) == pytest.approx(1, abs=0.02)
+
+
 @given(st.floats(0, 0.8))
 def test_the_effective_size_of_an_ar1_is_known(rho):
     from scipy.signal import lfilter
