@@ -4,7 +4,7 @@ Each fit must give lawful, believable risks or a `FitError`. Anything else is a 
 Usage: python -m benchmarks.awkward [COHORTS [KIND ...]]
 """
 
-from benchmarks.timing import row  # isort: skip
+from benchmarks.timing import heading, row  # isort: skip
 
 import sys
 import time
@@ -15,11 +15,14 @@ import numpy as np
 
 import dynpred_core as dp
 from benchmarks.cohorts import awkward
+from dynpred_core.arrays import just_after
 from dynpred_core.models.kinds import KINDS
 from dynpred_core.numerics.censoring import RiskSets
 
 # The mean risk may stand this far from the Kaplan-Meier risk of the same few patients.
 BELIEVABLE = 0.25
+# No patient's own outcome may have been given a smaller chance than this.
+LEAST_CHANCE = 1e-3
 
 
 def outcome(kind: str, cohort: dp.Cohort) -> str:
@@ -38,6 +41,10 @@ def outcome(kind: str, cohort: dp.Cohort) -> str:
         observed = RiskSets.of(cohort.time[followed], cohort.status[followed]).incidence(horizon)
         if not abs(risk.mean() - observed) < BELIEVABLE:
             return f"mean risk {risk.mean():.2f} where {observed:.2f} is observed"
+        time, ended = cohort.time[followed], cohort.status[followed] > 0
+        chance = np.where(time > just_after(horizon), 1 - risk, np.where(ended, risk, 1))
+        if chance.min() < LEAST_CHANCE:
+            return f"a patient's outcome had a chance of {chance.min():.1g}"
     model.simulate(cohort, 0, window=0, draws=3, seed=0)
     return "fitted"
 
@@ -45,7 +52,7 @@ def outcome(kind: str, cohort: dp.Cohort) -> str:
 def main(count: int, kinds: list[str]) -> None:
     warnings.simplefilter("error", RuntimeWarning)
     cohorts = [awkward(seed) for seed in range(count)]
-    row("Kind", "Fitted", "FitError", "Faults", "Slowest")
+    heading("Kind", "Fitted", "FitError", "Faults", "Slowest")
     for kind in kinds:
         tally: Counter[str] = Counter()
         slowest = 0.0
