@@ -9,6 +9,7 @@ from dynpred_core.cohort.reading.layout import (
     DATE,
     OPEN,
     RECURRENT,
+    CodeMeaning,
     Column,
     DateOrder,
     DecimalMark,
@@ -23,6 +24,7 @@ from dynpred_core.cohort.units import known_unit
 from dynpred_core.errors import DataError
 
 Place = tuple[str, str]  # a table's name and a heading
+_BY_NAME = ("roles", "status", "levels", "codes", "times", "units")
 
 
 class Answers(TypedDict, total=False):
@@ -34,6 +36,7 @@ class Answers(TypedDict, total=False):
     date_order: str
     decimal_mark: str
     levels: Mapping[str, Sequence[Any]]  # in order; empty for a number
+    codes: Mapping[str, Mapping[float, str]]  # {"platelets": {999: "real"}}
     times: Mapping[str, float]  # of wide columns
     units: Mapping[str, str]  # of single columns of times
     recurrent_event: str
@@ -44,9 +47,7 @@ class Answers(TypedDict, total=False):
 def check_keywords(answers: Answers) -> None:
     for keyword, answer in answers.items():
         _choice(keyword, Answers.__annotations__, "keyword")
-        if keyword in ("roles", "status", "levels", "times", "units") and not isinstance(
-            answer, Mapping
-        ):
+        if keyword in _BY_NAME and not isinstance(answer, Mapping):
             raise DataError(f"'{keyword}' must be a dict, with an answer for each name or value.")
 
 
@@ -73,13 +74,14 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
     def change(table: TableLayout, heading: str, column: Column) -> Column:
         place = table.name, heading
         if place in times:
-            column = replace(column, at=_as_time(times[place], heading))
+            column = replace(column, at=_as_number(times[place], f"The time of '{heading}'"))
         if place in units:
             unit: Any = DATE if units[place] == DATE else known_unit(units[place])
             column = replace(column, unit=unit)
         return replace(column, meanings=column.meanings | statuses.get(place, {}))
 
     changes: dict[str, Any] = {"levels": layout.levels | _level_answers(layout, answers)}
+    changes["codes"] = layout.codes | _code_answers(layout, answers)
     if "time_unit" in answers:
         changes["time_unit"] = known_unit(str(answers["time_unit"]))
         changes["unit_assumed"] = False
@@ -130,6 +132,20 @@ def _level_answers(layout: Layout, answers: Answers) -> dict[str, tuple[str, ...
     }
 
 
+def _code_answers(layout: Layout, answers: Answers) -> dict[str, dict[float, CodeMeaning]]:
+    levels = layout.levels | _level_answers(layout, answers)
+    found = {}
+    for name, given in answers.get("codes", {}).items():
+        _choice(name, (each for each in levels if not levels[each]), "numeric covariate or marker")
+        if not isinstance(given, Mapping):
+            raise DataError(f"Give the codes of '{name}' as a dict, such as {{999: 'missing'}}.")
+        found[name] = layout.codes.get(name, {}) | {
+            _as_number(code, f"A code of '{name}'"): _choice(each, ("missing", "real"), "meaning")
+            for code, each in given.items()
+        }
+    return found
+
+
 def _by_place(given: Mapping[str, Any], places: list[Place]) -> dict[Place, Any]:
     found: dict[Place, Any] = {}
     for name, answer in given.items():
@@ -141,11 +157,11 @@ def _by_place(given: Mapping[str, Any], places: list[Place]) -> dict[Place, Any]
     return found
 
 
-def _as_time(given: Any, heading: str) -> float:
+def _as_number(given: Any, what: str) -> float:
     try:
         return float(given)
     except (TypeError, ValueError):
-        raise DataError(f"The time of '{heading}' must be a number, not '{given}'.") from None
+        raise DataError(f"{what} must be a number, not '{given}'.") from None
 
 
 def _choice(given: Any, choices: Iterable[str], what: str) -> Any:

@@ -41,6 +41,7 @@ Unit = Literal["", "?", "date", "hours", "days", "weeks", "months", "years"]
 TimeUnit = Literal["?", "hours", "days", "weeks", "months", "years"]
 DateOrder = Literal["", "?", "day first", "month first"]
 DecimalMark = Literal["", "?", ".", ","]
+CodeMeaning = Literal["?", "missing", "real"]
 
 ROW_TIMES: tuple[Role, ...] = ("stop", "visit_time", "event_time")
 TIMES: tuple[Role, ...] = ("follow_up", "outcome_time", "entry", "birth", "start", *ROW_TIMES)
@@ -106,6 +107,7 @@ class Layout:
     all_event_free: bool = False  # current patients: the files need no outcome
     unit_assumed: bool = False  # nothing but the size of the times points to `time_unit`
     version: Literal[1] = 1
+    codes: dict[str, dict[float, CodeMeaning]] = field(default_factory=dict)  # such as 999, by name
 
     def columns(self, *roles: Role) -> Iterator[tuple[TableLayout, str, Column]]:
         """Every column with one of these roles (default: all), with its table and heading."""
@@ -131,6 +133,10 @@ class Layout:
         names = [name for name in names if name not in (CENSORED, RECURRENT, UNKNOWN, OPEN)]
         dated = [each.name or heading for _, heading, each in self.columns("outcome_time")]
         return tuple(dict.fromkeys(names or dated))
+
+    def coded(self, name: str, meaning: CodeMeaning) -> list[float]:
+        """The codes of a covariate or marker that have this meaning."""
+        return [code for code, each in self.codes.get(name, {}).items() if each == meaning]
 
     @property
     def questions(self) -> tuple[Question, ...]:

@@ -53,6 +53,18 @@ def open_questions(layout: Layout) -> Iterator[Question]:
             "Which is the decimal mark?"
         )
         yield Question("decimal_mark", text, (".", ","), "'.'")
+    yield from _code_question(layout)
+
+
+def _code_question(layout: Layout) -> Iterator[Question]:
+    """One question for all columns, so that its example is a whole answer."""
+    if doubts := [(name, code) for name in layout.codes for code in layout.coded(name, OPEN)]:
+        listed = ", ".join(f"{code:g} in '{name}'" for name, code in doubts[:MOST_CHOICES])
+        text = f"A number may be real, or a code for a missing value: {listed}. Which is it?"
+        example: dict[str, dict[float, str]] = {}
+        for name, code in doubts:
+            example.setdefault(name, {})[int(code) if code.is_integer() else code] = "missing"
+        yield Question("codes", text, ("missing", "real"), repr(example))
 
 
 def _missing_roles(layout: Layout) -> Iterator[Question]:

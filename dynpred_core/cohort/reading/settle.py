@@ -13,10 +13,12 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.cells import Cells
+from dynpred_core.cohort.reading.codes import suspect_codes
 from dynpred_core.cohort.reading.layout import (
     DATE,
     OPEN,
     TIMES,
+    CodeMeaning,
     Column,
     Layout,
     TableLayout,
@@ -31,7 +33,8 @@ from dynpred_core.errors import DataError
 
 Tables = dict[str, Table]
 KEYS = ("id", "time", "status")
-LONGEST_YEARS = 50
+LONGEST_MONTHS = 600
+ENDS_IN_HOURS = (672, 720, 1440, 2160)  # 28, 30, 60 and 90 days
 _DAYS_IN_USE: dict[TimeUnit, tuple[float, ...]] = {
     "years": (365.25, 365, 365.24, 365.2425, 366),
     "months": (DAYS_IN["months"], 30.44, 30.42, 30.4),
@@ -41,12 +44,14 @@ _DAYS_IN_USE: dict[TimeUnit, tuple[float, ...]] = {
 def settle(layout: Layout, tables: Tables) -> Layout:
     layout = layout.changed(partial(_settled, tables, not layout.all_event_free))
     layout = _with_units(_with_names(layout), tables)
-    return replace(
+    predictors = _predictors(layout, tables)
+    layout = replace(
         layout,
-        levels=_levels(layout, tables),
+        levels=_levels(layout, predictors),
         date_order=_date_order(layout, tables),
         decimal_mark=_decimal_mark(layout, tables),
     )
+    return replace(layout, codes=_codes(layout, predictors))
 
 
 def present(layout: Layout, tables: Tables, *roles: Any) -> Iterator[tuple[Table, str, Column]]:
@@ -162,8 +167,10 @@ def _with_units(layout: Layout, tables: Tables) -> Layout:
     times = np.concatenate(numbered)
     if shown := _unit_shown(times[times > 0]):
         return replace(layout, time_unit=shown)
-    likely = _likely_unit(np.fmax.reduce(times, initial=0), layout)
-    return replace(layout, time_unit=likely, unit_assumed=likely != OPEN)
+    # A model would convert an assumed unit to its own, so patients to be scored get none.
+    if _like_days(times[times > 0]) and not layout.all_event_free:
+        return replace(layout, time_unit="days", unit_assumed=True)
+    return layout
 
 
 def _far_apart(first: Floats, second: Floats) -> bool:
@@ -174,12 +181,9 @@ def _far_apart(first: Floats, second: Floats) -> bool:
     return bool(max(first.max() / second.max(), second.max() / first.max()) > 6)
 
 
-def _likely_unit(longest: float, layout: Layout) -> TimeUnit:
-    """Long times are days. Tables like a cohort's own are in years, as in `Cohort.from_tables`."""
-    if longest > 12 * LONGEST_YEARS:
-        return "days"
-    headings = {words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")}
-    return "years" if headings == set(KEYS) and longest <= LONGEST_YEARS else OPEN
+def _like_days(times: Floats) -> bool:
+    longest = times.max(initial=0)
+    return bool(longest > LONGEST_MONTHS and longest not in ENDS_IN_HOURS)
 
 
 def _unit_shown(times: Floats) -> TimeUnit | None:
@@ -193,7 +197,8 @@ def _unit_shown(times: Floats) -> TimeUnit | None:
     return None
 
 
-def _levels(layout: Layout, tables: Tables) -> dict[str, tuple[str, ...]]:
+def _predictors(layout: Layout, tables: Tables) -> dict[str, list[Cells]]:
+    """The cells of each covariate and marker, which may lie in several columns."""
     found: dict[str, list[Cells]] = {}
     for table, heading, column in present(layout, tables, "covariate", "marker"):
         found.setdefault(column.name or heading, []).append(table.columns[heading])
@@ -201,8 +206,26 @@ def _levels(layout: Layout, tables: Tables) -> dict[str, tuple[str, ...]]:
         for test, rows in tests_in(tables[own.name], own) if own.name in tables else ():
             results = tables[own.name].columns[own.having("test_value")[0]]
             found.setdefault(marker_name(test, layout), []).append(results.take(rows))
+    return found
+
+
+def _codes(
+    layout: Layout, predictors: dict[str, list[Cells]]
+) -> dict[str, dict[float, CodeMeaning]]:
+    codes = dict(layout.codes)
+    for name, parts in predictors.items():
+        if not layout.levels.get(name):
+            numbers = np.concatenate([cells.numbers(layout.decimal_mark) for cells in parts])
+            known = {code: each for code, each in codes.get(name, {}).items() if each != OPEN}
+            codes[name] = suspect_codes(name, numbers) | known
+        else:
+            codes.pop(name, None)
+    return {name: meanings for name, meanings in codes.items() if meanings}
+
+
+def _levels(layout: Layout, predictors: dict[str, list[Cells]]) -> dict[str, tuple[str, ...]]:
     levels = dict(layout.levels)
-    for name, parts in found.items():
+    for name, parts in predictors.items():
         parts = [cells for cells in parts if cells.distinct]
         if parts and name not in levels and max(parts, key=lambda cells: cells.distinct).numeric:
             levels[name] = ()

@@ -17,8 +17,6 @@ from dynpred_core.cohort.tidy import Repair
 from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.errors import DataError
 
-ENOUGH_VALUES = 4  # to tell that -9 or 999 is out of place among them
-
 
 @dataclass
 class Reading:
@@ -120,12 +118,11 @@ class Source:
         note(~cells.is_number & ~cells.blank, "Text among the numbers", "treated as missing")
         note(cells.at_limit, "Values beyond a limit", "the limit is used")
         numbers = self._numbers(cells)
-        coded = _like_missing_codes(numbers)
-        sure = (numbers < -9) | ((~coded & ~np.isnan(numbers)).sum() >= ENOUGH_VALUES)
-        for chosen, action in ((sure, "treated as missing"), (~sure, "kept, as they may be real")):
-            if len(found := rows[coded & chosen]):
-                self.note(found, heading, f"Codes such as -9 or 999 in {name}", action)
-        return np.where(coded & sure, np.nan, numbers)
+        coded = np.isin(numbers, self.reading.layout.coded(name, "missing"))
+        self.note(
+            rows[coded], heading, f"Codes for a missing value in {name}", "treated as missing"
+        )
+        return np.where(coded, np.nan, numbers)
 
     def _numbers(self, cells: Cells) -> Floats:
         return cells.numbers(self.table.decimal_mark(cells) or self.reading.layout.decimal_mark)
@@ -139,14 +136,6 @@ class Source:
                 f"has '{cells.shown(unread[:1])[0][:60]}' (row {self.table.rows[unread[0]]} of "
                 f"'{self.table.name}'). Correct it, or choose another column."
             )
-
-
-def _like_missing_codes(numbers: Floats) -> Bools:
-    """Runs of nines that are the only negative values, or far beyond all others."""
-    nines = np.isin(numbers, (-9, -99, -999, -9999, 999, 9999, 99999))
-    others = numbers[~nines & ~np.isnan(numbers)]
-    far = np.abs(numbers) > 5 * np.abs(others).max(initial=0)
-    return np.asarray(nines & (far | ((numbers < 0) & (others >= 0).all())))
 
 
 def as_column(values: Floats, levels: tuple[str, ...] | None) -> Any:

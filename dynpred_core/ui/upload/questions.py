@@ -11,6 +11,7 @@ from dynpred_core.cohort.reading.layout import (
     OPEN,
     RECURRENT,
     UNKNOWN,
+    CodeMeaning,
     DateOrder,
     DecimalMark,
     address,
@@ -27,6 +28,7 @@ _SETTINGS = {
     "decimal_mark": ("Decimal mark", get_args(DecimalMark)[2:]),
 }
 _MARKS = {".": "point (1.5)", ",": "comma (1,5)"}
+_CODES = {"missing": "a missing value", "real": "a real value"}
 
 
 def questions(pending: Pending) -> None:
@@ -42,6 +44,7 @@ def questions(pending: Pending) -> None:
                 _status_values(pending, table.name, heading)
             _settings(pending)
             _visit_times(pending)
+            _codes(pending)
 
 
 def _missing_role(pending: Pending, question: Question, number: int) -> None:
@@ -122,5 +125,28 @@ def _visit_times(pending: Pending) -> None:
                     f"{pending.name}-time-{place}",
                     None if column.at == OPEN else column.at,
                     pending.adder("times", place),
+                ),
+            )
+
+
+def _codes(pending: Pending) -> None:
+    """Also those that were taken as missing without a question, so that they can be kept."""
+
+    def store(name: str, code: float, meaning: CodeMeaning | None) -> None:
+        given = pending.answers.get("codes", {}).get(name, {}) | {code: meaning}
+        pending.add("codes", {name: {each: given[each] for each in given if given[each]}})
+
+    for name, meanings in pending.layout.codes.items():
+        for code, meaning in meanings.items():
+            st.selectbox(
+                escape(f"{name} = {code:g}"),
+                _CODES,
+                None,
+                _CODES.__getitem__,
+                width=WIDTH,
+                **bound(
+                    f"{pending.name}-code-{name}-{code}",
+                    None if meaning == OPEN else meaning,
+                    partial(store, name, code),
                 ),
             )

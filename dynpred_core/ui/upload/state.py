@@ -49,11 +49,16 @@ class Pending:
 
     def _with(self, keyword: str, value: Any) -> dict[str, Any]:
         answers = self.answers | {keyword: value}
-        if keyword == "roles":  # answers about columns that have lost their role lapse
-            kept_as_given = {k: v for k, v in answers.items() if k not in ("status", "levels")}
-            layout = self.upload.layout(self.saved, **cast(Answers, kept_as_given))
-            statuses = {address(table.name, k) for table, k, _ in layout.columns("status")}
-            for kept, names in (("status", statuses), ("levels", set(layout.levels))):
+        if keyword in ("roles", "levels"):  # answers about what a column no longer is lapse
+            given = {k: v for k, v in answers.items() if k not in ("status", "levels", "codes")}
+            layout = self.upload.layout(self.saved, **cast(Answers, given))
+            levels = layout.levels | answers.get("levels", {})
+            still = {
+                "status": {address(table.name, k) for table, k, _ in layout.columns("status")},
+                "levels": set(layout.levels),
+                "codes": {name for name in layout.levels if not levels[name]},
+            }
+            for kept, names in still.items():
                 answers[kept] = {k: each for k, each in answers.get(kept, {}).items() if k in names}
         return answers
 

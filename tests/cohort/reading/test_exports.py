@@ -1,5 +1,7 @@
 """Small files with the headings and habits of hospital systems."""
 
+import json
+
 import pytest
 
 from dynpred_core.cohort.reading import guess_layout
@@ -123,18 +125,51 @@ def test_the_status_at_discharge_is_not_the_outcome():
     assert (rows(cohort.patients), rows(cohort.events)) == (OUTCOMES, [(1, 10), (1, 90)])
 
 
-def column(*values):
+def column_file(*values, name="x"):
     lines = (f"{k},{k + 1},1,{value}" for k, value in enumerate(values))
-    cohort = read("\n".join(["id,days,dead,x", *lines]))
-    return [row[0] for row in rows(cohort.patients[["x"]])], list(repairs(cohort))
+    return "\n".join([f"id,days,dead,{name}", *lines])
 
 
-def test_runs_of_nines_are_missing_only_where_they_are_out_of_place():
-    counted = ["Codes such as -9 or 999 in x"]
-    assert column(999, -9, 25, 28, 31, 22) == ([None, None, 25, 28, 31, 22], counted)
-    assert column(-99, 140) == ([None, 140], counted)
-    assert column(-9, 2) == ([-9, 2], counted)
-    assert column(999, -9, 400, -3, 31, 22) == ([999, -9, 400, -3, 31, 22], [])
+def column(*values, name="x", **answers):
+    cohort = read(column_file(*values, name=name), **answers)
+    return [row[0] for row in rows(cohort.patients[[name]])], list(repairs(cohort))
+
+
+@pytest.mark.parametrize(
+    ("code", "others"),
+    [
+        (999, range(150, 190)),
+        (999, range(100, 230)),
+        (999, []),
+        (-9, [0, 2, 1, 3, 4]),
+        (9, [0, 1] * 6),
+        (99, range(11, 40)),
+        (-1, range(20, 40)),
+    ],
+)
+def test_a_number_that_may_be_a_code_is_asked_about(code, others):
+    with pytest.raises(DataError, match=f"{code} in 'x'.*codes={{'x': {{{code}: 'missing'}}}}"):
+        column(code, *others)
+    assert column(code, *others, codes={"x": {code: "real"}}) == ([code, *others], [])
+    missing = [None, *others], ["Codes for a missing value in x"]
+    assert column(code, *others, codes={"x": {code: "missing"}}) == missing
+
+
+def test_a_code_beyond_doubt_is_missing_unless_it_is_called_real():
+    assert column(999, 999, -9, -9, *range(20, 40))[0][:5] == [None, None, None, None, 20]
+    assert column(999, 999, *range(20, 40), codes={"x": {999: "real"}})[0][0] == 999
+    assert column(999, name="age")[0] == [None]
+
+
+@pytest.mark.parametrize("values", [(999, -9, 600, -3, 31), (99,), (9, 2), (-1, 0, 1) * 6])
+def test_nines_in_their_place_are_numbers(values):
+    assert column(*values) == (list(values), [])
+
+
+def test_a_layout_keeps_a_code_whoever_else_is_in_the_file():
+    layout = guess_layout(upload(column_file(999, 999, *range(20, 40)))).to_json()
+    assert column(999, layout=layout)[0] == [None]
+    assert column(999, 800, layout=layout)[0] == [None, 800]
 
 
 def test_a_unit_typed_after_numbers_is_dropped_only_if_all_share_it():
@@ -182,12 +217,24 @@ def test_redcap_labels_and_a_count_beneath():
     assert (len(cohort), cohort.covariates, cohort.markers) == (1, (), ("Weight",))
 
 
-@pytest.mark.parametrize(("longest", "unit"), [(36, "years"), (900, "days")])
-def test_an_assumed_unit_is_stated_until_it_is_given(longest, unit):
-    text = f"id,time,status\n1,{longest},1\n2,3,0\n"
-    assert f"assumed to be in {unit}" in str(read(text).repairs[0])
+def test_days_are_stated_as_assumed_until_they_are_given():
+    text = "id,time,status\n1,900,1\n2,3,0\n"
+    assert "assumed to be in days" in str(read(text).repairs[0])
     assert ASSUMED in repairs(read(text, layout=guess_layout(upload(text))))
-    assert ASSUMED not in repairs(read(text, time_unit=unit))
+    assert ASSUMED not in repairs(read(text, time_unit="days"))
+
+
+@pytest.mark.parametrize(("longest", "scoring"), [(36, False), (720, False), (900, True)])
+def test_times_that_could_be_months_or_hours_or_go_to_a_model_are_asked_about(longest, scoring):
+    with pytest.raises(DataError, match="Nothing shows the time unit of 'time'"):
+        read(f"id,time,status\n1,{longest},0\n2,{longest},0\n3,3,1\n", all_event_free=scoring)
+
+
+def test_a_layout_that_assumed_years_still_reads():
+    text = "id,time,status\n1,36,1\n2,3,0\n"
+    saved = json.loads(guess_layout(upload(text), time_unit="years").to_json())
+    del saved["codes"]
+    assert read(text, layout=json.dumps(saved | {"unit_assumed": True})).time_unit == "years"
 
 
 def test_a_few_times_of_another_size_are_asked_about():
