@@ -17,7 +17,6 @@ import dynpred_core as dp
 from dynpred_core.arrays import Floats
 from dynpred_core.numerics.baselines import BaselineForm
 from dynpred_core.numerics.copulas.clayton import Clayton
-from tests import reference
 
 FORMS = get_args(BaselineForm)
 YEARS = np.append(0, np.geomspace(1e-5, 1e3, 2000))
@@ -28,6 +27,7 @@ SHAPES: dict[str, tuple[Cumulative, Cumulative]] = {
     "Both Weibull": (lambda t: 0.04 * t**1.6, lambda t: 0.6 * t**0.7),
     "Early deaths": (lambda t: 0.05 * t - 0.25 * np.expm1(-20 * t), lambda t: 0.5 * t),
     "Early and late deaths": (lambda t: 0.01 * t**2.2 - 0.2 * np.expm1(-8 * t), lambda t: 0.5 * t),
+    "Cure": (lambda t: 0.002 * t - 0.5 * np.expm1(-t), lambda t: 0.5 * t),
     "Quick readmissions": (lambda t: 0.1 * t, lambda t: 0.3 * t - 0.3 * np.expm1(-15 * t)),
 }
 
@@ -61,6 +61,8 @@ def simulated_rows(kind: str, sets: int) -> None:
 
 def cross_validated_rows(kind: str) -> None:
     """Five-fold Brier scores."""
+    from tests import reference  # which only these rows need
+
     specs = {form: dp.Spec(kind, baseline=form) for form in FORMS}
     for name, cohort, landmarks, window in (
         ("Readmission", reference.readmission(), [90, 183, 365, 730], 730),

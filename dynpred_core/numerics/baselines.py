@@ -21,7 +21,8 @@ BaselineForm = Literal["weibull", "constant", "piecewise", "spline"]
 EVENTS_A_PIECE = 15
 MOST_PIECES = {"piecewise": 6, "spline": 4}
 LONGEST_SPAN, MOST_CUTS = 2.0, 4  # of one piece of a spline, in log time
-EARLY_SHARE, EARLY_EVENTS = 0.1, 8  # the least that can make a burst
+EARLY_SHARE, EARLY_EVENTS = 0.1, 5  # the least that can make a burst
+LATE_SHARE, LATE_EVENTS = 0.03, 3  # and a tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,10 @@ class Baseline:
         """A baseline whose knots share out the observed event times."""
         pieces = min(MOST_PIECES.get(form, 1), max(int(weights.sum() // EVENTS_A_PIECE), 1))
         knots = quantile_knots(times, weights, pieces, end)
-        if form != "spline" or len(knots) < 3:
-            return cls(form, knots)
-        # A burst of early events, as after surgery, must not spill over the quiet time after it.
-        early = weighted_quantile(times, weights, max(EARLY_SHARE, EARLY_EVENTS / weights.sum()))
-        burst = [float(early)] if 0 < early * np.exp(LONGEST_SPAN) < knots[1] else []
-        return cls(form, np.append(0, _bridged(np.append(burst, knots[1:]))))
+        if form == "spline":
+            knots = _with_tail(_with_burst(knots, times, weights), times, weights)
+            knots = np.append(0, _bridged(knots[1:]))
+        return cls(form, knots)
 
     @property
     def degree(self) -> int:
@@ -82,6 +81,22 @@ class Baseline:
         beyond = np.maximum(flat - known[:, -1:], 0) * np.exp(-parameters[:, -1:])
         time = interpolate_rows(np.minimum(flat, known[:, -1:]), known, grid) + beyond
         return np.asarray(time.reshape(cumulative.shape))
+
+
+def _with_burst(knots: Floats, times: Floats, weights: Floats) -> Floats:
+    """A burst of early events, as after surgery, must not spill over the quiet time after it."""
+    share = EARLY_EVENTS / max(weights.sum(), EARLY_EVENTS)
+    early = weighted_quantile(times, weights, max(EARLY_SHARE, share))
+    is_burst = share < 1 and 0 < early * np.exp(LONGEST_SPAN) < knots[1]
+    return np.insert(knots, 1, early) if is_burst else knots
+
+
+def _with_tail(knots: Floats, times: Floats, weights: Floats) -> Floats:
+    """Nor may the last piece carry its events on into a long quiet tail, as after a cure."""
+    share = LATE_EVENTS / max(weights.sum(), LATE_EVENTS)
+    late = weighted_quantile(times, weights, 1 - max(LATE_SHARE, share))
+    is_tail = share < 1 and just_after(knots[-2]) < late < knots[-2:].mean()
+    return np.insert(knots, -1, late) if is_tail else knots
 
 
 def _bridged(knots: Floats) -> Floats:

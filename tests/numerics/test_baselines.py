@@ -40,6 +40,19 @@ def test_time_of_inverts_the_cumulative_hazard(fitted):
     assert found == pytest.approx(np.tile(TIMES, (2, 1)), abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("times", "knot"),
+    [
+        (np.append(np.linspace(0.002, 0.01, 5), np.linspace(0.1, 1, 10)), 0.01),  # a burst
+        (np.append(np.linspace(0.01, 0.3, 97), [0.4, 0.6, 0.9]), 0.3),  # a quiet tail
+    ],
+)
+def test_a_spline_has_a_knot_where_its_events_thin_out(times, knot):
+    knots = Baseline.for_events("spline", times, np.ones(len(times))).knots
+    assert np.isclose(knots, knot).any()
+    assert (np.diff(knots) > 0).all()
+
+
 def test_natural_splines_run_straight_past_their_knots():
     knots, beyond = np.array([0, 0.3, 1.0]), np.array([1.0, 2, 3])
     assert natural_splines(knots, knots) == pytest.approx(np.eye(3)[:, 1:])

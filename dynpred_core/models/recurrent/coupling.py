@@ -4,7 +4,6 @@ Axes: J gaps, n lives, K states of θ, E death times and Q frailties.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +36,7 @@ class MeanSlopes(NamedTuple):
     by_theta: Floats  # (n, K)
 
 
-@dataclass(frozen=True, eq=False)
-class CouplingScores:
+class CouplingScores(NamedTuple):
     by_death: Floats  # (n, Q) by a
     by_omega: Floats  # (n, Q) by ω, through the gaps
     places: Ints  # in `Lives.gaps`

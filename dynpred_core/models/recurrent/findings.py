@@ -79,6 +79,14 @@ def _dependence_terms(process: Process, free: Floats) -> list[Term]:
     return terms
 
 
+def fatal_note(count: int) -> tuple[str, ...]:
+    note = (
+        f"Recurrent events on the day of the outcome ({count:,}) are taken as part of it, "
+        "so the model describes the events that patients survive."
+    )
+    return (note,) if count else ()
+
+
 def findings(
     process: Process, encoding: Encoding, parameters: Floats, covariance: Floats, fits: list[float]
 ) -> tuple[str, ...]:

@@ -23,10 +23,10 @@ from dynpred_core.models.recurrent.rules import (
 from dynpred_core.numerics.copulas.family import ClosedFamily
 from dynpred_core.numerics.quadrature import normalised
 
-CELLS_A_BLOCK = 80_000  # so that a block's arrays stay in the cache
-# Lives are padded to the longest in their block, so a block takes those between two of these.
-EVENT_BANDS = np.array([0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, np.inf])
-MANY_EVENTS = 34
+CELLS_A_BLOCK = 60_000  # so that a block's arrays stay in the cache
+LIVES_A_BLOCK = 1_000  # where there is no copula
+MOST_PADDING = 6_000  # cells, which cost about as much as starting another block
+MANY_EVENTS = np.array([34, 55, 89, 144, 233])  # past each, a life needs more nodes
 LARGEST_EXPONENT = 200.0
 FOR_DEATH_TIMES = 1.5  # a distribution function needs more nodes than its total does
 
@@ -126,40 +126,59 @@ def integrate(
             return
 
 
+def log_integrals(lives: Lives, placement: Floats) -> Floats:
+    values = np.empty(len(lives))
+    for nodes in integrate(lives, placement):
+        values[nodes.rows] = nodes.log_integral
+    return values
+
+
 def cells_a_pass(lives: Lives) -> int:
     """How many terms one evaluation computes: a measure of its cost."""
+    terms = lives.events + 1 if lives.chain else np.ones(len(lives))
     blocks = _blocks(lives, np.arange(len(lives)), death_times=False)
-    return sum(len(rows) * _cells(lives, rows, rules) for rows, rules in blocks)
+    return sum(int(terms[rows].sum()) * _cells(lives, rules) for rows, rules in blocks)
 
 
 def _blocks(lives: Lives, rows: Ints, death_times: bool) -> Iterator[tuple[Ints, Rules]]:
     """Lives that can share arrays, with their rules."""
-    groups = [(rows, Rules(lives.frailty.rule(lives.process.fineness), None))]
-    if lives.chain:
-        kinds = 2 * np.searchsorted(EVENT_BANDS, lives.events[rows]) + lives.died[rows]
-        groups = [
-            (rows[kinds == kind], _rules(lives, EVENT_BANDS[kind // 2], kind % 2, death_times))
-            for kind in np.unique(kinds).tolist()
-        ]
-    for group, rules in groups:
-        for part in chunks(len(group), CELLS_A_BLOCK // _cells(lives, group, rules)):
+    exact = Rules(lives.frailty.rule(lives.process.fineness), None)
+    if not lives.chain:
+        yield from ((rows[part], exact) for part in chunks(len(rows), LIVES_A_BLOCK))
+        return
+    rows = rows[np.argsort(-lives.events[rows], kind="stable")]
+    events, died = lives.events[rows], lives.died[rows]
+    closed = (events == 0) & (isinstance(lives.chain.family, ClosedFamily) and not death_times)
+    # The dead are -2, the living whose integral is closed are -1, and the rest go by their events.
+    kinds = np.select([died, closed], [-2, -1], np.searchsorted(MANY_EVENTS, events))
+    for kind in np.unique(kinds).tolist():
+        rules, group = exact if kind < 0 else _rules(lives, kind, death_times), rows[kinds == kind]
+        for part in _runs((lives.events[group] + 1) * _cells(lives, rules)):
             yield group[part], rules
 
 
-def _rules(lives: Lives, most_events: float, died: bool, death_times: bool) -> Rules:
-    fineness = lives.process.fineness
-    closed = lives.chain and isinstance(lives.chain.family, ClosedFamily)
-    if died or (closed and not most_events and not death_times):
-        return Rules(lives.frailty.rule(fineness), None)
+def _runs(cells: Ints) -> Iterator[slice]:
+    """Blocks of lives with falling numbers of cells, each life padded to its block's first."""
+    start = 0
+    while start < len(cells):
+        padding = np.cumsum(cells[start] - cells[start : start + CELLS_A_BLOCK // cells[start]])
+        size = max(int(np.searchsorted(padding, MOST_PADDING)), 1)
+        yield slice(start, start + size)
+        start += size
+
+
+def _rules(lives: Lives, band: int, death_times: bool) -> Rules:
     # Many events confine the frailty and the death time to a thin, curved ridge.
-    fineness *= float(np.clip(np.sqrt(most_events / MANY_EVENTS), 1, 2.5))
+    most_events = MANY_EVENTS[min(band, len(MANY_EVENTS) - 1)]
+    fineness = lives.process.fineness * min(float(np.sqrt(most_events / MANY_EVENTS[0])), 2.5)
     excess = skewed_rule(fineness * (FOR_DEATH_TIMES if death_times else 1))
     return Rules(lives.frailty.rule(fineness), excess)
 
 
-def _cells(lives: Lives, rows: Ints, rules: Rules) -> int:
-    cells = len(rules.frailty.nodes) * (len(rules.excess.nodes) if rules.excess else 1)
-    return cells * (lives.chain.states * (int(lives.events[rows].max()) + 1) if lives.chain else 1)
+def _cells(lives: Lives, rules: Rules) -> int:
+    """For each gap."""
+    excesses = len(rules.excess.nodes) if rules.excess else 1
+    return len(rules.frailty.nodes) * excesses * lives.process.states
 
 
 def _moments(

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
@@ -12,32 +13,26 @@ from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import FitError
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.futures import FutureRequest, Futures
-from dynpred_core.models.likelihood import COEFFICIENT_SD, LikelihoodModel
+from dynpred_core.models.likelihood import LikelihoodModel
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.recurrent.findings import event_name, findings, summary_terms
+from dynpred_core.models.recurrent.findings import event_name, fatal_note, findings, summary_terms
 from dynpred_core.models.recurrent.integral import cells_a_pass
 from dynpred_core.models.recurrent.options import JFMOptions, JHCMOptions, RecurrentOptions
 from dynpred_core.models.recurrent.outlook import death_risk
-from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Process, gaps_of
-from dynpred_core.models.recurrent.scores import RecurrentLikelihood, refined
+from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Process, gaps_of, survived
+from dynpred_core.models.recurrent.scores import RecurrentLikelihood
+from dynpred_core.models.recurrent.search import search, weak_prior
 from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
 from dynpred_core.models.weights import Weights
 from dynpred_core.numerics.baselines import Baseline
-from dynpred_core.numerics.information import Covariates
-from dynpred_core.numerics.optimise import Likelihood
+from dynpred_core.numerics.optimise import Likelihood, NoMaximum
 from dynpred_core.numerics.prior import Prior
-from dynpred_core.progress import Progress, between, silent
+from dynpred_core.progress import Progress, silent
 
-# Normal priors (mean, sd) on working parameters. Fits start at their means.
-LOG_VARIANCE = (np.log(0.5), 2.0)
-PSI = (1.0, 2.0)
-THETA = {"clayton": (np.log(0.5), 1.5), "frank": (0.0, 1.0), "gaussian": (0.0, 1.0)}
-LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
-
-STATES = 7
+FEWEST_STATES = 3
 FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
-FINEST = 4.0
+PASSES_A_STAGE = 25  # as a rule
 # A band's ends are far less certain than the integral, so many replicates share fewer nodes.
 MANY_REPLICATES, FOR_BANDS = 50, 0.6
 CHEAP_PASS = 200_000  # cells
@@ -68,50 +63,50 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     @classmethod
     def estimate(cls, sample: Sample, options: RecurrentOptionsT, progress: Progress) -> Self:
-        if not len(sample.histories.events.time):
+        encoding, listed = sample.encoding, len(sample.histories.events.time)
+        sample = replace(sample, histories=survived(sample.histories, sample.had_event))
+        if not (kept := len(sample.histories.events.time)):
             raise FitError(
-                f"No patient in this fit has a recurrent {event_name(sample.encoding)}. Choose "
-                "another event type, or a model that does not need recurrent events."
+                f"No patient in this fit has a recurrent {event_name(encoding)} that they "
+                "survived. Choose another event type, or a model that needs no recurrent events."
             )
-        stages, fits = cls.stages(sample, options), []
+        stages, passes = cls.stages(sample, options), count()
+
+        def report(_: int) -> None:
+            done = 1 - np.exp(-1.5 * next(passes) / (PASSES_A_STAGE * len(stages)))
+            progress(float(done), "Maximising the likelihood")
+
         model = cls(
             options=options,
-            encoding=sample.encoding,
-            parameters=_constant_hazards(stages[0], sample),
+            encoding=encoding,
+            parameters=np.zeros(stages[-1].blocks.size),
             covariance=np.empty((0, 0)),
             log_likelihood=np.nan,
-            process=stages[0],
+            process=stages[-1],
         )
-        for process in stages[:-1]:
-            # These only lead the way, so the priors keep them from failing.
-            leader = replace(model._widened(process), options=replace(options, prior=True))
-            model = replace(leader.maximised(sample, between(progress, 0, 0)), options=options)
-            fits.append(model.log_likelihood)
-        model = model._widened(stages[-1])._fitted(sample, progress)
-        fits.append(model.log_likelihood)
-        notes = findings(model.process, model.encoding, model.parameters, model.covariance, fits)
-        return replace(model, notes=notes)
+        try:
+            process, found, fits = search(stages, sample, options.prior, report)
+        except NoMaximum as failure:
+            raise FitError(
+                f"{cls.about.title} did not converge: the data do not settle "
+                f"{model._blamed(failure)}. Keep the priors, fix psi at 1, or try fewer "
+                "covariates or a simpler model."
+            ) from None
+        notes = findings(process, encoding, found.parameters, found.covariance, fits)
+        return replace(
+            model,
+            process=process,
+            parameters=found.parameters,
+            covariance=found.covariance,
+            log_likelihood=found.log_likelihood,
+            notes=(*fatal_note(listed - kept), *notes),
+        )
 
     def likelihood(self, sample: Sample) -> Likelihood:
         return RecurrentLikelihood(self.process, sample)
 
     def prior(self) -> Prior:
         return weak_prior(self.process) if self.options.prior else Prior.flat(len(self.parameters))
-
-    def covariates(self, sample: Sample) -> list[Covariates]:
-        process, blocks, x = self.process, self.process.blocks, sample.histories.covariates
-        hazards = {
-            "death": (process.death_columns, process.death_baseline),
-            "gap": (process.gap_columns, process.gap_baseline),
-        }
-        return [
-            Covariates(
-                blocks.places(f"{name}_effects"),
-                x[:, columns],
-                blocks.join({f"{name}_baseline": baseline.level(np.exp(1))}),
-            )
-            for name, (columns, baseline) in hazards.items()
-        ]
 
     def refit_steps(self, sample: Sample) -> int:
         lives = Lives(
@@ -135,24 +130,6 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         if len(parameters) >= MANY_REPLICATES:
             process = replace(process, fineness=process.fineness * FOR_BANDS)
         return Lives(Exposure(process, histories), parameters)
-
-    def _widened(self, process: Process) -> Self:
-        """This fit as the start of a model with more parameters, which come last."""
-        start = weak_prior(process).mean
-        start[: len(self.parameters)] = self.parameters
-        return replace(self, process=process, parameters=start)
-
-    def _fitted(self, sample: Sample, progress: Progress) -> Self:
-        """The maximum, under quadrature rules that finer ones confirm."""
-        model = self.maximised(sample, progress)
-        while (finer := refined(model.process, sample, model.parameters)) is not None:
-            if finer.fineness > FINEST:
-                raise FitError(
-                    f"{self.about.title} could not be computed accurately: the frailty or the "
-                    "dependence is extreme. Keep the priors, fix psi at 1, or use a simpler model."
-                )
-            model = replace(model, process=finer).maximised(sample, between(progress, 1, 1))
-        return model
 
 
 def _about(kind: str, title: str, description: str) -> About:
@@ -209,23 +186,7 @@ class TVJHCM(RecurrentModel[JHCMOptions]):
     @classmethod
     def stages(cls, sample: Sample, options: JHCMOptions) -> list[Process]:
         constant = JHCM.stages(sample, options)
-        return [*constant, replace(constant[-1], states=STATES)]
-
-
-def weak_prior(process: Process) -> Prior:
-    scalars = [LOG_VARIANCE, PSI] if process.psi is None else [LOG_VARIANCE]
-    if process.family:
-        scalars += [THETA[process.family], LOG_SD_OF_GAMMA, ATANH_RHO][
-            : process.blocks.shapes["copula"][0]
-        ]
-    means, sds = np.array(scalars).T
-    return Prior.joined(
-        process.death_baseline.prior(),
-        Prior.normal(len(process.death_columns), COEFFICIENT_SD),
-        process.gap_baseline.prior(),
-        Prior.normal(len(process.gap_columns), COEFFICIENT_SD),
-        Prior.normal(len(scalars), sds, means),
-    )
+        return [*constant, replace(constant[-1], states=FEWEST_STATES)]
 
 
 def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Process:
@@ -245,15 +206,5 @@ def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Pr
         clock=clock,
         psi=options.psi,
         fineness=FINENESS_WITHOUT_COPULA,
+        fatal_events=False,
     )
-
-
-def _constant_hazards(process: Process, sample: Sample) -> Floats:
-    """Where the first stage starts."""
-    counts = np.array([sample.had_event, sample.histories.events.counts]) @ sample.weights
-    death_rate, event_rate = counts / (sample.weights @ sample.time)
-    rates = {
-        "death_baseline": process.death_baseline.level(death_rate),
-        "gap_baseline": process.gap_baseline.level(event_rate),
-    }
-    return weak_prior(process).mean + process.blocks.join(rates)

@@ -13,7 +13,7 @@ LARGEST_PSI = 10
 @dataclass(frozen=True, kw_only=True)
 class RecurrentOptions(Options):
     baseline: BaselineForm = field(
-        default="weibull", metadata={"help": "How the two hazards may change with time."}
+        default="spline", metadata={"help": "How the two hazards may change with time."}
     )
     psi: float | None = field(
         default=None,

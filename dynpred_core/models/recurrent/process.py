@@ -1,12 +1,12 @@
 """The structure of a recurrent-event model, and the cumulative hazards that it gives histories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.recurrent.chain import Chain
 from dynpred_core.models.recurrent.frailty import Frailty, Gamma, LogNormal
@@ -37,6 +37,7 @@ class Process:
     family: FamilyName | None = None  # None: no copula
     states: int = 1  # of θ's chain
     fineness: float = 1.0  # of the quadrature rules
+    fatal_events: bool = True  # whether an event at the time of death ends a gap
 
     @property
     def blocks(self) -> Blocks:
@@ -51,6 +52,14 @@ class Process:
         )
 
 
+def survived(histories: Histories, died: Bools) -> Histories:
+    """Without the events at the time of death, which no living patient's history can hold."""
+    events = histories.events
+    fatal = died[events.owner] & (just_after(events.time) >= histories.landmark[events.owner])
+    counts = np.bincount(events.owner[~fatal], minlength=len(histories))
+    return replace(histories, events=Records(counts, events.time[~fatal], events.value[~fatal]))
+
+
 def gaps_of(histories: Histories) -> Records:
     """Each history's gaps, from `time` to `value`. The last is open, and ends at the landmark."""
     events = histories.events
@@ -63,6 +72,8 @@ class Exposure:
     """Histories as a process sees them, with all that does not depend on the parameters."""
 
     def __init__(self, process: Process, histories: Histories, died: Bools | None = None) -> None:
+        if died is not None and not process.fatal_events:
+            histories = survived(histories, died)
         self.process, self.blocks, self.gaps = process, process.blocks, gaps_of(histories)
         self.died = np.zeros(len(histories), dtype=bool) if died is None else died
         self.death_x = histories.covariates[:, process.death_columns]

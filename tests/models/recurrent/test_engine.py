@@ -12,10 +12,13 @@ from hypothesis import strategies as st
 import dynpred_core as dp
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.recurrent.chain import Chain, Filter
-from dynpred_core.models.recurrent.model import weak_prior
+from dynpred_core.models.recurrent.clayton import couple
+from dynpred_core.models.recurrent.coupling import AnyCoupling, Gaps
+from dynpred_core.models.recurrent.integral import first_placement
 from dynpred_core.models.recurrent.outlook import death_risk
 from dynpred_core.models.recurrent.process import FAMILIES, Exposure, Lives, Process
-from dynpred_core.models.recurrent.scores import RecurrentLikelihood, refined
+from dynpred_core.models.recurrent.scores import RecurrentLikelihood
+from dynpred_core.models.recurrent.search import refined, weak_prior
 from dynpred_core.numerics.baselines import Baseline
 from tests.models import cohorts
 
@@ -58,6 +61,32 @@ def test_scores_match_differences(structure, form):
     steps = np.eye(len(start)) * 1e-5
     rises = [likelihood(parameters + h)[0] - likelihood(parameters - h)[0] for h in steps]
     np.testing.assert_allclose(scores, np.transpose(rises) / 2e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", ["weibull", "spline"])
+@pytest.mark.parametrize("structure", [{"clock": "calendar"}, {"family": "clayton", "states": 3}])
+def test_the_information_matches_a_difference_for_each_parameter(structure, form):
+    process = process_with(form, columns=(0, 0), **structure)
+    likelihood, start = RecurrentLikelihood(process, small_sample()), weak_prior(process).mean
+    parameters = start + np.random.default_rng(1).uniform(0.1, 0.4, len(start))
+    found, steps = likelihood.information(parameters), np.eye(len(start)) * 1e-5
+    falls = [(likelihood(parameters - h)[1] - likelihood(parameters + h)[1]).sum(0) for h in steps]
+    np.testing.assert_allclose(found, (falls + np.transpose(falls)) / 4e-5, atol=2e-3)
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 3]), st.floats(-6, 3), st.floats(-3, 7))
+def test_claytons_products_give_the_numbers_of_its_logs(seed, states, log_theta, log_size):
+    process = process_with(family="clayton", states=states)
+    parameters, random = weak_prior(process).mean, np.random.default_rng(seed)
+    parameters[process.blocks.places("copula")[0]] = log_theta
+    lives = Lives(Exposure(process, small_sample().histories), parameters[None])
+    size = np.exp(log_size) * random.uniform(0.5, 2, (2, 10, 4, 5))
+    gaps = Gaps(lives, lives.chain, np.arange(10), size[0, :, 0])
+    fast, plain = couple(gaps, size[1]), AnyCoupling(gaps, size[1])
+    np.testing.assert_allclose(fast.value, plain.value, atol=1e-9)
+    weights = random.random(size[1].shape)
+    for found, expected in zip(fast.scores(weights), plain.scores(weights), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-7)
 
 
 def one_history(times):
@@ -107,14 +136,20 @@ def test_any_history_gives_a_distribution_function(structure, days, offsets):
 def test_a_coarse_rule_is_refined_and_a_sound_one_is_kept():
     process = process_with(family="clayton")
     parameters = weak_prior(process).mean
-    assert refined(process, small_sample(), parameters) is None
-    assert refined(replace(process, fineness=0.45), small_sample(), parameters).fineness > 0.45
+    assert refined(process, small_sample(), parameters, first_placement(10)) is None
+    assert (
+        refined(
+            replace(process, fineness=0.45), small_sample(), parameters, first_placement(10)
+        ).fineness
+        > 0.45
+    )
 
 
-def test_strong_persistent_variation_gets_a_longer_chain():
-    process = process_with(family="clayton", states=7, fineness=4)
-    parameters = np.append(weak_prior(process).mean[:-2], [0.8, 2.5])
-    assert refined(process, small_sample(), parameters).states > 7
+@pytest.mark.parametrize(("states", "log_sd"), [(3, 0), (7, 0.8)])
+def test_strong_persistent_variation_gets_a_longer_chain(states, log_sd):
+    process = process_with(family="clayton", states=states, fineness=4)
+    parameters = np.append(weak_prior(process).mean[:-2], [log_sd, 2.5])
+    assert refined(process, small_sample(), parameters, first_placement(10)).states > states
 
 
 @given(st.floats(-0.999, 0.999), st.integers(2, 15))

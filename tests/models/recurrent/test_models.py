@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
+from benchmarks.recurrent_study import shaped
 from tests.models import cohorts
 
 
@@ -28,9 +29,12 @@ def estimates(model):
 
 
 def test_the_true_parameters_are_recovered(strong, jhcm):
-    table = estimates(jhcm)
+    table = estimates(jhcm).query("not term.str.startswith('log rate')")
     truth = pd.Series(strong.design.true_parameters())[table.index]
     assert (np.abs(table["estimate"] - truth) < 3 * table["se"]).all()
+    for part, rate in (("death", 0.5), ("recurrent event", 1)):
+        rates = estimates(jhcm).loc[part].filter(like="log rate", axis=0)
+        assert (np.abs(rates["estimate"] - rate) < 3 * rates["se"]).all()
     assert "shorter time to death: a strong dependence" in jhcm.notes[-1]
 
 
@@ -158,6 +162,29 @@ def test_a_negative_dependence_is_found_and_said():
     tau = estimates(model).loc["dependence", "tau"]
     assert tau["lower"] < -0.388 < tau["upper"] < 0
     assert "longer time to death" in model.notes[-1]
+
+
+@pytest.mark.parametrize("kind", ["jfm", "jhcm", "tvjhcm"])
+@pytest.mark.parametrize(("shape", "landmark"), [("Early and late deaths", 0.5), ("Cure", 3)])
+def test_the_default_follows_a_death_rate_that_is_no_weibull(kind, shape, landmark):
+    model, new = dp.fit(kind, shaped(shape, 400, seed=1)), shaped(shape, 2000, seed=2)
+    died = new.time[new.event_free(landmark)] < landmark + 1
+    expected = model.predict(new, landmark, window=1)["risk"].mean()
+    assert died.mean() / expected == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["jfm", "jhcm"])
+def test_deaths_that_are_also_listed_as_events_change_no_risk(kind):
+    plain = shaped("Both constant", 80, seed=1)
+    deaths = plain.patients.query("status == 1")[["id", "time"]]
+    listed = dp.Cohort.from_tables(plain.patients, events=pd.concat([plain.events, deaths]))
+    models = [dp.fit(kind, cohort) for cohort in (plain, listed)]
+    assert models[1].parameters == pytest.approx(models[0].parameters)
+    found = models[1].likelihood(models[1].training_sample(listed))(models[1].parameters)[0]
+    assert found.sum() == pytest.approx(models[0].log_likelihood, abs=0.01)
+    assert f"({len(deaths)}) are taken as part of it" in " ".join(models[1].notes)
+    with pytest.raises(dp.FitError, match="that they survived"):
+        dp.fit(kind, dp.Cohort.from_tables(plain.patients, events=deaths))
 
 
 def test_a_living_patient_with_a_hundred_events_is_fitted():

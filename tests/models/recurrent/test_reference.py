@@ -9,7 +9,6 @@ import pytest
 import dynpred_core as dp
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.encoding import Encoding, Sample
-from dynpred_core.models.recurrent.model import STATES
 from dynpred_core.models.recurrent.outlook import death_risk
 from dynpred_core.models.recurrent.process import Exposure, Lives, Process
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood
@@ -67,7 +66,7 @@ def fixed_case(shared, given):
         death_baseline=weibull, gap_baseline=weibull, death_columns=both, gap_columns=both
     )
     if free:
-        process = replace(process, family=given["copula"], states=STATES if rho else 1)
+        process = replace(process, family=given["copula"], states=7 if rho else 1)
     hazards = [
         [shared[f"log_rate_{part}"], np.log(shared[f"shape_{part}"]), *shared[f"beta_{part}"]]
         for part in ("death", "event")

@@ -1,0 +1,139 @@
+"""The priors, and the search for the mode: from constant hazards, through each simpler model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dynpred_core.arrays import Floats
+from dynpred_core.models.encoding import Sample
+from dynpred_core.models.likelihood import COEFFICIENT_SD
+from dynpred_core.models.recurrent.integral import log_integrals
+from dynpred_core.models.recurrent.process import Exposure, Lives, Process
+from dynpred_core.models.recurrent.scores import RecurrentLikelihood
+from dynpred_core.numerics.optimise import NoMaximum, Optimum, Point, Surface, ascend, maximise
+from dynpred_core.numerics.prior import Prior
+
+# Normal priors (mean, sd) on working parameters. Fits start at their means.
+LOG_VARIANCE = (np.log(0.5), 2.0)
+PSI = (1.0, 2.0)
+THETA = {"clayton": (np.log(0.5), 1.5), "frank": (0.0, 1.0), "gaussian": (0.0, 1.0)}
+LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
+
+NEAR_ENOUGH = 0.01  # for a simpler model, as twice the log-likelihood that is left to gain
+FINER, FINEST = 1.5, 4.0
+# The mean error allowed in a patient's log-likelihood. A short chain is still a proper model of
+# θ, if not quite the AR(1), so it is allowed more.
+RULE_ERROR = 2e-4
+LONGER_CHAIN = {3: (7, 5e-4), 7: (15, 2e-3)}  # by states: the next length, and the error allowed
+
+
+class Found(NamedTuple):
+    process: Process
+    optimum: Optimum
+    fits: list[float]  # the log-likelihood of each stage
+
+
+class TooCoarse(Exception):
+    """Holds a process with more nodes or states, and the parameters that call for it."""
+
+
+def search(
+    stages: list[Process], sample: Sample, priors: bool, on_pass: Callable[[int], object]
+) -> Found:
+    """The last stage's mode, under quadrature rules that finer ones confirm."""
+    parameters, placement, fits = _constant_hazards(stages[0], sample), None, []
+    for process in stages[:-1]:
+        # These only lead the way, so they need no information matrix and start the next stage
+        # from where their priors hold them.
+        likelihood = RecurrentLikelihood(process, sample, placement)
+        point = _near_mode(likelihood, _widened(parameters, process), weak_prior(process), on_pass)
+        parameters, placement = point.parameters, likelihood.placement.copy()
+        if not priors:  # the stages' fits are compared, so they must be alike
+            point = _near_mode(likelihood, parameters, Prior.flat(len(parameters)), on_pass)
+        fits.append(point.log_likelihood)
+    process, parameters = stages[-1], _widened(parameters, stages[-1])
+    prior = weak_prior(process) if priors else Prior.flat(len(parameters))
+    while process.fineness <= FINEST:
+        likelihood = RecurrentLikelihood(process, sample, placement)
+        information = partial(_information_if_accurate, likelihood, sample)
+        try:
+            found = maximise(likelihood, parameters, sample.weights, prior, on_pass, information)
+        except TooCoarse as coarse:
+            (process, parameters), placement = coarse.args, likelihood.placement
+        else:
+            return Found(process, found, [*fits, found.log_likelihood])
+    raise NoMaximum(parameters, process.blocks.join({"log_variance": 1.0}))
+
+
+def _near_mode(
+    likelihood: RecurrentLikelihood, start: Floats, prior: Prior, on_pass: Callable[[int], object]
+) -> Point:
+    surface = Surface(likelihood, likelihood.weights, prior, on_pass)
+    return ascend(surface, surface.at(start), None, NEAR_ENOUGH)
+
+
+def _information_if_accurate(
+    likelihood: RecurrentLikelihood, sample: Sample, parameters: Floats
+) -> Floats:
+    """The rules are checked first, as the information is most of a fit's cost."""
+    process, placement = likelihood.exposure.process, likelihood.placement.copy()
+    while process.fineness <= FINEST and (finer := refined(process, sample, parameters, placement)):
+        process = finer
+    if process is not likelihood.exposure.process:
+        raise TooCoarse(process, parameters)
+    return likelihood.information(parameters)
+
+
+def refined(
+    process: Process, sample: Sample, parameters: Floats, placement: Floats
+) -> Process | None:
+    """The process with more nodes or states, if they would change the likelihood."""
+    checks = [(replace(process, fineness=process.fineness * FINER), RULE_ERROR)]
+    if process.states in LONGER_CHAIN:
+        states, allowed = LONGER_CHAIN[process.states]
+        checks.append((replace(process, states=states), allowed))
+
+    @np.errstate(all="ignore")
+    def under(process: Process) -> Floats:
+        exposure = Exposure(process, sample.histories, sample.had_event)
+        return log_integrals(Lives(exposure, parameters[None]), placement)
+
+    own = under(process)
+    for finer, allowed in checks:
+        if not np.average(np.abs(under(finer) - own), weights=sample.weights) < allowed:
+            return finer
+    return None
+
+
+def weak_prior(process: Process) -> Prior:
+    scalars = [LOG_VARIANCE, PSI] if process.psi is None else [LOG_VARIANCE]
+    if process.family:
+        scalars.append(THETA[process.family])
+    if process.states > 1:
+        scalars += [LOG_SD_OF_GAMMA, ATANH_RHO]
+    means, sds = np.array(scalars).T
+    return Prior.joined(
+        process.death_baseline.prior(),
+        Prior.normal(len(process.death_columns), COEFFICIENT_SD),
+        process.gap_baseline.prior(),
+        Prior.normal(len(process.gap_columns), COEFFICIENT_SD),
+        Prior.normal(len(scalars), sds, means),
+    )
+
+
+def _widened(parameters: Floats, process: Process) -> Floats:
+    """A simpler model's fit as the start of one with more parameters, which come last."""
+    return np.append(parameters, weak_prior(process).mean[len(parameters) :])
+
+
+def _constant_hazards(process: Process, sample: Sample) -> Floats:
+    counts = np.array([sample.had_event, sample.histories.events.counts]) @ sample.weights
+    death_rate, event_rate = counts / (sample.weights @ sample.time)
+    rates = {
+        "death_baseline": process.death_baseline.level(death_rate),
+        "gap_baseline": process.gap_baseline.level(event_rate),
+    }
+    return weak_prior(process).mean + process.blocks.join(rates)
