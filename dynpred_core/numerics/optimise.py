@@ -140,6 +140,12 @@ def maximise(
     raise NoMaximum(point.parameters, directions[:, 0])
 
 
+def approach(surface: Surface, start: Floats) -> Point:
+    """A point within about a standard error of the maximum, if a few dozen steps can reach one."""
+    point = surface.at(start)
+    return ascend(surface, point, None, 0.5, 40) if np.isfinite(point.height) else point
+
+
 def ascend(
     surface: Surface,
     point: Point,

@@ -108,7 +108,7 @@ class MarkerLikelihood:
             belief = boxes.absorbed(belief, cavity.sites)
         weights, values = scenarios.weigh(belief)
         scores = self._normal_scores(batch.visits, parts, mixed, belief, scenarios, weights)
-        if markers.bounded:
+        if markers.fits_decay:
             scores["log_decay"] = self._by_decay(batch, parts, belief, scenarios, weights)
         if boxes is not None:
             values = values + boxes.readings.totals(cavity.log_excess())
@@ -116,6 +116,7 @@ class MarkerLikelihood:
             scores["path"] += by_path
             if self.tolerance and np.isfinite(values).all():
                 batch.sites = cavity.sites
+        scores["path"], scores["settling"] = markers.settling.split(scores["path"])
         scores["covariates"] = scores["path"][..., :1] * batch.visits.covariates[:, None]
         return values[0], markers.blocks.join(scores, (count,))
 

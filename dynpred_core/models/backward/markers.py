@@ -1,35 +1,28 @@
 """The second stage's structure: the mixed model of the markers, given the event that lies ahead.
 
 Marker k is [1, t, v(t)]'β_k + x'α_k + u_k0 + u_k1 t + noise, with t in units of the mean
-follow-up, and u = Γ φ(T, cause) + b.
+follow-up, and u = Γ φ(T, cause) + b. A marker that settles after entry has one more term.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.backward.belief import Belief
 from dynpred_core.models.backward.options import BackwardOptions
 from dynpred_core.models.backward.ordinal import FAR, Boxes, Readings
-from dynpred_core.models.encoding import Encoding, Sample
+from dynpred_core.models.encoding import Encoding
+from dynpred_core.models.settling import AMOUNT_SD, Settling
 from dynpred_core.numerics.blocks import Blocks
-from dynpred_core.numerics.mixed import (
-    MixedModel,
-    Sums,
-    covariance_root,
-    spread_of,
-    spread_prior,
-    starting_model,
-)
+from dynpred_core.numerics.mixed import MixedModel, Sums, spread_prior
 from dynpred_core.numerics.prior import Prior
 
 # Weak priors, on standardised markers and time.
 EFFECT_SD = 10.0
-CAUSE_SD = 2.5  # on how a cause differs from the first, which its few events may have to tell
+CAUSE_SD = 2.5  # on a hump, and on how a cause differs from the first: few events may tell them
 LOG_NOISE_SD = 2.0
 LOG_GAP_SD = 1.5
 LOG_DECAY_SD = 1.0
@@ -49,6 +42,8 @@ class MarkerModel:
     encoding: Encoding
     options: BackwardOptions
     pace: float  # the mean follow-up
+    settling: Settling
+    hump_decay: float | None = None  # log κ, which is held if g has a hump beside it
 
     # The parameters
 
@@ -70,23 +65,32 @@ class MarkerModel:
     def bounded(self) -> bool:
         return self.options.time_effect == "bounded"
 
+    @property
+    def humped(self) -> bool:
+        return self.hump_decay is not None
+
+    @property
+    def fits_decay(self) -> bool:
+        return self.bounded and not self.humped
+
     @cached_property
     def blocks(self) -> Blocks:
         count = len(self.levels)
         return Blocks(
             path=(count, 2 + len(self.encoding.varying)),
             covariates=(count, len(self.encoding.terms)),
-            shift=(2 * count, 2 * self.groups - 1),
+            shift=(2 * count, 2 * self.groups - 1 + self.humped),
             log_noise=len(self.numeric),
             log_gaps=int(np.maximum(self.levels - 2, 0).sum()),
             spread=count * (2 * count + 1),
-            log_decay=int(self.bounded),  # κ, in units of the mean follow-up
+            log_decay=int(self.fits_decay),  # κ, in units of the mean follow-up
+            settling=len(self.settling),
         )
 
     def prior(self) -> Prior:
         blocks = self.blocks
-        shift = np.append(EFFECT_SD, np.full(2 * self.groups - 2, CAUSE_SD))
-        sds = {"path": EFFECT_SD, "covariates": EFFECT_SD, "spread": np.inf}
+        shift = np.append(EFFECT_SD, np.full(blocks.shapes["shift"][1] - 1, CAUSE_SD))
+        sds = {"path": EFFECT_SD, "covariates": EFFECT_SD, "settling": AMOUNT_SD, "spread": np.inf}
         sds |= {"log_noise": LOG_NOISE_SD, "log_gaps": LOG_GAP_SD, "log_decay": LOG_DECAY_SD}
         prior, own = Prior.normal(blocks.size, blocks.join({**sds, "shift": shift})), blocks.slices
         prior.precision[own["spread"], own["spread"]] = spread_prior(2 * len(self.levels)).precision
@@ -129,6 +133,12 @@ class MarkerModel:
 
     # The event's features
 
+    def decay(self, parts: dict[str, Floats]) -> Floats:
+        """(R,) κ, in the model's time."""
+        if self.hump_decay is None:
+            return np.exp(parts["log_decay"][:, 0]) * self.pace
+        return np.full(len(parts["path"]), np.exp(self.hump_decay) * self.pace)
+
     def nearness(self, parts: dict[str, Floats], times: Floats) -> Floats:
         """(R, ...) g(T) for times (R or 1, ...).
 
@@ -137,21 +147,24 @@ class MarkerModel:
         """
         if not self.bounded:
             return np.broadcast_to(times / self.pace, (len(parts["path"]), *times.shape[1:]))
-        rate = (np.exp(-parts["log_decay"]) / self.pace).reshape(-1, *[1] * (times.ndim - 1))
+        rate = 1 / self.decay(parts).reshape(-1, *[1] * (times.ndim - 1))
         return np.asarray(1 - np.expm1(-rate * times) / np.expm1(-rate))
 
     def nearness_by_decay(self, parts: dict[str, Floats], times: Floats) -> Floats:
         """The slope of the bounded g in log κ, for one parameter vector."""
-        rate = np.exp(-parts["log_decay"].item()) / self.pace
+        rate = 1 / self.decay(parts).item()
         ratio = np.expm1(-rate * times) / np.expm1(-rate)
         return np.asarray(
             rate * (ratio * np.exp(-rate) - times * np.exp(-rate * times)) / np.expm1(-rate)
         )
 
     def features(self, nearness: Floats) -> Floats:
-        """(..., groups, F) g, then for each later cause its indicator and that times g."""
-        level, slope = self.feature_lines
-        return level + nearness[..., None, None] * slope
+        """(..., groups, F) g, each later cause's indicator and that times g, then any hump."""
+        (level, slope), g = self.feature_lines, nearness[..., None, None]
+        lines = level + g * slope
+        if not self.humped:
+            return lines
+        return np.concatenate([lines, (4 * g * (1 - g)).repeat(self.groups, axis=-2)], axis=-1)
 
     @cached_property
     def feature_lines(self) -> tuple[Floats, Floats]:
@@ -162,9 +175,10 @@ class MarkerModel:
     # Histories
 
     def design(self, histories: Histories, records: Records) -> Floats:
-        """(m, c) 1, time and the varying covariates as they stood at each record."""
+        """(m, c) 1, time, the varying covariates as they stood at each record, and settling."""
         varying = [_carried_forward(column, records) for column in histories.varying]
-        return np.column_stack([np.ones(len(records.time)), records.time / self.pace, *varying])
+        line = [np.ones(len(records.time)), records.time / self.pace]
+        return np.column_stack([*line, *varying, self.settling.columns(records.time)])
 
     def visits(self, histories: Histories) -> Visits:
         tables = [
@@ -193,6 +207,7 @@ class MarkerModel:
         """The mixed model at φ = 0, each history's covariates folded into its intercepts."""
         coefficients = np.repeat(parts["path"][:, None], len(covariates), axis=1)
         coefficients[..., 0] += covariates @ parts["covariates"].mT
+        coefficients = self.settling.joined(coefficients, parts["settling"])
         return MixedModel(coefficients, self.log_noise(parts), parts["spread"])
 
     def read(
@@ -207,42 +222,6 @@ class MarkerModel:
         cuts = self.cuts(parts)
         low, high = cuts[:, readings.cut] - fixed, cuts[:, readings.cut + 1] - fixed
         return mixed, belief, Boxes(readings, low, high)
-
-    # Where the fit starts
-
-    def start(self, sample: Sample, cap: float) -> Floats:
-        """A few EM steps that take categories as numbers, and guess the censored patients' T."""
-        histories, count = sample.histories, len(self.levels)
-        guess = np.minimum(sample.time + 2 * self.pace * ~sample.had_event, cap)
-        nearness = self.nearness(self.blocks.split(np.zeros((1, self.blocks.size))), guess[None])[0]
-        tables = []
-        for records in histories.markers:
-            design = self.design(histories, records)
-            ahead = design[:, :2] * nearness[records.owner, None]
-            tables.append((records.owner, np.hstack([design, ahead]), records.value))
-        rough = starting_model(Sums.of(len(sample), tables), sample.weights, 2)
-        stretch = np.where(self.levels > 0, np.exp(-np.maximum(rough.log_noise, -1)), 1)
-        coefficients = rough.coefficients[0] * stretch[:, None]
-        root = covariance_root(rough.spread) * stretch.repeat(2)[:, None]
-        gaps = [np.empty(0)]
-        for k in np.flatnonzero(self.levels):
-            records = histories.markers[k]
-            codes = self.encoding.markers[k].decode(records.value).astype(int)
-            shares = np.bincount(codes, sample.weights[records.owner], self.levels[k]) + 0.5
-            cuts = stretch[k] * ndtri(np.cumsum(shares)[:-1] / shares.sum())
-            coefficients[k, 0] -= cuts[0]
-            gaps.append(np.diff(cuts))
-        shift = np.zeros((2 * count, 2 * self.groups - 1))
-        shift[:, 0] = coefficients[:, -2:].ravel()
-        return self.blocks.join(
-            {
-                "path": coefficients[:, :-2],
-                "shift": shift,
-                "log_noise": rough.log_noise[self.numeric],
-                "log_gaps": np.log(np.concatenate(gaps)),
-                "spread": spread_of(root @ root.T),
-            }
-        )
 
 
 def _carried_forward(column: Records, records: Records) -> Floats:

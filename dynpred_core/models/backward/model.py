@@ -1,7 +1,8 @@
 """The backward joint model as a kind: its two-stage fit, and its answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import count
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,11 +17,13 @@ from dynpred_core.models.backward.markers import MarkerModel
 from dynpred_core.models.backward.options import BackwardOptions
 from dynpred_core.models.backward.outcomes import Outcomes
 from dynpred_core.models.backward.outlook import Outlook
+from dynpred_core.models.backward.start import chosen_settling, starting_parameters, with_any_hump
 from dynpred_core.models.backward.summary import marker_terms, marker_trends, outcome_terms
 from dynpred_core.models.contract import Model
 from dynpred_core.models.encoding import Sample
 from dynpred_core.models.futures import FutureRequest, Futures
 from dynpred_core.models.options import About, Options
+from dynpred_core.models.settling import Settling
 from dynpred_core.models.terms import Term, Trend
 from dynpred_core.numerics.optimise import maximise, reweighted_maxima
 from dynpred_core.progress import Progress
@@ -49,10 +52,13 @@ class Backward(Model[BackwardOptions]):
     options_type: ClassVar[type[Options]] = BackwardOptions
 
     outcomes: Outcomes
+    settling: Settling = field(default_factory=Settling)
+    hump_decay: float | None = None  # as in `MarkerModel`
 
     @cached_property
     def marker_model(self) -> MarkerModel:
-        return MarkerModel(self.encoding, self.options, self.outcomes.pace)
+        chosen = (self.outcomes.pace, self.settling, self.hump_decay)
+        return MarkerModel(self.encoding, self.options, *chosen)
 
     # Fitting
 
@@ -64,32 +70,39 @@ class Backward(Model[BackwardOptions]):
             (options.max_event_time or encoding.time_scale) / encoding.time_scale, FARTHEST_CAP
         )
         outcomes, first = Outcomes.for_sample(sample, options.baseline, pace, cap).fit(sample)
-        markers = MarkerModel(encoding, options, pace)
         informing = _informing(sample, options)[0]
         _check_measured(informing)
+        bends = options.time_effect == "bounded"
+        settling = chosen_settling(informing) if bends else Settling()
+        markers, passes = MarkerModel(encoding, options, pace, settling), count()
+
+        def on_pass(_: int) -> None:
+            progress(float(-np.expm1(-next(passes) / 40)), "Fitting the markers")
+
         likelihood = MarkerLikelihood.of(markers, informing, cap).given(outcomes, first.parameters)
-        second = maximise(
-            likelihood,
-            markers.start(informing, cap),
-            informing.weights,
-            markers.prior(),
-            lambda passes: progress(float(-np.expm1(-passes / 40)), "Fitting the markers"),
-            partial(likelihood.information, weights=informing.weights),
-        )
+        start = starting_parameters(markers, informing, cap)
+        if bends:
+            likelihood, start = with_any_hump(likelihood, start, informing, on_pass)
+        markers, weights = likelihood.markers, informing.weights
+        information = partial(likelihood.information, weights=weights)
+        second = maximise(likelihood, start, weights, markers.prior(), on_pass, information)
         rescaling = sum(
             informing.weights
             @ informing.histories.markers[k].counts
             * np.log(encoding.markers[k].scale)
             for k in markers.numeric
         )
+        amounts = markers.blocks.split(second.parameters)["settling"]
         return cls(
             options=options,
             encoding=encoding,
             parameters=np.append(second.parameters, first.parameters),
             covariance=block_diag(second.covariance, first.covariance),
             log_likelihood=first.log_likelihood + second.log_likelihood - float(rescaling),
-            notes=_notes(outcomes, options),
+            notes=(*_notes(outcomes, options), *settling.notes(amounts, encoding)),
             outcomes=outcomes,
+            settling=settling,
+            hump_decay=markers.hump_decay,
         )
 
     def refit(self, sample: Sample, weights: Floats) -> Floats:

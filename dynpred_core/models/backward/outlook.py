@@ -133,8 +133,9 @@ class Outlook:
         """(R, n, D, T, M) given each draw's event: first the lines, then the measurements."""
         markers, random = self.markers, request.random
         nearness = markers.nearness(self.parts, np.minimum(time, self.cells.cap))
-        level, slope = (each[cause % markers.groups] for each in markers.feature_lines)
-        features = np.moveaxis(level + nearness[..., None] * slope, 2, 0)
+        group = (cause % markers.groups)[..., None, None]
+        features = np.take_along_axis(markers.features(nearness), group, axis=-2)[..., 0, :]
+        features = np.moveaxis(features, 2, 0)
         lines = self.belief.mean_given(features)
         root = np.linalg.cholesky(self.belief.covariance)
         lines += apply(root, random.standard_normal(lines.shape))
@@ -156,6 +157,7 @@ class Outlook:
         line = (
             path[..., None, :, 0] + path[..., None, :, 1] * (times / self.markers.pace)[..., None]
         )
+        line += self.markers.settling.excess(self.parts["settling"], line.shape[-1], times)
         return np.asarray(line + covariates @ effects.mT + varying @ path[..., 2:].mT)
 
     def _along(self, lines: Floats, times: Floats) -> Floats:

@@ -33,7 +33,7 @@ def marker_terms(markers: MarkerModel, parameters: Floats) -> list[Term]:
     parts = markers.blocks.split(parameters)
     terms = [term for k in range(len(markers.levels)) for term in _one_marker(markers, parts, k)]
     if markers.bounded:
-        decay = np.exp(parts["log_decay"][:, 0]) * markers.pace * markers.encoding.time_scale
+        decay = markers.decay(parts) * markers.encoding.time_scale
         label = f"κ in g(T) = exp(−T/κ) ({markers.encoding.time_unit})"
         terms.append(Term("event time", "kappa", decay, "positive", label))
     return terms + _random_effects(markers, parts)
@@ -42,13 +42,14 @@ def marker_terms(markers: MarkerModel, parameters: Floats) -> list[Term]:
 def marker_trends(markers: MarkerModel, parameters: Floats, end: float) -> list[Trend]:
     """How far each marker stands, at entry, from that of a patient whose event is far off."""
     parts, times = markers.blocks.split(parameters), np.linspace(0, end, 41)
-    nearness = markers.nearness(parts, times[None])
+    features = markers.features(markers.nearness(parts, times[None]))[:, :, 0]
+    differences = parts["shift"] @ (features - features[:, -1:]).mT
     return [
         Trend(
             f"{marker.term_label} at entry, by time of the event",
             "Difference from the longest survivors" + (" (latent score)" * bool(marker.levels)),
             times,
-            unit * parts["shift"][:, 2 * k, :1] * (nearness - nearness[:, -1:]),
+            unit * differences[:, 2 * k],
         )
         for k, (marker, unit) in enumerate(
             zip(markers.encoding.markers, _units(markers), strict=True)
@@ -65,7 +66,8 @@ def _one_marker(markers: MarkerModel, parts: dict[str, Floats], k: int) -> list[
     encoding, marker, unit = markers.encoding, markers.encoding.markers[k], _units(markers)[k]
     part, pace = marker.term, markers.pace * encoding.time_scale
     path, effects = unit * parts["path"][:, k], unit * parts["covariates"][:, k]
-    level, slope = _by_event(markers, parts, unit * parts["shift"][:, 2 * k : 2 * k + 2])
+    shift = unit * parts["shift"][:, 2 * k : 2 * k + 2]
+    level, slope = _by_event(markers, parts, shift)
     level[..., 0] += path[:, :2]
     level[:, 0, 0] += (not marker.levels) * marker.centre
     level[:, 0, 0] -= effects @ (encoding.centres / encoding.scales)
@@ -83,6 +85,12 @@ def _one_marker(markers: MarkerModel, parts: dict[str, Floats], k: int) -> list[
             Term(part, f"{prefix}{g}", slope[:, 0, group], "effect"),
             Term(part, f"{prefix}time × {g}", slope[:, 1, group] / pace, "effect"),
         ]
+    if markers.humped:
+        terms += [
+            Term(part, "hump(T)", shift[:, 0, -1], "effect"),
+            Term(part, "time × hump(T)", shift[:, 1, -1] / pace, "effect"),
+        ]
+    terms += markers.settling.terms(k, unit * parts["settling"], encoding)
     terms += covariate_terms(part, effects, encoding, scale="effect") + varying
     if not marker.levels:
         noise = unit * np.exp(markers.log_noise(parts)[:, k])
@@ -97,10 +105,10 @@ def _by_event(
     """One marker's Γ (R, 2, F) as levels and slopes (R, 2, groups) in exp(-T/κ), or in T."""
     groups = markers.groups
     level = np.pad(shift[..., 1:groups], ((0, 0), (0, 0), (1, 0)))
-    slope = np.concatenate([shift[..., :1], shift[..., groups:]], axis=-1)
+    slope = np.concatenate([shift[..., :1], shift[..., groups : 2 * groups - 1]], axis=-1)
     if not markers.bounded:
         return level, slope / (markers.pace * markers.encoding.time_scale)
-    fall = -np.expm1(-np.exp(-parts["log_decay"]) / markers.pace)[..., None]
+    fall = -np.expm1(-1 / markers.decay(parts))[:, None, None]
     return level - slope * (1 - fall) / fall, slope / fall
 
 

@@ -28,10 +28,11 @@ def path_note(structure: Structure, form: TrajectoryForm) -> str:
 def marker_notes(
     structure: Structure, sample: Sample, parameters: Floats, covariance: Floats
 ) -> list[str]:
-    layout, encoding, notes = structure.layout, sample.encoding, []
+    layout, encoding = structure.layout, sample.encoding
+    notes = structure.trajectory.settling.notes(parameters[layout.slices["settling"]], encoding)
     spreads = np.linalg.norm(covariance_root(layout.split(parameters)["spread"]), axis=1)
     changes = spreads.reshape(structure.markers, -1)[:, 1:].max(1)
-    links = np.arange(layout.size)[layout.slices["links"]].reshape(-1, structure.markers).T
+    links = layout.places("links").reshape(-1, structure.markers).T
     for marker, records, change, own in zip(
         encoding.markers, sample.histories.markers, changes, links, strict=True
     ):

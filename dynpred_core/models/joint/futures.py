@@ -86,6 +86,7 @@ def _markers(
         - structure.path_terms(histories.covariates)[:, None]
     )
     values += np.einsum("rmjp,ntj,ntp->rntm", given.blocks["paths"], basis, change)[:, :, None]
+    values += structure.excess(given.blocks["settling"], request.times)[:, :, None]
     if request.noise:
         noise = noise_sd(given.blocks["noise"])[:, None, None, None]
         values += noise * request.random.standard_normal(values.shape)

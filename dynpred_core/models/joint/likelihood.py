@@ -138,6 +138,7 @@ class _Chunk:
         by_mean, by_noise, by_spread = given.mixed.scores(
             self.patients.sums, *_equivalent_moments(given, by_paths)
         )
+        by_mean, by_settling = structure.trajectory.settling.split(by_mean)
         by_mean += by_paths[..., -1].reshape(count, *shape)
         by_marker = given.paths.reshape(count, structure.markers, -1)
         by_links = by_loadings.reshape(count, -1, by_marker.shape[-1]) @ by_marker.mT
@@ -154,6 +155,7 @@ class _Chunk:
             * self.patients.hazard_terms[:, None],
             "links": by_links.reshape(count, *given.blocks["links"].shape),
             "baselines": np.hstack(by_baselines),
+            "settling": by_settling,
         }
         return structure.layout.join(scores, (count,))
 

@@ -19,17 +19,16 @@ from dynpred_core.models.joint.futures import draw_futures
 from dynpred_core.models.joint.likelihood import QUADRATURES, JointLikelihood
 from dynpred_core.models.joint.start import (
     TrajectoryForm,
-    approach,
-    chosen_trajectory,
+    chosen_paths,
     starting_parameters,
 )
-from dynpred_core.models.joint.structure import Link, Structure
+from dynpred_core.models.joint.structure import Link, Structure, Trajectory
 from dynpred_core.models.joint.timeline import Timeline
 from dynpred_core.models.likelihood import LikelihoodModel
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.terms import Term, Trend
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
-from dynpred_core.numerics.optimise import Surface
+from dynpred_core.numerics.optimise import Surface, approach
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
 
@@ -97,11 +96,17 @@ class Joint(LikelihoodModel[JointOptions]):
 
     @classmethod
     def estimate(cls, sample: Sample, options: JointOptions, progress: Progress) -> Self:
-        structure = _structure(sample, options)
+        if (markers := len(sample.encoding.markers)) > MOST_MARKERS:
+            raise DataError(
+                f"The joint model takes at most {MOST_MARKERS} markers, not {markers}. "
+                "Choose fewer, or use the landmark model."
+            )
+        rough = chosen_paths(sample, options.trajectory)
+        structure = _structure(sample, options, rough.trajectory)
         model = cls(
             options=options,
             encoding=sample.encoding,
-            parameters=starting_parameters(structure, sample),
+            parameters=starting_parameters(structure, sample, rough),
             covariance=np.empty((0, 0)),
             log_likelihood=np.nan,
             structure=structure,
@@ -175,16 +180,11 @@ class Joint(LikelihoodModel[JointOptions]):
         return summary.mean_paths(self.structure, self.encoding, parameters, end)
 
 
-def _structure(sample: Sample, options: JointOptions) -> Structure:
+def _structure(sample: Sample, options: JointOptions, trajectory: Trajectory) -> Structure:
     encoding = sample.encoding
-    if len(encoding.markers) > MOST_MARKERS:
-        raise DataError(
-            f"The joint model takes at most {MOST_MARKERS} markers, not {len(encoding.markers)}. "
-            "Choose fewer, or use the landmark model."
-        )
     ended = (sample.cause == k for k in range(1, len(encoding.causes) + 1))
     return Structure(
-        trajectory=chosen_trajectory(sample, options.trajectory),
+        trajectory=trajectory,
         markers=len(encoding.markers),
         links=tuple(sorted(set(options.link), reverse=True)),
         baselines=tuple(

@@ -112,6 +112,7 @@ def marker_quantiles(
         values = values.reshape(*values.shape[:2], FORECAST_NODES, -1)
         means = np.vecdot(within, values)
         variances = np.vecdot(within, (values - means[..., None]) ** 2)
+        means += structure.excess(given.blocks["settling"], time[rows])[..., None]
         sds = np.sqrt(variances + noise_sd(given.blocks["noise"])[:, None] ** 2)
         quantiles[rows] = mixture_quantiles(normalised(log_shares)[0], means, sds, levels)
     return quantiles.reshape(*times.shape, *quantiles.shape[1:])
@@ -122,12 +123,15 @@ def marker_fit(
 ) -> dict[int, tuple[Floats, Floats, Floats]]:
     """A path leans towards its own points, so a residual's variance is σ² less the path's."""
     given = GivenMarkers(structure, parameters, Patients.of(structure, histories))
-    mean_paths, noise = given.mixed.coefficients, noise_sd(given.blocks["noise"])
+    mean_paths, noise = given.mean_paths, noise_sd(given.blocks["noise"])
     own_paths, size = given.paths[..., -1].reshape(mean_paths.shape), structure.trajectory.size
     fits = {}
     for k, records in enumerate(histories.markers):
         basis, block = structure.trajectory.basis(records.time), slice(k * size, (k + 1) * size)
-        mean, own = (np.vecdot(basis, each[records.owner, k]) for each in (mean_paths, own_paths))
+        excess = structure.excess(given.blocks["settling"], records.time)[:, k]
+        mean, own = (
+            excess + np.vecdot(basis, each[records.owner, k]) for each in (mean_paths, own_paths)
+        )
         covariance = given.effects.covariance[records.owner, block, block]
         variance = noise[k] ** 2 - np.einsum("mi,mij,mj->m", basis, covariance, basis)
         fits[k] = (mean, own, (records.value - own) / np.sqrt(variance))

@@ -1,6 +1,7 @@
 """Where a fit begins: the form of the paths, then the markers and the hazards fitted in turn."""
 
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from dynpred_core.models.joint.structure import (
     noise_sd,
     noise_slope,
 )
+from dynpred_core.models.settling import AMOUNT_SD, CLEAR_GAIN, Settling
 from dynpred_core.numerics.blocks import Blocks
-from dynpred_core.numerics.mixed import MixedModel, starting_model
-from dynpred_core.numerics.optimise import Point, Surface, ascend
+from dynpred_core.numerics.mixed import MixedModel, Sums, starting_model
+from dynpred_core.numerics.optimise import Surface, approach
+from dynpred_core.numerics.prior import Prior
 from dynpred_core.numerics.quadrature import unit_rule
 
 TrajectoryForm = Literal["auto", "linear", "spline"]
@@ -24,7 +27,6 @@ TrajectoryForm = Literal["auto", "linear", "spline"]
 LINE = Trajectory(np.array([0.0, 1.0]))
 KNOT_LEVELS = (0.5, 0.95)  # of the visit times after entry
 LEAST_KNOT_GAP = 0.02
-CLEAR_GAIN = 10.0  # in BIC
 MOST_CURVED_MARKERS = 2  # with more, curves double the work for little gain
 
 
@@ -40,44 +42,73 @@ def spline_trajectory(sample: Sample) -> Trajectory | None:
     return Trajectory(knots) if np.diff(knots).min() > LEAST_KNOT_GAP * knots[-1] else None
 
 
-def chosen_trajectory(sample: Sample, form: TrajectoryForm) -> Trajectory:
+class RoughPaths(NamedTuple):
+    """The mixed model of the markers alone, near its maximum."""
+
+    trajectory: Trajectory
+    sums: Sums
+    mixed: MixedModel
+
+    @classmethod
+    def of(cls, sample: Sample, trajectory: Trajectory) -> Self:
+        sums = trajectory.sums(sample.histories)
+        return cls(trajectory, sums, starting_model(sums, sample.weights, trajectory.size))
+
+    @classmethod
+    def settled(cls, sample: Sample, trajectory: Trajectory) -> Self:
+        """With an early excess for each marker that clearly has one."""
+        plain = cls.of(sample, trajectory)
+        settling = Settling.found(sample, trajectory.basis, plain.mixed)
+        return cls.of(sample, replace(trajectory, settling=settling)) if settling else plain
+
+
+def chosen_paths(sample: Sample, form: TrajectoryForm) -> RoughPaths:
     """Under "auto", curves if the markers are few and their BIC clearly prefers them."""
+    if form == "linear":
+        return RoughPaths.of(sample, LINE)
     few = len(sample.encoding.markers) <= MOST_CURVED_MARKERS
-    spline = spline_trajectory(sample) if form == "spline" or (form == "auto" and few) else None
+    spline = spline_trajectory(sample) if form == "spline" or few else None
     if spline is None or form == "spline":
-        return spline or LINE
-    return spline if _marker_bic(sample, LINE) - _marker_bic(sample, spline) > CLEAR_GAIN else LINE
+        return RoughPaths.settled(sample, spline or LINE)
+    lines, curves = (RoughPaths.settled(sample, each) for each in (LINE, spline))
+    gain = _marker_bic(lines, sample.weights) - _marker_bic(curves, sample.weights)
+    return curves if gain > CLEAR_GAIN else lines
 
 
-def _marker_bic(sample: Sample, trajectory: Trajectory) -> float:
+def _marker_bic(rough: RoughPaths, weights: Floats) -> float:
     """Of the mixed model alone. EM stops too far short for a comparison, so it is climbed on."""
-    sums = trajectory.sums(sample.histories)
-    start = starting_model(sums, sample.weights, trajectory.size)
-    layout = Blocks(
-        paths=start.coefficients.shape, noise=start.log_noise.shape, spread=start.spread.shape
-    )
+    trajectory, sums, mixed = rough
+    settling = trajectory.settling
+    paths, amounts = settling.split(mixed.coefficients)
+    start = {
+        "paths": paths,
+        "noise": mixed.log_noise,
+        "spread": mixed.spread,
+        "settling": amounts[0],
+    }
+    layout = Blocks(**{name: part.shape for name, part in start.items()})
 
     def likelihood(parameters: Floats) -> tuple[Floats, Floats]:
-        paths, noise, spread = layout.split(parameters).values()
-        model = MixedModel(paths, np.log(noise_sd(noise)), spread)
+        paths, noise, spread, amounts = layout.split(parameters).values()
+        model = MixedModel(settling.joined(paths, amounts), np.log(noise_sd(noise)), spread)
         effects = model.posterior(sums)
-        by_paths, by_noise, by_spread = model.scores(sums, effects.mean, effects.covariance)
-        scores = (by_paths.reshape(len(sample), -1), by_noise * noise_slope(noise), by_spread)
-        return effects.log_density, np.hstack(scores)
+        by_mean, by_noise, by_spread = model.scores(sums, effects.mean, effects.covariance)
+        by_paths, by_amounts = settling.split(by_mean)
+        scores = (by_paths.reshape(len(weights), -1), by_noise * noise_slope(noise), by_spread)
+        return effects.log_density, np.hstack([*scores, by_amounts])
 
-    prior = marker_prior(start.coefficients.size, *start.coefficients.shape[1:])
-    surface = Surface(likelihood, sample.weights, prior, lambda passes: None)
-    top = approach(
-        surface, np.concatenate([start.coefficients.ravel(), start.log_noise, start.spread])
+    prior = Prior.joined(
+        marker_prior(paths.size, *paths.shape[1:]), Prior.normal(len(settling), AMOUNT_SD)
     )
-    return float(layout.size * np.log(sample.weights.sum()) - 2 * top.log_likelihood)
+    top = approach(Surface(likelihood, weights, prior, lambda passes: None), layout.join(start))
+    return float((layout.size + len(settling)) * np.log(weights.sum()) - 2 * top.log_likelihood)
 
 
-def starting_parameters(structure: Structure, sample: Sample) -> Floats:
+def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths) -> Floats:
     """The two-stage fit: the mixed model, then constant hazards on the likeliest paths."""
-    sums, size = structure.trajectory.sums(sample.histories), structure.trajectory.size
-    mixed = starting_model(sums, sample.weights, size)
-    own = mixed.coefficients + mixed.posterior(sums).mean.reshape(len(sample), -1, size)
+    trajectory, sums, mixed = rough
+    (paths, amounts), size = trajectory.settling.split(mixed.coefficients[0]), trajectory.size
+    own = paths + mixed.posterior(sums).mean.reshape(len(sample), -1, size)
     nodes, weights = unit_rule(4)
     time = sample.time[:, None] * np.append(nodes, 1)
     linked = structure.features(time).reshape(len(sample), -1, size) @ own.mT
@@ -102,9 +133,8 @@ def starting_parameters(structure: Structure, sample: Sample) -> Floats:
     levels = zip(structure.baselines, np.exp(log_rates[:, 0]), strict=True)
     return structure.layout.join(
         {
-            "paths": np.pad(
-                mixed.coefficients[0, ..., None], [(0, 0), (0, 0), (0, len(structure.path_columns))]
-            ),
+            "paths": np.pad(paths[..., None], [(0, 0), (0, 0), (0, len(structure.path_columns))]),
+            "settling": amounts,
             "noise": np.maximum(mixed.log_noise, np.log(LEAST_NOISE)),
             "spread": mixed.spread,
             "effects": effects,
@@ -112,12 +142,6 @@ def starting_parameters(structure: Structure, sample: Sample) -> Floats:
             "baselines": np.concatenate([baseline.level(rate) for baseline, rate in levels]),
         }
     )
-
-
-def approach(surface: Surface, start: Floats) -> Point:
-    """A point within about a standard error of the maximum, if a few dozen steps can reach one."""
-    point = surface.at(start)
-    return ascend(surface, point, None, 0.5, 40) if np.isfinite(point.height) else point
 
 
 def _poisson_fit(design: Floats, exposure: Floats, at_events: Floats) -> Floats:

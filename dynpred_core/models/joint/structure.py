@@ -6,7 +6,7 @@ in a standard normal z, and so is every log hazard. An affine function is stored
 and then its constant, so that it acts on [z, 1].
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Literal, Self
@@ -16,6 +16,7 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.likelihood import COEFFICIENT_SD
+from dynpred_core.models.settling import AMOUNT_SD, Settling
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.blocks import Blocks
 from dynpred_core.numerics.mixed import MixedModel, Sums, spread_prior
@@ -36,6 +37,7 @@ class Trajectory:
     """The form of a marker's path: a straight line over two knots, else a natural spline."""
 
     knots: Floats
+    settling: Settling = field(default_factory=Settling)  # common to all, so no hazard reads it
 
     @property
     def size(self) -> int:
@@ -55,7 +57,10 @@ class Trajectory:
         return np.concatenate([np.full((*time.shape, 1), float(not slope)), change], axis=-1)
 
     def sums(self, histories: Histories) -> Sums:
-        markers = [(each.owner, self.basis(each.time), each.value) for each in histories.markers]
+        def design(time: Floats) -> Floats:
+            return np.hstack([self.basis(time), self.settling.columns(time)])
+
+        markers = [(each.owner, design(each.time), each.value) for each in histories.markers]
         return Sums.of(len(histories), markers)
 
 
@@ -82,6 +87,7 @@ class Structure:
             effects=(causes, len(self.hazard_columns)),
             links=(causes, len(self.links), self.markers),
             baselines=sum(baseline.size for baseline in self.baselines),
+            settling=len(self.trajectory.settling),
         )
 
     def prior(self) -> Prior:
@@ -90,6 +96,7 @@ class Structure:
             marker_prior(size["paths"], self.markers, self.trajectory.size),
             Prior.normal(size["effects"] + size["links"], COEFFICIENT_SD),
             *(baseline.prior() for baseline in self.baselines),
+            Prior.normal(size["settling"], AMOUNT_SD),
         )
 
     def by_cause(self, baselines: Floats) -> list[Floats]:
@@ -100,6 +107,10 @@ class Structure:
     def features(self, time: Floats) -> Floats:
         """(*time.shape, e) what turns a marker's coefficients into each linked quantity."""
         return np.concatenate([self.trajectory.basis(time, link) for link in self.links], axis=-1)
+
+    def excess(self, amounts: Floats, time: Floats) -> Floats:
+        """(..., *time.shape, M) what a measurement has over its path, from amounts (..., S)."""
+        return self.trajectory.settling.excess(amounts, self.markers, time)
 
     def path_terms(self, covariates: Floats) -> Floats:
         """(..., 1 + p) a one, then the covariates that move the mean paths."""
@@ -152,7 +163,9 @@ class GivenMarkers:
         self.structure, self.blocks = structure, structure.layout.split(parameters)
         blocks, leading = self.blocks, parameters.shape[:-1]
         mean_paths = np.einsum("...mjp,np->...nmj", blocks["paths"], patients.path_terms)
-        self.mixed = MixedModel(mean_paths, np.log(noise_sd(blocks["noise"])), blocks["spread"])
+        self.mean_paths = mean_paths
+        coefficients = structure.trajectory.settling.joined(mean_paths, blocks["settling"])
+        self.mixed = MixedModel(coefficients, np.log(noise_sd(blocks["noise"])), blocks["spread"])
         self.effects = self.mixed.posterior(patients.sums)
         own = mean_paths.reshape(self.effects.mean.shape) + self.effects.mean
         # (..., n, d, d + 1) the paths' coefficients

@@ -56,6 +56,7 @@ def marker_terms(structure: Structure, encoding: Encoding, parameters: Floats) -
                 )
                 for at, effect in zip(columns, own.T[1:], strict=True)
             ]
+        terms += structure.trajectory.settling.terms(k, blocks["settling"] * marker.scale, encoding)
         noise = noise_sd(blocks["noise"][:, k]) * marker.scale
         terms.append(Term(part, "residual sd", noise, "positive", "Measurement noise (sd)"))
     return terms
@@ -89,7 +90,9 @@ def mean_paths(
 ) -> list[Trend]:
     """Each marker's course in the average patient, had nobody left through an event."""
     time = np.linspace(0, end, 41)
-    paths = structure.layout.split(parameters)["paths"][..., 0] @ structure.trajectory.basis(time).T
+    blocks = structure.layout.split(parameters)
+    paths = blocks["paths"][..., 0] @ structure.trajectory.basis(time).T
+    paths += structure.excess(blocks["settling"], time).mT
     return [
         Trend(
             f"Typical course of {marker.label}, had nobody had the event",

@@ -153,3 +153,26 @@ def test_cells_cover_the_time_from_the_landmark_to_the_cap(landmark, cap, ahead)
     assert (cells.widths >= 0).all()
     passed = cells.passed(np.array([[landmark + ahead]]))[0, 0] @ cells.widths[0]
     assert passed == pytest.approx(np.clip(cap - landmark, 0, ahead), abs=1e-9)
+
+
+def test_a_hump_keeps_late_risks_sharp_when_the_current_value_drives_the_hazard():
+    """A steep slope then marks the middling events: the early ones come before it can matter."""
+    random, n, grid = np.random.default_rng(0), 2500, np.arange(0, 8, 0.05)
+    level, drift = random.normal(size=(2, n, 1))
+    paths = level + 0.3 * drift * grid
+    hazard = np.cumsum(0.05 * 0.05 * np.exp(paths), axis=1)
+    steps = (hazard < random.exponential(size=(n, 1))).sum(1)
+    time = np.minimum(0.05 * (steps + random.random(n)), 8)
+    patients = pd.DataFrame({"id": range(n), "time": time, "status": 1 * (time < 8)})
+    owner, year = np.nonzero(np.arange(8) < time[:, None])
+    y = paths[owner, 20 * year] + random.normal(0, 0.3, len(owner))
+    cohort = dp.Cohort.from_tables(patients, pd.DataFrame({"id": owner, "time": year, "y": y}))
+    model = dp.fit("backward", cohort)
+    assert model.summary().set_index("term").loc["time × hump(T)", "lower"] > 0
+    risk = model.predict(cohort, 5, [7]).set_index("id")["risk"]
+    true = -np.expm1(hazard[:, 99] - hazard[:, 139])[risk.index]
+    assert np.polyfit(risk, true, 1)[0] == pytest.approx(1, abs=0.35)
+    patient = cohort.subset([risk.idxmax()])
+    twins = model.simulate(patient, 5, [5.5], draws=4000, seed=1)
+    wanted = model.forecast(patient, 5, [5.5])["median"].item()
+    assert twins["y"].median() == pytest.approx(wanted, abs=0.03)
