@@ -34,8 +34,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def write_the_readers_files():
     """The files that the examples take a reader to have."""
     patients, visits, _ = cohorts.tables(20)
-    named = patients.rename(columns={"time": "followup_years"})
-    named.assign(status=named["status"].clip(0, 1)).to_excel("patients.xlsx", index=False)
+    patients.assign(status=patients["status"].clip(0, 1)).to_excel("patients.xlsx", index=False)
     visits.to_csv("labs.csv", index=False)
     for name in ("trial.csv", "trial-april.csv"):
         patients.assign(status=1 + (patients["status"] > 0)).to_csv(name, index=False)

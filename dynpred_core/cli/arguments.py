@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from dynpred_core.cli.terminal import say
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.reading import Upload
+from dynpred_core.cohort.reading import Span, Upload
 from dynpred_core.errors import DataError
 from dynpred_core.examples import example
 from dynpred_core.models.contract import AnyModel
@@ -55,6 +55,7 @@ def cohort_in(
     layout: Path | None,
     answers: Sequence[str] | None,
     usual: str = "",
+    training: Span | None = None,
     **known: Any,
 ) -> Cohort:
     """`usual` is the training files' layout, used if it fits. `known` are default answers."""
@@ -64,7 +65,7 @@ def cohort_in(
         if not isinstance(project := load(files[0]), Project):
             raise DataError(f"{files[0]} is a model and holds no cohort. Give the cohort's files.")
         return project.cohort
-    upload = Upload(*files)
+    upload = Upload(*files, training=training)
     try:
         saved = layout or _if_it_fits(usual, upload, known)
         return upload.cohort(upload.layout(saved, **known | keywords(answers)))

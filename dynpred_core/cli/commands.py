@@ -81,6 +81,8 @@ def check(
         write_file(saved.encode(), save_layout)
     if out:
         tables = {"patients": cohort.patients, "visits": cohort.visits, "events": cohort.events}
+        with_unit = {"time": f"time ({cohort.time_unit})"}
+        tables = {name: table.rename(columns=with_unit) for name, table in tables.items()}
         repairs = {f"{at} {each.what}": each.rows for at, each in enumerate(cohort.repairs, 1)}
         write_tables(tables | repairs, out)
 
@@ -229,7 +231,8 @@ def validate(
     check_destination(report, [".html"], files)
     models = evaluation.with_baseline(_members(model or ["ensemble"], settings))
     cohort = given.cohort_in(files, layout, answer)
-    external = given.cohort_in(test, None, answer, cohort.description.layout) if test else None
+    training = cohort.description.layout, (cohort.time_unit, cohort.time.max())
+    external = given.cohort_in(test, None, answer, *training) if test else None
     code = given.cause_code(cause, cohort.description.causes)
     with workers(jobs, scheduler), progress_bar() as progress:
         result = evaluation.validate(
@@ -269,7 +272,8 @@ def _model_and_cohort(
     markers = [each.name for each in (*model.encoding.markers, *model.encoding.varying)]
     # Current patients may have no outcome column, and too few visits to show what a marker is.
     known = {"markers": markers, "all_event_free": True}
-    cohort = given.cohort_in(files, layout, answers, model.training.layout, **known)
+    span = model.encoding.time_unit, model.encoding.time_scale
+    cohort = given.cohort_in(files, layout, answers, model.training.layout, span, **known)
     for repair in cohort.repairs:
         say(repair)
     return model, cohort

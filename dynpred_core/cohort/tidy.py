@@ -12,6 +12,7 @@ from dynpred_core.errors import DataError
 
 # Result tables put markers beside these columns.
 RESERVED_MARKER_NAMES = ("draw", "event_time", "status", "events", "landmark")
+ENOUGH_ROWS = 20  # to blame a whole table
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
@@ -179,6 +180,11 @@ def _within_follow_up(
     table = log.drop(table, table["time"].isna().to_numpy(), f"{what} with no time")
     end = patients["time"].to_numpy()[table.index]
     late = table["time"].to_numpy() > just_after(end)
+    if len(late) >= ENOUGH_ROWS and late.all():
+        raise DataError(
+            f"All the {what.lower()} fall after the end of follow-up. Check that the tables "
+            "count time from the same day, in the same unit."
+        )
     table = log.drop(table, late, f"{what} after the end of follow-up")
     time = np.minimum(table["time"].to_numpy(), end[~late])
     table = table.assign(id=patients["id"].array.take(table.index.to_numpy()), time=time)

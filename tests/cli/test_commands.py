@@ -98,3 +98,14 @@ def test_an_error_is_one_line_that_names_its_cause(run, arguments, message):
     said = run(arguments, code=1)
     assert message in said.err
     assert (said.out, len(said.err.splitlines())) == ("", 1)
+
+
+def test_a_model_in_months_does_not_take_bare_times_for_years(run):
+    patients = cohorts.tables()[0]
+    patients.assign(status=0).to_csv("bare.csv", index=False)
+    patients.rename(columns={"time": "fu_months"}).to_csv("named.csv", index=False)
+    status = ("--answer", 'status={0: "censored", 1: "death", 2: "death"}')
+    run("check named.csv -o tables.xlsx", *status)
+    assert "Times are in months" in run("check tables.xlsx").out
+    run("fit tables.xlsx -m cox --replicates 0 -o m.dynpred")
+    assert "time unit" in run("predict m.dynpred bare.csv --window 1", code=1).err

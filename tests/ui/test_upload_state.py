@@ -38,3 +38,12 @@ def test_a_layout_that_does_not_fit_gives_way_to_the_guess():
     read = pending(guess_layout(upload("patient,days,dead\n1,2,1\n")))
     assert "layout was not used" in read.problem
     assert len(read.cohort()) == 30
+
+
+def test_a_code_is_answered_and_lapses_when_its_column_is_no_number():
+    read = Pending("upload", Upload(upload(TEXT + "30,1,0,0,999\n")), None, {})
+    assert "codes" in [question.keyword for question in read.layout.questions]
+    read.add("codes", {"grade": {999: "real"}})
+    assert read.cohort().patients["grade"].max() == 999
+    read.add("levels", {"grade": ["0", "1"]})
+    assert (read.problem, read.layout.codes) == ("", {})

@@ -5,6 +5,7 @@
 
 from dynpred_core.cohort.reading.answers import Answers
 from dynpred_core.cohort.reading.layout import Layout, Question
+from dynpred_core.cohort.reading.settle import Span
 from dynpred_core.cohort.reading.upload import Upload, guess_layout, read_cohort
 
-__all__ = ["Answers", "Layout", "Question", "Upload", "guess_layout", "read_cohort"]
+__all__ = ["Answers", "Layout", "Question", "Span", "Upload", "guess_layout", "read_cohort"]

@@ -80,8 +80,8 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
             column = replace(column, unit=unit)
         return replace(column, meanings=column.meanings | statuses.get(place, {}))
 
-    changes: dict[str, Any] = {"levels": layout.levels | _level_answers(layout, answers)}
-    changes["codes"] = layout.codes | _code_answers(layout, answers)
+    layout = replace(layout, levels=layout.levels | _level_answers(layout, answers))
+    changes: dict[str, Any] = {"codes": layout.codes | _code_answers(layout, answers)}
     if "time_unit" in answers:
         changes["time_unit"] = known_unit(str(answers["time_unit"]))
         changes["unit_assumed"] = False
@@ -133,10 +133,9 @@ def _level_answers(layout: Layout, answers: Answers) -> dict[str, tuple[str, ...
 
 
 def _code_answers(layout: Layout, answers: Answers) -> dict[str, dict[float, CodeMeaning]]:
-    levels = layout.levels | _level_answers(layout, answers)
     found = {}
     for name, given in answers.get("codes", {}).items():
-        _choice(name, (each for each in levels if not levels[each]), "numeric covariate or marker")
+        _choice(name, layout.numeric, "numeric column")
         if not isinstance(given, Mapping):
             raise DataError(f"Give the codes of '{name}' as a dict, such as {{999: 'missing'}}.")
         found[name] = layout.codes.get(name, {}) | {

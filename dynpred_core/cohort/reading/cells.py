@@ -15,15 +15,18 @@ Texts = Any  # an Arrow array of strings
 
 MISSING = (
     r"(?i)^\[?(|\.|'?-+|–|—|\?+|n\.?/?a\.?|<na>|nan|nat|null|missing|unknown|unk|n\.?/?d\.?"
-    r"|not (done|available|recorded|known|measured|applicable)"
+    r"|\\N|not (done|available|recorded|known|measured|applicable)"
     r"|blq|bql|bloq|[+-]?inf(inity)?|#.*[!?]|#n/a"
     r"|(9999-12-31|1900-01-01|1899-12-3[01]|0000-00-00|0?1/0?1/1900|(12/31|31/12)/9999)"
     r"([ T].*)?)\]?$"
 )
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NO_NUMBER = r"^$|^[A-Za-z]|\d[-/:]\d|\.\d\d?\."  # words and dates, which need no closer look
 _LIMIT = r"^[<>≤≥]=?\s*"
-_RANGE_OR_GRADE = r"(?i)^\d+([.,]\d+)?\s*((-|–|to)\s*\d.*|\+|[a-c]|or more)$"
-_MEASURED_IN = r"(?i)\d ?(?P<unit>kg|lbs?|cm|mm|mmhg|bpm|[a-zμ]+/[a-zμ]+2?)$"
+_AROUND = r"^[$€£] ?| ?[%€]$| ?[*↑↓]+$| (HH?|LL?)$| ?[(\[](HH?|LL?)[)\]]$"  # a lab's flags, too
+_GRADE = r"(?i)^(\d+([.,]\d+)?\s*((-|–|to)\s*\d.*|\+|[a-c]|or more)|placebo|control)$"
+_YES_OR_NO = r"(?i)^(y|yes|true|n|no|false)$"
+_MEASURED_IN = r"(?i)\d ?(?P<unit>kg|lbs?|cm|mm|mmhg|bpm|°[cf]|[a-zμ]+/[a-zμ]+2?)$"
 MOST_GRADES = 12
 
 
@@ -79,6 +82,10 @@ class Cells:
         return self._matching(_LIMIT) & self.is_number
 
     @cached_property
+    def bracketed(self) -> Bools:
+        return self._matching(r"^\([\d.,]+\)$")
+
+    @cached_property
     def is_number(self) -> Bools:
         return np.asarray(~np.isnan(self._readings).all(axis=0))
 
@@ -93,11 +100,16 @@ class Cells:
 
     @cached_property
     def numeric(self) -> bool:
-        """Numbers with a few stray words are numeric; 0, 1-2, 3 are categories."""
-        numbers, filled = self.counts[self.is_number].sum(), self.counts[~self.missing].sum()
-        if self.distinct <= MOST_GRADES and self._matching(_RANGE_OR_GRADE).any():
-            return False
-        return bool((self.is_number & ~self.at_limit).any() and 2 * numbers >= filled)
+        """Numbers with stray words are numeric; 0, 1-2, 3 are categories, as are 1, no, yes."""
+        is_word = ~self.is_number & ~self.missing
+        if self.distinct <= MOST_GRADES and is_word.any():
+            flags = self._matching(_YES_OR_NO)[is_word].all()
+            flags &= np.isin(self._readings[0, self.is_number], (0, 1)).all()
+            if flags or self._matching(_GRADE).any():
+                return False
+        mostly = self.counts[self.is_number].sum() >= self.counts[is_word].sum()
+        varied = self.is_number.sum() >= 5 * is_word.sum()  # even if most say "not tested"
+        return bool((self.is_number & ~self.at_limit).any() and (mostly or varied))
 
     @cached_property
     def decimal_marks(self) -> frozenset[str]:
@@ -123,37 +135,48 @@ class Cells:
     def _matching(self, pattern: str) -> Bools:
         """For patterns that no plain number fits, which spares a pass over most texts."""
         found = np.zeros(len(self.texts), dtype=bool)
-        found[~self._plain] = matches(self.texts.filter(~self._plain), pattern)
+        if not self._plain.all():
+            found[~self._plain] = matches(self.texts.filter(~self._plain), pattern)
         return found
 
     @cached_property
     def _readings(self) -> Floats:
         """(2, texts) each text's value with a decimal point, and with a decimal comma."""
         readings = np.full((2, len(self.texts)), np.nan)
-        readings[:, self._plain] = pc.cast(self.texts.filter(self._plain), pa.float64())
-        point = pc.find_substring(self.texts, ".").to_numpy()
-        readings[1, point >= 0] = np.nan
-        three_decimals = (point > 0) & (pc.binary_length(self.texts).to_numpy() - point == 4)
-        others = self._matching(r"^[^A-Za-z]") | (three_decimals & self._plain & (not self.typed))
-        bare = _bare(self.texts.filter(others))
-        readings[:, others] = _written_with(bare, ".", ","), _written_with(bare, ",", ".")
+        with_comma = self._matching(r"^-?\d+,\d+$")
+        for reading, mark, simple in zip(readings, ".,", (self._plain, with_comma), strict=True):
+            reading[simple] = _cast(self.texts.filter(simple), mark)
+        mark_at = np.maximum(*(pc.find_substring(self.texts, mark).to_numpy() for mark in ".,"))
+        readings[1, self._plain & (mark_at < 0)] = readings[0, self._plain & (mark_at < 0)]
+        three_decimals = (mark_at > 0) & (pc.binary_length(self.texts).to_numpy() - mark_at == 4)
+        others = three_decimals & (with_comma | (self._plain & (not self.typed)))
+        rest = ~(self._plain | with_comma)
+        others[rest] = ~matches(self.texts.filter(rest), _NO_NUMBER)
+        if others.any():
+            bare = _bare(self.texts.filter(others))
+            readings[:, others] = _written_with(bare, ".", ","), _written_with(bare, ",", ".")
         return np.where(np.isfinite(readings), readings, np.nan)
 
 
+def _cast(texts: Texts, mark: str) -> Floats:
+    pointed = texts if mark == "." else pc.replace_substring(texts, mark, ".")
+    return np.asarray(pc.cast(pointed, pa.float64()))
+
+
 def _bare(texts: Texts) -> Texts:
-    """Without a limit's sign, a unit that all share, or the spaces and apostrophes of thousands."""
+    """Without a limit's sign, a flag, a unit that all share, or the spaces of thousands."""
     texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
     units = pc.struct_field(pc.extract_regex(texts, _MEASURED_IN), "unit").drop_null()
     if len(shared := pc.utf8_lower(units).unique()) == 1:
         texts = pc.replace_substring_regex(texts, rf"(?i) ?{shared[0]}$", "")
-    texts = pc.replace_substring_regex(texts, rf"{_LIMIT}|\s*%$", "")
+    texts = pc.replace_substring_regex(texts, f"{_LIMIT}|{_AROUND}", "")
+    texts = pc.replace_substring_regex(texts, r"^(\d[\d.,]*)-$", r"-\1")  # as SAP writes them
     return pc.replace_substring_regex(texts, r"[ '’](\d{3})", r"\1")
 
 
 def _written_with(texts: Texts, decimal: str, thousands: str) -> Floats:
     whole = rf"([1-9]\d{{0,2}}(\{thousands}\d{{3}})+|\d+)"
     valid = matches(texts, rf"^[+-]?({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][+-]?\d+)?$")
-    plain = pc.replace_substring(texts.filter(valid), thousands, "")
     numbers = np.full(len(texts), np.nan)
-    numbers[valid] = pc.cast(pc.replace_substring(plain, decimal, "."), pa.float64())
+    numbers[valid] = _cast(pc.replace_substring(texts.filter(valid), thousands, ""), decimal)
     return numbers

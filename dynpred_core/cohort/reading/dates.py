@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from dynpred_core.arrays import Floats
@@ -19,13 +18,14 @@ _CLOCK = (
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _EITHER_ORDER = rf"(?P<day>\d\d?)[-/.] ?(?P<month>\d\d?)[-/.] ?{_YEAR}"
 _FORMS = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)[.日]?",
     r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     rf"(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<month>[a-z]{{3}})[a-z]*[-/., ]*{_YEAR}",
     rf"(?P<month>[a-z]{{3}})[a-z]*[-/. ]*(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+{_YEAR}",
     _EITHER_ORDER,
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = {name: number for number, name in enumerate(_NAMES, start=1)}
 _SERIAL_OF_1970 = 25_569
 SERIALS = (1_000, 80_000)  # 1902 to 2119
 SAMPLE = 200
@@ -59,6 +59,15 @@ class Dates:
     def doubtful(self) -> bool:
         return bool((np.abs(self.day_first - self.month_first) > 0).any())
 
+    @property
+    def half_swapped(self) -> bool:
+        """A spreadsheet of the other order stores 03/04 as a wrong date, and 13/04 as text."""
+        stored = self.day_first[self.day_first == self.month_first]
+        as_text = np.isnan(self.day_first) != np.isnan(self.month_first)
+        days = pd.to_datetime(stored, unit="D")
+        swappable = (days.day != days.month).sum() >= 3 and (days.day <= 12).all()
+        return bool(swappable and as_text.sum() >= 3 and not self.doubtful)
+
     def days(self, order: str) -> Floats:
         return self.month_first if order == "month first" else self.day_first
 
@@ -74,10 +83,9 @@ def written_as_dates(cells: Cells) -> bool:
 def _written(texts: Texts) -> Floats:
     days = np.full((2, len(texts)), np.nan)
     for form in _FORMS:
-        found = pc.extract_regex(texts, f"(?i)^{form}{_CLOCK}")
-        rows = found.is_valid().to_numpy(zero_copy_only=False)
-        if rows.any():
-            parts = found.filter(rows)
+        pattern = f"(?i)^{form}{_CLOCK}"
+        if (rows := matches(texts, pattern)).any():  # far quicker than extracting
+            parts = pc.extract_regex(texts.filter(rows), pattern)
             year, month, day = (_number(parts.field(name)) for name in ("year", "month", "day"))
             days[:, rows] = _days(year, month, day)
             if form == _EITHER_ORDER:
@@ -88,9 +96,10 @@ def _written(texts: Texts) -> Floats:
 
 def _number(texts: Texts) -> Floats:
     """Digits, or the name of a month; otherwise 0."""
-    digits = pc.cast(pc.if_else(pc.ascii_is_decimal(texts), texts, "0"), pa.float64())
-    month = pc.index_in(pc.utf8_lower(texts), pa.array(_MONTHS, texts.type)).fill_null(-1)
-    return np.asarray(digits.to_numpy() + month.to_numpy() + 1)
+    encoded = pc.dictionary_encode(texts)
+    distinct = map(str.lower, encoded.dictionary.to_pylist())
+    numbers = [int(text) if text.isdigit() else _MONTHS.get(text, 0) for text in distinct]
+    return np.array(numbers, dtype=float)[encoded.indices.to_numpy()]
 
 
 def _days(year: Floats, month: Floats, day: Floats) -> Floats:

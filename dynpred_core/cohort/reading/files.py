@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 
 from dynpred_core import limits
 from dynpred_core.archives import megabytes
-from dynpred_core.arrays import Ints
-from dynpred_core.cohort.reading.cells import MISSING, Texts
+from dynpred_core.arrays import Floats, Ints
+from dynpred_core.cohort.reading.cells import MISSING, Texts, matches
 from dynpred_core.cohort.reading.sizes import check_shape, check_workbook
 from dynpred_core.cohort.tidy import level_name
 from dynpred_core.errors import DataError
@@ -37,9 +37,11 @@ STATISTICAL = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 SAS_LABELS = ".sas7bcat"
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *WORKBOOKS, ".parquet", *STATISTICAL, SAS_LABELS)
 TOO_WIDE = "Row {} has more cells than the header. Check its separators and decimal commas."
+_OUTCOME = "(dead|died|death|deceased|alive|censored)$"
 TOP_ROWS = 50  # the header is among these
 
 
@@ -103,16 +105,12 @@ def read_grids(files: Sequence[File]) -> Iterator[Grid]:
 
 
 def _delimited(name: str, content: bytes) -> Grid:
-    from charset_normalizer import from_bytes
+    import chardet
     from pyarrow import csv as arrow_csv
 
     limits.ROWS.check(max(content.count(b"\n"), content.count(b"\r")) - 1)
-    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    # Valid UTF-8 is never an accident, though `best` may prefer it garbled as Windows-1252.
-    decoded = max(readings, key=lambda reading: reading.multi_byte_usage, default=None)
-    if decoded is None:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    text = str(decoded)
+    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS)
+    text = content.decode(encoding["encoding"] or "utf-8")
     separator, width = _separator(text[:2_000_000])
     limits.COLUMNS.check(width)
     if separator == " ":
@@ -180,16 +178,28 @@ def _workbook(name: str, content: bytes) -> Iterator[Grid]:
         book = CalamineWorkbook.from_filelike(BytesIO(content))
         for title in book.sheet_names:
             rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(False)
-            columns = [_texts(list(map(_cell_text, cells))) for cells in zip(*rows, strict=True)]
+            columns = [_sheet_column(cells) for cells in zip(*rows, strict=True)]
             yield Grid(name if len(book.sheet_names) == 1 else title, columns)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(error) from None
 
 
-def _cell_text(cell: object) -> str:
+def _sheet_column(cells: tuple[object, ...]) -> Texts:
     """A stored 1.234 becomes 1.2340, so that only a typed 1.234 could be taken for a thousand."""
-    text = level_name(cell)
-    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." else text
+    values = np.array(cells, dtype=object)
+    stored = np.array([type(cell) is float for cell in cells])
+    numbers = _number_texts(values[stored].astype(float))
+    padded = pc.binary_join_element_wise(numbers, "0", "")
+    numbers = pc.if_else(matches(numbers, r"\.\d{3}$"), padded, numbers)
+    texts = pa.concat_arrays([numbers, pa.array(list(map(str, values[~stored])), pa.string())])
+    return pa.chunked_array([texts.take(np.argsort(np.argsort(~stored, kind="stable")))])
+
+
+def _number_texts(numbers: Floats) -> Texts:
+    """Whole numbers in full, so that long ids keep every digit."""
+    whole = (np.abs(numbers) < 2**63) & (numbers == np.floor(numbers))
+    integers = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
+    return pc.if_else(whole, integers, pa.array(numbers, from_pandas=True).cast(pa.string()))
 
 
 def _parquet(name: str, content: bytes) -> Grid:
@@ -216,16 +226,17 @@ def _statistical(name: str, content: bytes, suffix: str, catalogues: list[File])
     import pyreadstat
 
     read = getattr(pyreadstat, STATISTICAL[suffix])
-    options = {}
-    if suffix == ".sas7bdat" and catalogues:
-        options["catalog_file"] = BytesIO(content_of(catalogues[0]))
     try:
         about = read(BytesIO(content), metadataonly=True)[1]
         check_shape(about.number_rows or 0, about.number_columns)
-        frame, about = read(BytesIO(content), **options)
+        frame, about = read(BytesIO(content))
+        coded = about.variable_value_labels
+        for catalogue in catalogues if suffix == ".sas7bdat" else ():
+            formats = pyreadstat.read_sas7bcat(BytesIO(content_of(catalogue)))[1].value_labels
+            named = about.variable_to_label.items()
+            coded |= {heading: formats[each] for heading, each in named if each in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise ValueError(error) from None
-    coded = about.variable_value_labels
     columns = [_labelled(frame[heading], coded.get(heading, {})) for heading in frame]
     labels = {heading: text for heading, text in about.column_names_to_labels.items() if text}
     orders = {
@@ -239,9 +250,10 @@ def _code(code: float | str) -> tuple[bool, float | str]:
 
 
 def _labelled(column: "pd.Series[Any]", labels: dict[Any, str]) -> Texts:
-    """Labels replace codes if every code has one. On a scale, only "missing" labels apply."""
-    if not column.dropna().isin(list(labels)).all():
-        labels = {code: label for code, label in labels.items() if re.match(MISSING, label)}
+    """Labels replace codes if every code has one. Else only those for "missing" or "dead" do."""
+    if labels and not column.dropna().isin(list(labels)).all():
+        telling = f"{MISSING}|{_OUTCOME}" if column.nunique() <= 3 else MISSING
+        labels = {code: label for code, label in labels.items() if re.match(telling, label)}
     if labels or column.dtype.kind == "O":
         named = column.map(lambda code: level_name(labels.get(code, code)), na_action="ignore")
         return _texts(named.astype(object))
@@ -262,11 +274,5 @@ def _as_text(column: Any) -> Texts:
     elif pa.types.is_duration(column.type):
         raise DataError("A column holds durations. Store them as numbers of days.")
     elif pa.types.is_floating(column.type):
-        numbers = column.to_numpy()
-        known = numbers[~np.isnan(numbers)]
-        whole = (np.abs(known) < 2**53).all() and (
-            known % 1 == 0
-        ).all()  # long ids keep every digit
-        column = pa.chunked_array([pa.array(numbers, from_pandas=True)])
-        column = column.cast(pa.int64()) if whole else column
+        return pa.chunked_array([_number_texts(column.to_numpy())])
     return column.cast(pa.string())

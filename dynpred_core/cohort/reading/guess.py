@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.draft import Draft
 from dynpred_core.cohort.reading.guess_status import NAMED, guess_status, status_rank
-from dynpred_core.cohort.reading.guess_tests import guess_tests
+from dynpred_core.cohort.reading.guess_tests import guess_tests, guess_unit_columns
 from dynpred_core.cohort.reading.guess_times import (
     guess_lone_visit_time,
     guess_patient_times,
@@ -55,6 +55,7 @@ def guess_roles(
             guess_lone_visit_time(draft, main)
             _guess_events(draft)
         guess_tests(draft)
+        guess_unit_columns(draft)
         for heading in draft.free:
             draft.columns[heading] = _predictor(draft, heading, drafts, draft is main)
     layout = Layout(tuple(draft.layout() for draft in everything))
@@ -200,6 +201,7 @@ def _unusable(draft: Draft, heading: str) -> str:
         draft.table.instrument is not None
         and ("complete" in words.tokens(heading) or words.key(heading) == "event name")
     )
+    of_redcap |= heading.endswith("_complete") and bool({"2", "Complete"} & set(cells.values[:3]))
     if of_redcap or words.says_only(heading, _BOOKKEEPING, words.NUMBER):
         return "it is bookkeeping"
     filled = cells.counts[~cells.missing].sum()

@@ -4,6 +4,8 @@ import pandas as pd
 
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.draft import Draft
+from dynpred_core.cohort.reading.layout import Column
+from dynpred_core.cohort.reading.statuses import is_flag
 
 _NAMING = words.TEST | words.vocabulary("name description label code observation measurement")
 _BESIDES = _NAMING | words.vocabulary("id cd type numeric num number as ord order reference")
@@ -24,6 +26,17 @@ def guess_tests(draft: Draft) -> None:
         for name in draft.free:
             if words.says_only(name, _UNIT, _BESIDES | words.VALUE):
                 draft.give(name, "test_unit")
+
+
+def guess_unit_columns(draft: Draft) -> None:
+    """`creatinine_unit` beside `creatinine`. But `dialysis_unit` beside a 0/1 flag is a place."""
+    measured = {words.tokens(k): k for k in draft.free if draft.cells[k].numeric}
+    for heading in draft.free:
+        stem = words.tokens(heading)[:-1]
+        if stem and stem in measured and words.tokens(heading)[-1] in _UNIT:
+            own, values = draft.cells[heading], draft.cells[measured[stem]]
+            if not (own.numeric or is_flag(values)):
+                draft.columns[heading] = Column("test_unit", measured[stem])
 
 
 def _is_code(heading: str) -> bool:

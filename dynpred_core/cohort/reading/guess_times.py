@@ -160,7 +160,8 @@ def _outcome_times(draft: Draft, main: Draft) -> list[str]:
 
 
 def _follow_up(draft: Draft, main: Draft) -> str | None:
-    about = frozenset().union(*map(words.subject, main.having("status")[:1]))
+    status = "".join(main.having("status")[:1])
+    about = frozenset(words.subject(status) or {"event"}.intersection(words.tokens(status)))
     plain, possible = _steady(draft, draft.times()), _steady(draft, draft.possible_times())
 
     def evidence(name: str) -> tuple[bool, bool, bool]:
@@ -181,8 +182,9 @@ def _follow_up(draft: Draft, main: Draft) -> str | None:
         found = possible  # days_to_relapse
     elif not found and main.having("status"):  # as lifelines and CDISC name it
         found = [name for name in draft.free if words.key(name) in ("duration", "aval")]
+    varies = {name: draft.cells[name].distinct > 1 for name in found}  # unlike the study's own end
     longest = {name: np.nansum(draft.table.rough_numbers(name)) for name in found}
-    return max(found, key=lambda name: (evidence(name), longest[name]), default=None)
+    return max(found, key=lambda k: (evidence(k), varies[k], longest[k]), default=None)
 
 
 def _is_last_stop(draft: Draft, heading: str) -> bool:

@@ -134,8 +134,14 @@ class Layout:
         dated = [each.name or heading for _, heading, each in self.columns("outcome_time")]
         return tuple(dict.fromkeys(names or dated))
 
+    @property
+    def numeric(self) -> list[str]:
+        """The covariates, markers and times that are numbers, and so may have `codes`."""
+        times = [heading for _, heading, each in self.columns(*TIMES) if each.unit != DATE]
+        return [name for name, levels in self.levels.items() if not levels] + times
+
     def coded(self, name: str, meaning: CodeMeaning) -> list[float]:
-        """The codes of a covariate or marker that have this meaning."""
+        """The codes of a column that have this meaning."""
         return [code for code, each in self.codes.get(name, {}).items() if each == meaning]
 
     @property

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.arrays import Bools, Floats, Ints, Labels
 from dynpred_core.cohort.reading.draft import extremes
 from dynpred_core.cohort.reading.layout import CENSORED, DATE, RECURRENT, ROW_TIMES, UNKNOWN, Role
 from dynpred_core.cohort.reading.source import Reading, Source
 from dynpred_core.cohort.reading.statuses import status_values
+from dynpred_core.errors import DataError
 
 TWO_OUTCOMES = "has two different outcomes. Keep one outcome a patient"
 DELAYED = (
@@ -51,6 +52,7 @@ def entry_dates(reading: Reading) -> Floats | None:
 def outcomes(reading: Reading, last_record: Floats) -> tuple[Bools, Floats, Ints]:
     """Who is in the cohort, and each patient's follow-up time and status."""
     listed = _listed(reading)
+    _check_spellings(reading.ids, listed)
     if reading.entry is not None:
         reading.refuse(listed & np.isnan(reading.entry), "has no date of entry. Fill it in")
     _check_starts(reading)
@@ -79,6 +81,19 @@ def _listed(reading: Reading) -> Bools:
     for source in reading.sources:
         listed[source.owner] |= source.table.name in names or not names
     return listed
+
+
+def _check_spellings(ids: Labels, listed: Bools) -> None:
+    """Ids are labels, but an unknown `7` beside a patient `007` is probably that patient."""
+    if listed.all() or ids.dtype.kind == "i":
+        return
+    loose = pd.Series(ids).str.casefold().str.replace(r"^0+|\s|\.0$", "", regex=True)
+    if len(strays := np.flatnonzero(~listed & loose.isin(loose[listed]))):
+        patient = ids[listed & (loose == loose[strays[0]])][0]
+        raise DataError(
+            f"The id '{ids[strays[0]]}' has no follow-up, but '{patient}' has. Write "
+            "ids alike in every table, with the same leading zeros, spaces and letter case."
+        )
 
 
 def _note_ids(reading: Reading, listed: Bools) -> None:

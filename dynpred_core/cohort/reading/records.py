@@ -99,11 +99,6 @@ def _tests(source: Source) -> Iterator[Measured]:
     names, unnamed = set(), np.ones(len(source.table), dtype=bool)
     for test, rows in tests_in(source.table, own):
         unnamed[rows] = False
-        for heading in own.having("test_unit"):
-            if len(units := levels_in(source.table.columns[heading].take(rows))) > 1:
-                raise DataError(
-                    f"The test '{test}' comes in {' and '.join(units)}. Convert it to one unit."
-                )
         names.add(name := marker_name(test, layout))
         time = source.times(own.having("visit_time", "start")[0])[rows]
         yield name, source.owner[rows], time, source.values(own.having("test_value")[0], name, rows)

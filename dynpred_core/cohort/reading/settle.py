@@ -13,7 +13,7 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.reading import words
 from dynpred_core.cohort.reading.cells import Cells
-from dynpred_core.cohort.reading.codes import suspect_codes
+from dynpred_core.cohort.reading.codes import suspect_codes, suspect_times
 from dynpred_core.cohort.reading.layout import (
     DATE,
     OPEN,
@@ -32,8 +32,9 @@ from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.errors import DataError
 
 Tables = dict[str, Table]
+Span = tuple[str, float]  # a time unit, and the longest follow-up in it
 KEYS = ("id", "time", "status")
-LONGEST_MONTHS = 600
+LONGEST_YEARS = 50
 ENDS_IN_HOURS = (672, 720, 1440, 2160)  # 28, 30, 60 and 90 days
 _DAYS_IN_USE: dict[TimeUnit, tuple[float, ...]] = {
     "years": (365.25, 365, 365.24, 365.2425, 366),
@@ -51,7 +52,7 @@ def settle(layout: Layout, tables: Tables) -> Layout:
         date_order=_date_order(layout, tables),
         decimal_mark=_decimal_mark(layout, tables),
     )
-    return replace(layout, codes=_codes(layout, predictors))
+    return replace(layout, codes=_codes(layout, tables, predictors))
 
 
 def present(layout: Layout, tables: Tables, *roles: Any) -> Iterator[tuple[Table, str, Column]]:
@@ -161,16 +162,28 @@ def _with_units(layout: Layout, tables: Tables) -> Layout:
         return replace(layout.changed(lend), time_unit=time_unit, unit_assumed=False)
     if layout.time_unit != OPEN or not columns:
         return layout
-    numbered = [table.rough_numbers(k) for table, k, column in columns if not column.unit]
-    if not numbered:
+    if not (numbered := _bare_times(layout, tables)):
         return replace(layout, time_unit="years")
     times = np.concatenate(numbered)
     if shown := _unit_shown(times[times > 0]):
         return replace(layout, time_unit=shown)
-    # A model would convert an assumed unit to its own, so patients to be scored get none.
-    if _like_days(times[times > 0]) and not layout.all_event_free:
-        return replace(layout, time_unit="days", unit_assumed=True)
-    return layout
+    likely = _likely_unit(np.fmax.reduce(times, initial=0), layout)
+    return replace(layout, time_unit=likely, unit_assumed=likely != OPEN)
+
+
+def checked_against(layout: Layout, tables: Tables, training: Span) -> Layout:
+    """A model would convert an assumed unit, or trust it, so it stands only if the times fit."""
+    if not layout.unit_assumed:
+        return layout
+    unit, longest = training
+    times = np.concatenate([np.zeros(1), *_bare_times(layout, tables)])
+    fits = layout.time_unit == unit and np.nanmax(times) < 1.5 * longest
+    return layout if fits else replace(layout, time_unit=OPEN, unit_assumed=False)
+
+
+def _bare_times(layout: Layout, tables: Tables) -> list[Floats]:
+    columns = present(layout, tables, *TIMES)
+    return [table.rough_numbers(heading) for table, heading, each in columns if not each.unit]
 
 
 def _far_apart(first: Floats, second: Floats) -> bool:
@@ -181,9 +194,12 @@ def _far_apart(first: Floats, second: Floats) -> bool:
     return bool(max(first.max() / second.max(), second.max() / first.max()) > 6)
 
 
-def _like_days(times: Floats) -> bool:
-    longest = times.max(initial=0)
-    return bool(longest > LONGEST_MONTHS and longest not in ENDS_IN_HOURS)
+def _likely_unit(longest: float, layout: Layout) -> TimeUnit:
+    """Long times are days. Tables like a cohort's own are in years, as in `Cohort.from_tables`."""
+    if longest > 12 * LONGEST_YEARS:
+        return OPEN if longest in ENDS_IN_HOURS else "days"
+    headings = {words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")}
+    return "years" if headings == set(KEYS) and longest <= LONGEST_YEARS else OPEN
 
 
 def _unit_shown(times: Floats) -> TimeUnit | None:
@@ -210,17 +226,19 @@ def _predictors(layout: Layout, tables: Tables) -> dict[str, list[Cells]]:
 
 
 def _codes(
-    layout: Layout, predictors: dict[str, list[Cells]]
+    layout: Layout, tables: Tables, predictors: dict[str, list[Cells]]
 ) -> dict[str, dict[float, CodeMeaning]]:
-    codes = dict(layout.codes)
-    for name, parts in predictors.items():
-        if not layout.levels.get(name):
-            numbers = np.concatenate([cells.numbers(layout.decimal_mark) for cells in parts])
-            known = {code: each for code, each in codes.get(name, {}).items() if each != OPEN}
-            codes[name] = suspect_codes(name, numbers) | known
-        else:
-            codes.pop(name, None)
-    return {name: meanings for name, meanings in codes.items() if meanings}
+    found = {
+        name: suspect_codes(name, np.concatenate([k.numbers(layout.decimal_mark) for k in parts]))
+        for name, parts in predictors.items()
+        if not layout.levels.get(name)
+    }
+    for table, heading, column in present(layout, tables, *TIMES):
+        if column.unit != DATE:
+            found[heading] = found.get(heading, {}) | suspect_times(table.rough_numbers(heading))
+    for name, known in layout.codes.items():
+        found[name] = found.get(name, {}) | {k: each for k, each in known.items() if each != OPEN}
+    return {name: codes for name, codes in found.items() if codes and not layout.levels.get(name)}
 
 
 def _levels(layout: Layout, predictors: dict[str, list[Cells]]) -> dict[str, tuple[str, ...]]:

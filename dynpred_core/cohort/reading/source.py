@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dynpred_core.arrays import Bools, Floats, Ints, Labels
 from dynpred_core.cohort.reading.cells import Cells, matches
 from dynpred_core.cohort.reading.layout import DATE, Layout, Role, TableLayout
-from dynpred_core.cohort.reading.levels import level_key
+from dynpred_core.cohort.reading.levels import level_key, levels_in
 from dynpred_core.cohort.reading.tables import Table, sole
 from dynpred_core.cohort.tidy import Repair
 from dynpred_core.cohort.units import DAYS_IN
@@ -67,13 +67,19 @@ class Source:
     _times: dict[str, Floats] = field(default_factory=dict)
 
     def note(self, rows: Bools | Ints, heading: str | None, what: str, action: str) -> None:
-        headings = [*self.own.having("id"), heading] if heading else None
-        self.reading.note(self.table.shown(rows, headings), what, action)
+        if len(rows := np.flatnonzero(rows) if rows.dtype == bool else rows):
+            headings = [*self.own.having("id"), heading] if heading else None
+            self.reading.note(self.table.shown(rows, headings), what, action)
 
     def days(self, heading: str) -> Floats:
         """A column of dates, in days since 1970. The hour counts only in a study of hours."""
         layout, cells = self.reading.layout, self.table.columns[heading]
-        days = self.table.dates(heading).days(sole(self.table.date_orders) or layout.date_order)
+        if (dates := self.table.dates(heading)).half_swapped:
+            raise DataError(
+                f"In '{heading}', only days up to the 12th are stored as dates, and the rest as "
+                "text: a spreadsheet has swapped their day and month. Use the original export."
+            )
+        days = dates.days(sole(self.table.date_orders) or layout.date_order)
         self._check_read(heading, days[cells.codes], "a date")
         return (days if layout.time_unit == "hours" else np.floor(days))[cells.codes]
 
@@ -87,6 +93,7 @@ class Source:
             else:
                 times = self._numbers(self.table.columns[heading])
                 self._check_read(heading, times, "a time")
+                times = self._without_codes(times, heading, heading, np.arange(len(times)))
             self._times[heading] = self.in_cohort_unit(times, unit)
         return self._times[heading]
 
@@ -107,22 +114,37 @@ class Source:
             if texts.any():
                 self.note(rows[texts[cells.codes]], heading, f"{what} in {name}", action)
 
+        if cells.is_number.any() and cells.bracketed.sum() >= 3:
+            raise DataError(
+                f"'{name}' has numbers in brackets, which may be negative. Write them with a "
+                "minus sign, or with no brackets."
+            )
         if levels := self.reading.layout.levels.get(name):
             place = {level_key(level): k for k, level in enumerate(levels)}
             texts = cells.texts.to_pylist()
-            places = np.array([place.get(level_key(text), np.nan) for text in texts], dtype=float)
+            found = (levels.index(t) if t in levels else place.get(level_key(t)) for t in texts)
+            places = np.array(list(found), dtype=float)
             note(np.isnan(places) & ~cells.blank, "Words for a missing value", "treated as missing")
             respelt = ~np.isnan(places) & ~np.isin(texts, levels)
             note(respelt, "Other spellings of a level", "read as that level")
             return places[cells.codes]
         note(~cells.is_number & ~cells.blank, "Text among the numbers", "treated as missing")
         note(cells.at_limit, "Values beyond a limit", "the limit is used")
-        numbers = self._numbers(cells)
+        of_tests = self.own.columns[heading].role == "test_value"
+        for unit in self.own.having("test_unit"):
+            if of_tests or self.own.columns[unit].name == name:
+                self._check_unit(unit, name, rows[cells.is_number[cells.codes]])
+        return self._without_codes(self._numbers(cells), heading, name, rows)
+
+    def _without_codes(self, numbers: Floats, heading: str, name: str, rows: Ints) -> Floats:
         coded = np.isin(numbers, self.reading.layout.coded(name, "missing"))
-        self.note(
-            rows[coded], heading, f"Codes for a missing value in {name}", "treated as missing"
-        )
+        what = f"Codes for a missing value in {name}"
+        self.note(rows[coded], heading, what, "treated as missing")
         return np.where(coded, np.nan, numbers)
+
+    def _check_unit(self, heading: str, name: str, rows: Ints) -> None:
+        if len(units := levels_in(self.table.columns[heading].take(rows))) > 1:
+            raise DataError(f"'{name}' comes in {' and '.join(units)}. Convert it to one unit.")
 
     def _numbers(self, cells: Cells) -> Floats:
         return cells.numbers(self.table.decimal_mark(cells) or self.reading.layout.decimal_mark)
@@ -153,6 +175,11 @@ def _id_cells(own: TableLayout, table: Table) -> Cells:
     if cells.blank.any():
         row = table.rows[cells.blank[cells.codes]][0]
         raise DataError(f"Row {row} of '{table.name}' has no id. Fill it in or remove the row.")
+    if (shortened := matches(cells.texts, r"^\d([.,]\d+)?E\+\d\d$")).any():
+        raise DataError(
+            f"A spreadsheet has shortened ids in '{table.name}', such as "
+            f"{cells.texts.filter(shortened)[0]}, so patients may be mixed up. Export them as text."
+        )
     return cells
 
 

@@ -112,9 +112,11 @@ def _likely_meanings(heading: str, values: set[str]) -> tuple[dict[str, str], bo
         if spared and not words.says(heading, words.DEATH - {"os"}):
             sure = not any(map(str.isdigit, values))
             return {value: CENSORED if value in YES else cause for value in values}, sure
-        if spared or (words.says(heading, words.REVERSED) and not words.says(heading, words.DEATH)):
+        if spared or words.says(heading, words.REVERSED):
             return {}, False
         sure = values != {"1"} or cause != GENERIC  # all ones may be the censored of a 1/2 coding
+        if words.says(heading, frozenset({"vital"})) and all(map(str.isdigit, values)):
+            sure = False  # cancer registries write 1 for alive
         return {value: cause if value in YES else CENSORED for value in values}, sure
     if {value for value in values if known_meaning(value) in (None, CENSORED)} == {"0"}:
         return {"0": CENSORED}, True  # beside named outcomes alone

@@ -11,7 +11,7 @@ import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.reading import words
-from dynpred_core.cohort.reading.cells import Cells
+from dynpred_core.cohort.reading.cells import Cells, matches
 from dynpred_core.cohort.reading.dates import Dates, written_as_dates
 from dynpred_core.cohort.reading.files import TOO_WIDE, TOP_ROWS, File, Grid, read_grids
 from dynpred_core.cohort.tidy import Repair
@@ -19,7 +19,10 @@ from dynpred_core.errors import DataError
 
 UNNAMED = "unnamed column"
 _FOOTER = re.compile(r"(?i)((grand )?totals?|sum|mean|average|notes?|source)\b\D*$|n ?= ?\d|[*#`]")
-_UNIT = re.compile(r"(?i)[(\[].*[)\]]$|.*(\w\w/|/\w\w|g/l|%|yy)|(kg|cm|mmhg|units?|text)$")
+_STATISTIC = re.compile(
+    r"(?i)(median|sd|st\.? ?dev|min(imum)?|max(imum)?|count|summe|gesamt|mittelwert|moyenne)\W*$"
+)
+_UNIT = re.compile(r"(?i)[(\[].*[)\]]$|.*(\w\w/|/\w\w|g/l|%|yy)|(kg|cm|mmhg|units?|text|[$€£])$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +129,7 @@ def _header(grid: Grid) -> tuple[int, list[str], list[str]]:
         return -1, grid.headings or [], no_units
     tops = (Cells.of(column[:TOP_ROWS]) for column in grid.columns)
     top = np.column_stack([each.shown(np.arange(len(each.codes))) for each in tops]).tolist()
-    place = max(range(len(top)), key=lambda row: _likeness_to_header(top[row]))
+    place = max(range(len(top)), key=lambda k: (_likeness_to_header(top[k]), top[k][0][:1] != "#"))
     below = top[place + 1] if place + 1 < len(top) else no_units
     units = {cell for cell in below if _UNIT.match(cell) or words.key(cell) in words.UNIT_WORDS}
     has_data = any(re.match(r"[<>+-]?\d|\w*\d\w*$", cell) for cell in set(below) - units)
@@ -180,11 +183,15 @@ def _without_clutter(table: Table, short: Bools) -> Table:
 
 def _footer(table: Table, filled: Ints) -> Bools:
     footer = np.zeros(len(table), dtype=bool)
+    numbered = any(matches(each.texts[:1], r"\d").any() for each in [*table.columns.values()][:1])
     for row in np.flatnonzero(filled)[::-1][:TOP_ROWS]:
         texts = (cells.texts[cells.codes[row]].as_py() for cells in table.columns.values())
         first = next(filter(None, texts))
         sentence = filled[row] == 1 and len(first.split()) > 2
-        if not (sentence or (_FOOTER.match(first) and not re.fullmatch(r"#\w+", first))):
+        statistic = numbered and _STATISTIC.match(first)  # under names, Max is a patient
+        if not (
+            sentence or statistic or (_FOOTER.match(first) and not re.fullmatch(r"#\w+", first))
+        ):
             break
         footer[row] = True
     return footer
@@ -220,5 +227,5 @@ def _holds_dates(heading: str, cells: Cells) -> bool:
         return False
     numbers = cells.numbers()
     lowest, highest = np.nanmin(numbers), np.nanmax(numbers)
-    serials = lowest >= (2_200 if named else 25_000) and highest <= 60_000
+    serials = lowest >= (2_200 if named else 10_000) and highest <= 60_000
     return bool(serials or (lowest >= 19_000_101 and highest <= 20_991_231))

@@ -24,7 +24,7 @@ from dynpred_core.cohort.reading.layout import OPEN, TIMES, Layout
 from dynpred_core.cohort.reading.leaks import columns_to_avoid
 from dynpred_core.cohort.reading.matching import fit_layout
 from dynpred_core.cohort.reading.outcomes import entry_dates, outcomes
-from dynpred_core.cohort.reading.settle import settle
+from dynpred_core.cohort.reading.settle import Span, checked_against, settle
 from dynpred_core.cohort.reading.source import Reading
 from dynpred_core.cohort.reading.tables import read_tables
 from dynpred_core.errors import DataError
@@ -52,13 +52,17 @@ def read_cohort(
 
 
 class Upload:
-    """The files are parsed once, however often the layout changes."""
+    """The files are parsed once, however often the layout changes.
 
-    def __init__(self, *files: File) -> None:
+    `training` describes the cohort of a model that is to score these files.
+    """
+
+    def __init__(self, *files: File, training: Span | None = None) -> None:
         if not files:
             raise DataError("No file was given. Choose one or more.")
         self.tables = {table.name: table for table in read_tables(files)}
         self.title = file_name(files[0]).stem
+        self.training = training
 
     def layout(self, saved: SavedLayout | None = None, **answers: Unpack[Answers]) -> Layout:
         check_keywords(answers)
@@ -72,7 +76,7 @@ class Upload:
         layout = settle(replace(layout, all_event_free=event_free), self.tables)
         if answers.keys() - {"roles", "markers", "all_event_free"}:
             layout = settle(with_answers(layout, answers), self.tables)
-        return layout
+        return checked_against(layout, self.tables, self.training) if self.training else layout
 
     def cohort(self, layout: Layout) -> Cohort:
         """`layout` must come from this upload's `layout`."""

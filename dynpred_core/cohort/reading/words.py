@@ -38,7 +38,7 @@ ENTRY = vocabulary(
 BIRTH = vocabulary("birth dob born birthday")
 START = vocabulary("start begin entry from")
 STOP = vocabulary("stop end exit to")
-DEATH = vocabulary("death dead died die deceased dod mortality os dth tod rip")
+DEATH = vocabulary("death dead died die dies deceased dod mortality os dth tod rip")
 STATUS = vocabulary(
     "status stat event outcome state endpoint delta d fail failure cause vital terminal"
 )

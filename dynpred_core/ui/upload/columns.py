@@ -35,6 +35,7 @@ ROLES: dict[Role, str] = {
 _ROLE_NAMED = {label: role for role, label in ROLES.items()}
 MOST_CODES = 20  # a number with more values than this is not offered as a category
 ROWS_IN_VIEW = 30
+EXAMPLE_LETTERS = 34
 
 
 def column_roles(pending: Pending) -> None:
@@ -87,13 +88,19 @@ def _unit(pending: Pending, column: Column) -> str | None:
 
 
 def _examples(cells: Cells) -> str:
+    """Up to three values, and no more than fit their column."""
     texts = cells.texts[:5].filter(~cells.blank[:5]).to_pylist()[:3]
-    return "; ".join(re.sub(r"([.,]\d{3})\d{2,}$|(.{24}).+", r"\1\2…", text) for text in texts)
+    short = [re.sub(r"([.,]\d{3})\d{2,}$", r"\1…", " ".join(text.split())) for text in texts]
+    while len(short) > 1 and len("; ".join(short)) > EXAMPLE_LETTERS:
+        short.pop()
+    return re.sub(rf"(.{{{EXAMPLE_LETTERS - 1}}})..+", r"\1…", "; ".join(short))
 
 
 def _note(column: Column) -> str:
     if isinstance(column.at, float):
         return f"{column.name} at time {column.at:g}"
+    if column.role == "test_unit" and column.name:
+        return f"of {column.name}"
     if column.at:
         return f"{column.name} at {column.at}"
     return column.reason or (f"read as {column.name}" if column.name else "")

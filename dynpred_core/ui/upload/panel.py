@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.reading import Answers, Layout, Upload
+from dynpred_core.cohort.reading import Answers, Layout, Span, Upload
 from dynpred_core.cohort.reading.files import SUFFIXES
 from dynpred_core.cohort.reading.templates import TEMPLATES
 from dynpred_core.cohort.summary import outcome_sentence
@@ -32,11 +32,13 @@ def upload_panel(
     *,
     need_events: bool = True,
     markers: Sequence[str] = (),
+    training: Span | None = None,
 ) -> None:
     """`use` gets the confirmed cohort (default: it becomes the workspace's), and the page reruns.
 
     `layout` is JSON to start from. Without `need_events`, the files need no outcome at all.
-    Columns named in `markers` are guessed to be markers even where they do not vary.
+    Columns named in `markers` are guessed to be markers even where they do not vary. An assumed
+    time unit is asked about unless it fits `training`.
     """
     turn = st.session_state.setdefault(f"{name}-turn", 0)  # a new turn empties the uploader
     files = st.file_uploader(
@@ -51,7 +53,7 @@ def upload_panel(
         return
     with errors_shown():
         hints: Answers = {"markers": markers, "all_event_free": not need_events}
-        pending = _pending(name, files, layout, hints)
+        pending = _pending(name, files, layout, hints, training)
         if (cohort := _review(pending, need_events)) and _confirmed(pending, label):
             (use or current().set_cohort)(cohort)
             st.session_state[f"{name}-turn"] += 1
@@ -66,16 +68,18 @@ def _templates(name: str) -> None:
             download(table, f"{title} template for {name}", title.capitalize())
 
 
-def _pending(name: str, files: list[UploadedFile], layout: str, answers: Answers) -> Pending:
+def _pending(
+    name: str, files: list[UploadedFile], layout: str, answers: Answers, training: Span | None
+) -> Pending:
     """The files are parsed when they change, not at every click."""
-    given = [file.file_id for file in files], layout
+    given = [file.file_id for file in files], layout, training
     if st.session_state.get(f"{name}-pending", (None,))[0] != given:
         st.session_state.pop(f"{name}-pending", None)
         st.session_state.pop(f"{name}-confirmed", None)
         layouts = [file for file in files if file.name.lower().endswith(".json")]
         text = layouts[-1].getvalue() if layouts else layout
         with st.spinner("Reading…"):
-            upload = Upload(*(file for file in files if file not in layouts))
+            upload = Upload(*(file for file in files if file not in layouts), training=training)
             read = Pending(name, upload, Layout.from_json(text) if text else None, answers)
         st.session_state[f"{name}-pending"] = given, read
     pending: Pending = st.session_state[f"{name}-pending"][1]

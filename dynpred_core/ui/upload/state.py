@@ -56,7 +56,9 @@ class Pending:
             still = {
                 "status": {address(table.name, k) for table, k, _ in layout.columns("status")},
                 "levels": set(layout.levels),
-                "codes": {name for name in layout.levels if not levels[name]},
+                "codes": {
+                    name for name in (*layout.numeric, *layout.levels) if not levels.get(name)
+                },
             }
             for kept, names in still.items():
                 answers[kept] = {k: each for k, each in answers.get(kept, {}).items() if k in names}

@@ -20,7 +20,9 @@ def external_cohort(workspace: Workspace) -> Cohort | None:
     test: Cohort | None = workspace.kept.get(KEPT)
     if test is None:
         # No layout is passed on: another hospital may use other units and status codes.
-        upload_panel("external", partial(workspace.keep_cohort, KEPT), "Test on this cohort")
+        ours, keep = workspace.source, partial(workspace.keep_cohort, KEPT)
+        span = (ours.time_unit, ours.time.max()) if ours else None
+        upload_panel("external", keep, "Test on this cohort", training=span)
         return None
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{escape(test.description.title)}**: {escape(outcome_sentence(test))}")

@@ -65,7 +65,8 @@ def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
 
     markers = [each.name for each in (*model.encoding.markers, *model.encoding.varying)]
     label, layout = "Score these patients", model.training.layout
-    upload_panel("scoring", use, label, layout, need_events=False, markers=markers)
+    span = model.encoding.time_unit, model.encoding.time_scale
+    upload_panel("scoring", use, label, layout, need_events=False, markers=markers, training=span)
 
 
 def _keep(unit: str, cohort: Cohort) -> None:

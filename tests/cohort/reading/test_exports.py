@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dynpred_core.cohort.reading import guess_layout
+from dynpred_core.cohort.reading import Upload, guess_layout
 from dynpred_core.errors import DataError
 from tests.cohort.reading.files import read, repairs, rows, upload
 
@@ -142,9 +142,6 @@ def column(*values, name="x", **answers):
         (999, range(100, 230)),
         (999, []),
         (-9, [0, 2, 1, 3, 4]),
-        (9, [0, 1] * 6),
-        (99, range(11, 40)),
-        (-1, range(20, 40)),
     ],
 )
 def test_a_number_that_may_be_a_code_is_asked_about(code, others):
@@ -153,6 +150,16 @@ def test_a_number_that_may_be_a_code_is_asked_about(code, others):
     assert column(code, *others, codes={"x": {code: "real"}}) == ([code, *others], [])
     missing = [None, *others], ["Codes for a missing value in x"]
     assert column(code, *others, codes={"x": {code: "missing"}}) == missing
+
+
+@pytest.mark.parametrize(
+    ("codes", "others"),
+    [([9] * 3, [0, 1] * 6), ([99] * 2, range(11, 40)), ([-1] * 2, range(20, 40))],
+)
+def test_a_short_code_is_doubted_only_in_a_heap(codes, others):
+    with pytest.raises(DataError, match=f"{codes[0]} in 'x'"):
+        column(*codes, *others)
+    assert column(codes[0], *others)[0][0] == codes[0]
 
 
 def test_a_code_beyond_doubt_is_missing_unless_it_is_called_real():
@@ -217,24 +224,34 @@ def test_redcap_labels_and_a_count_beneath():
     assert (len(cohort), cohort.covariates, cohort.markers) == (1, (), ("Weight",))
 
 
-def test_days_are_stated_as_assumed_until_they_are_given():
-    text = "id,time,status\n1,900,1\n2,3,0\n"
-    assert "assumed to be in days" in str(read(text).repairs[0])
+@pytest.mark.parametrize(("longest", "unit"), [(36, "years"), (900, "days")])
+def test_an_assumed_unit_is_stated_until_it_is_given(longest, unit):
+    text = f"id,time,status\n1,{longest},1\n2,3,0\n"
+    assert f"assumed to be in {unit}" in str(read(text).repairs[0])
     assert ASSUMED in repairs(read(text, layout=guess_layout(upload(text))))
-    assert ASSUMED not in repairs(read(text, time_unit="days"))
+    assert ASSUMED not in repairs(read(text, time_unit=unit))
 
 
-@pytest.mark.parametrize(("longest", "scoring"), [(36, False), (720, False), (900, True)])
-def test_times_that_could_be_months_or_hours_or_go_to_a_model_are_asked_about(longest, scoring):
-    with pytest.raises(DataError, match="Nothing shows the time unit of 'time'"):
-        read(f"id,time,status\n1,{longest},0\n2,{longest},0\n3,3,1\n", all_event_free=scoring)
+@pytest.mark.parametrize(
+    ("longest", "training", "unit"),
+    [
+        (36, ("months", 60), "?"),
+        (36, ("years", 5), "?"),
+        (6, ("years", 5), "years"),
+        (900, ("hours", 1000), "?"),
+        (720, None, "?"),
+    ],
+)
+def test_an_assumed_unit_stands_only_if_it_fits_the_model(longest, training, unit):
+    files = Upload(upload(f"id,time,status\n1,{longest},1\n2,3,0\n"), training=training)
+    assert files.layout().time_unit == unit
+    assert files.layout(time_unit="months").time_unit == "months"
 
 
-def test_a_layout_that_assumed_years_still_reads():
-    text = "id,time,status\n1,36,1\n2,3,0\n"
-    saved = json.loads(guess_layout(upload(text), time_unit="years").to_json())
+def test_a_layout_from_before_codes_were_kept_still_reads():
+    saved = json.loads(guess_layout(upload(column_file(1, 2))).to_json())
     del saved["codes"]
-    assert read(text, layout=json.dumps(saved | {"unit_assumed": True})).time_unit == "years"
+    assert column(3, 4, layout=json.dumps(saved))[0] == [3, 4]
 
 
 def test_a_few_times_of_another_size_are_asked_about():

@@ -2,6 +2,7 @@ import zipfile
 from datetime import date
 from functools import partial
 from io import BytesIO
+from pathlib import Path
 
 import pandas as pd
 import pyreadstat
@@ -86,6 +87,14 @@ def test_compressed_and_transport_files(suffix, write, tmp_path):
     frame = pd.DataFrame({"ID": ["007", "8"], "YEARS": [2.125, 3], "DEAD": [0, 1]})
     write(frame, path := tmp_path / f"trial.{suffix}")
     assert rows(read_cohort(path).patients) == [("007", 2.125, 0), ("8", 3, 1)]
+
+
+@pytest.mark.parametrize("suffixes", [["xls"], ["sas7bdat", "sas7bcat"]])
+def test_formats_that_no_dependency_writes(suffixes):
+    """Two made-up patients, written with xlwt and with ReadStat's C library."""
+    paths = (Path(__file__).parent / "samples" / f"made-up.{suffix}" for suffix in suffixes)
+    cohort = read_cohort(*paths, time_unit="days")
+    assert rows(cohort.patients) == [("007", 30, 1, "Zürich", 1.234), ("8", 365, 0, "Bern", None)]
 
 
 def test_declared_missing_codes(tmp_path):

@@ -7,17 +7,17 @@ from dynpred_core.export import csv_bytes
 from tests.cohort.reading.files import read, repairs, rows, upload
 
 
-def test_the_cohorts_own_tables_need_only_a_unit():
+def test_the_cohorts_own_tables_need_no_layout():
     cohort = read(
         "id,time\n2,0.5\n",
         "id,time,sbp\n1,0,120\n2,0,130\n",
         "id,time,status,age\n1,2,0,60\n2,1,1,70\n",
-        time_unit="years",
     )
     assert rows(cohort.patients) == [(1, 2, 0, 60), (2, 1, 1, 70)]
     assert rows(cohort.visits) == [(1, 0, 120), (2, 0, 130)]
     assert rows(cohort.events) == [(2, 0.5)]
-    assert cohort.repairs == ()
+    assert cohort.time_unit == "years"
+    assert [each.what for each in cohort.repairs] == ["Columns of times with no stated unit"]
 
 
 def test_the_templates_read_as_they_are():
