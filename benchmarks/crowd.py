@@ -32,7 +32,7 @@ LEVEL = 0.1  # the most that memory may grow over the later half of the rounds
 KINDS = {kind.about.short_title: kind.about.kind for kind in model_classes()}
 # Read in one step, since a model may arrive at any moment.
 READ_PAGE = """() => document.querySelector('[data-test-script-state=notRunning]')
-    && !window.unanswered && [
+    && !document.querySelector('[data-stale=true]') && !window.unanswered && [
     document.querySelector('.dp-page').textContent,
     document.querySelector('.dp-answer').textContent,
     document.querySelector('[class*=st-key-model-] input').value,
@@ -92,8 +92,6 @@ class Visitor:
         app.upload(*csv_files(tables_of(self.number, turn + 1)))
         self.note(app, "Cohorts swapped during a fit")
         app.click("Use this cohort")
-        # Leaving the page before the server has taken the press would abandon the upload.
-        expect(app.button("Use this cohort")).to_have_count(0)
         app.go_to("Patient")
         expect(app.headline).to_have_text("No model has been fitted yet.")
         self.check_owner(app, turn + 1)
@@ -105,16 +103,6 @@ class Visitor:
     def check_risk(self, app: App, turn: int) -> None:
         app.keyed("today").get_by_role("slider").press("Home")
         app.idle()
-        if self.disagreement(app, turn):
-            # A control can be a moment ahead of the headline. That is counted; it must not last.
-            self.done.append("Readings that caught a page mid-redraw")
-            app.page.wait_for_timeout(3000)
-            app.idle()
-            assert not (fault := self.disagreement(app, turn)), fault
-        self.done.append("Risks equal to the library's")
-        self.check_owner(app, turn)
-
-    def disagreement(self, app: App, turn: int) -> str:
         who, headline, name, day = app.page.wait_for_function(READ_PAGE).json_value()
         cohort, model = library_model(self.number, turn, name)
         patient = who.split()[1]
@@ -122,7 +110,9 @@ class Visitor:
         shown = re.search(r"(about|fewer than|more than) (\d+)", headline)
         count = shown and int(shown[2]) + {"fewer than": -1, "more than": 1}.get(shown[1], 0)
         fault = f"{who}, {name}, {day}: {headline} It should be {risk}."
-        return "" if count == in_hundred(risk) else fault
+        assert f"{name}, at entry" in who and "entry" in day and count == in_hundred(risk), fault
+        self.done.append("Risks equal to the library's")
+        self.check_owner(app, turn)
 
     def check_owner(self, app: App, turn: int) -> None:
         text = app.page.locator("body").inner_text()

@@ -44,7 +44,7 @@ except DynPredError as error:
         header(f"Digital twin · {review.name}", "No futures can be simulated here.", str(error))
 else:
     with top:
-        show_headline(review, scene)
+        show_headline(review, name, scene)
     offer_more(scene)
     real = bool(scene.maker.markers) and review.id is not None
     show_charts(scene, real and st.toggle("Show later real visits", **remembered("later", True)))

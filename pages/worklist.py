@@ -5,7 +5,7 @@ import streamlit as st
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.pickers import model_picker, window_picker
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import go_to, header, need_models
+from dynpred_core.ui.widgets import end_page, go_to, header, need_models
 from dynpred_core.ui.worklist.listing import answer, show_scored, show_unscored
 from dynpred_core.ui.worklist.new_file import patients_to_score, start_from_saved_model
 from dynpred_core.ui.worklist.scoring import offer_the_rest, scores_for
@@ -16,17 +16,18 @@ if workspace.source is None:
     if st.button("Choose a cohort", type="primary"):
         go_to("cohort")
     start_from_saved_model()
-    st.stop()
+    end_page()
 
 cohort, top = need_models("Worklist"), st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    model, window = workspace.models[model_picker()], window_picker(cohort)
+    name, window = model_picker(), window_picker(cohort)
+model = workspace.models[name]
 forecaster = Forecaster(model, window, workspace.cause)
 # As it was read: someone whose competing event is censored in the fits is not event-free.
 patients = patients_to_score(workspace.source, model)
 scores = scores_for(forecaster, patients)
 with top:
-    header("Worklist", *answer(scores.table, forecaster, cohort.time_unit))
+    header(f"Worklist · {name}", *answer(scores.table, forecaster, cohort.time_unit))
 if scores.table is not None:
     show_scored(scores.table, patients)
 offer_the_rest(scores)

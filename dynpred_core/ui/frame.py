@@ -1,27 +1,27 @@
 """What surrounds every page: the logo, the sidebar with its running jobs, and errors."""
 
-from collections.abc import Iterator
-
 import streamlit as st
+from streamlit.delta_generator_singletons import context_dg_stack, get_default_dg_stack_value
 from streamlit.navigation.page import Page
-from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.scriptrunner import StopException, get_script_run_ctx
 
 from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.units import duration
 from dynpred_core.ui import spare_time
-from dynpred_core.ui.faults import in_words
-from dynpred_core.ui.jobs import Job
+from dynpred_core.ui.faults import LOG, in_words
+from dynpred_core.ui.following import follow
 from dynpred_core.ui.saving import open_offered
 from dynpred_core.ui.visitors import COOKIE, current
 from dynpred_core.ui.widgets import escape, go_to, show_problem
 from dynpred_core.ui.workspace import Workspace
 
-POLL_SECONDS = 0.8
 EDITION = "edition"  # in the session: that of the cohort which this tab last showed
 
 
 def show(pages: list[Page]) -> None:
     spare_time.give_way()
+    # A run that follows a fragment's in one thread would draw the page in that fragment's place.
+    context_dg_stack.set(get_default_dg_stack_value())
     # Unless our icon is set first, the browser fetches the page's from an outside host.
     icon = str(ASSETS / "icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=236)
@@ -32,17 +32,25 @@ def show(pages: list[Page]) -> None:
     workspace = current()
     open_offered(workspace)
     _release_uploads(workspace)
-    workspace.jobs.collect()
-    running = workspace.jobs.running()
+    collected = workspace.jobs.collect()
     with st.sidebar:
         _about(workspace)
-        with st.container():
-            if running:
-                _running_jobs(running, iter([True]))
+        jobs = st.container()
         st.caption("For research and teaching. Not a medical device.")
-    page.run()
-    if workspace.jobs.running() != running:
-        st.rerun()  # the page has started a job, which the sidebar must follow
+    _run(page)
+    with jobs:
+        follow(workspace.jobs, collected)
+
+
+def _run(page: Page) -> None:
+    """However the page ends, the jobs are still followed."""
+    try:
+        page.run()
+    except StopException:
+        pass
+    except Exception as error:
+        LOG.exception("A page failed")
+        show_error(error)
 
 
 def show_error(error: Exception) -> bool:
@@ -76,22 +84,3 @@ def _release_uploads(workspace: Workspace) -> None:
         st.session_state[EDITION] = workspace.edition
         if run := get_script_run_ctx():
             run.uploaded_file_mgr.remove_session_files(run.session_id)
-
-
-@st.fragment(run_every=POLL_SECONDS)
-def _running_jobs(jobs: dict[str, Job], first_call: Iterator[bool]) -> None:
-    # The first call is part of a full run. To restart that would lose the click that began it.
-    polling = not next(first_call, False)
-    if polling and (current().jobs.running() != jobs or any(j.has_news for j in jobs.values())):
-        st.rerun()
-    for name, job in jobs.items():
-        with st.container(border=True, gap="xsmall", key=f"job-{name}"):
-            st.markdown(f"**{escape(job.title)}**")
-            st.progress(job.fraction, escape(job.message))
-            st.button(
-                "Cancel",
-                key=f"cancel-{name}",
-                on_click=job.cancel,
-                type="tertiary",
-                icon=":material/close:",
-            )

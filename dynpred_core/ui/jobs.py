@@ -85,6 +85,7 @@ class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}
         self._lock = threading.RLock()
+        self.collected = 0  # how often a job's news has been applied
 
     def start(
         self,
@@ -115,12 +116,14 @@ class Jobs:
         with self._lock:
             return {name: job for name, job in self._jobs.items() if job.running}
 
-    def collect(self) -> None:
-        """Apply what the jobs have delivered."""
+    def collect(self) -> int:
+        """Apply what the jobs have delivered. Gives `collected`."""
         with self._lock:
             for name, job in self.running().items():
-                if self.get(name) is job:
+                if self.get(name) is job and job.has_news:
                     job.collect()
+                    self.collected += 1
+            return self.collected
 
     def drop(self, name: str) -> None:
         """Cancel a job, and forget it and whatever it has yet to hand over."""

@@ -10,6 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner import StopException, get_script_run_ctx
 
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.cohort.cohort import Cohort
@@ -48,7 +49,20 @@ def bound(name: str, value: object, store: Callable[[Any], object]) -> dict[str,
     """The arguments that make a widget show `value` and hand a change to `store`."""
     widget_key = key(name)
     st.session_state[widget_key] = value
-    return {"key": widget_key, "on_change": lambda: store(st.session_state[widget_key])}
+
+    def changed() -> None:
+        if polling():  # it carries what the browser showed before `value` arrived: no one's choice
+            st.session_state[widget_key] = value
+        else:
+            store(st.session_state[widget_key])
+
+    return {"key": widget_key, "on_change": changed}
+
+
+def polling() -> bool:
+    """Whether this run is of a fragment alone, and so draws no page."""
+    run = get_script_run_ctx()
+    return bool(run and run.fragment_ids_this_run)
 
 
 def header(page: str, answer: str, detail: str = "") -> None:
@@ -85,13 +99,18 @@ def go_to(page: str) -> NoReturn:
     st.switch_page(APP_FOLDER / "pages" / f"{page}.py")
 
 
+def end_page() -> NoReturn:
+    """Unlike `st.stop`, this lets the frame go on to follow the jobs."""
+    raise StopException
+
+
 def empty_state(message: str, button: str, page: str) -> NoReturn:
     """End the page with what it needs, and the button that gets it."""
     with st.container(border=True, key="empty-state", horizontal_alignment="center"):
         st.markdown(escape(message), text_alignment="center")
         if st.button(escape(button), type="primary"):
             go_to(page)
-    st.stop()
+    end_page()
 
 
 def need_cohort(page: str) -> Cohort:
@@ -110,7 +129,7 @@ def need_models(page: str) -> Cohort:
         return cohort
     if FITTING in workspace.jobs.running():
         header(page, "Fitting the first model…", "This page fills in as soon as it is ready.")
-        st.stop()
+        end_page()
     header(page, "No model has been fitted yet.")
     empty_state("This page needs a model that is fitted to the cohort.", "Fit models", "models")
 

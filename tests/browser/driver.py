@@ -24,13 +24,36 @@ PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
 QUIET = 0.15  # seconds for which a page must stay still to count as idle
 expect.set_options(timeout=PATIENCE * 1000)
 
-# A busy server may take a while to start the run that a click asks for. Until then the page
-# looks idle, so this notes when the page has sent something that has had no reply.
+# A busy server may take a while to start the run that a click asks for, and until then the page
+# looks idle. This notes a user's request until a run has begun and ended after it. The numbers are
+# those of fields in Streamlit's BackMsg, ClientState and ForwardMsg.
 WATCH_REPLIES = """
+const RERUN = 11, IS_POLL = 6, RUN_BEGINS = 4, RUN_ENDS = 6, INTERRUPTED = 2;
+const fields = bytes => {
+    const found = {};
+    let at = 0;
+    const number = () => {
+        let value = 0, scale = 1;
+        do { value += scale * (bytes[at] & 127); scale *= 128; } while (bytes[at++] & 128);
+        return value;
+    };
+    while (at < bytes.length) {
+        const tag = number(), value = number();
+        found[tag >> 3] = tag & 7 ? bytes.subarray(at, at += value) : value;
+    }
+    return found;
+};
+let begun = false;
+const hear = ({data}) => {
+    const reply = fields(new Uint8Array(data));
+    begun ||= RUN_BEGINS in reply;
+    if (begun && RUN_ENDS in reply && reply[RUN_ENDS] != INTERRUPTED) window.unanswered = false;
+};
 const send = WebSocket.prototype.send;
 WebSocket.prototype.send = function (message) {
-    window.unanswered = true;
-    this.addEventListener('message', () => window.unanswered = false, {once: true});
+    const request = fields(message)[RERUN];
+    if (request && !fields(request)[IS_POLL]) [window.unanswered, begun] = [true, false];
+    this.addEventListener('message', hear);
     return send.call(this, message);
 };
 """
@@ -46,11 +69,12 @@ class Server:
 
 
 @contextmanager
-def serve(project=None):
+def serve(project=None, setup=""):
+    """`setup` is code for the server to run first."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     script = (
-        "import sys; from dynpred_core.ui.launch import run_app; "
+        f"{setup}\nimport sys; from dynpred_core.ui.launch import run_app; "
         "run_app(int(sys.argv[1]), False, *sys.argv[2:])"
     )
     command = [sys.executable, "-c", script, str(port), *([project] if project else [])]
@@ -95,6 +119,7 @@ def example_project(name, kinds, bands):
 
 def csv_files(tables):
     """A cohort's patients, visits and events, as files to upload."""
+    tables = [table.rename(columns={"time": "time (years)"}) for table in tables]
     return [
         {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": csv_bytes(table)}
         for name, table in zip(("patients", "visits", "events"), tables, strict=True)
@@ -117,7 +142,7 @@ class App:
         self.context.add_init_script(
             "addEventListener('securitypolicyviolation', event => blocked(event.blockedURI))"
         )
-        self.context.add_init_script(WATCH_REPLIES)
+        self.context.add_init_script(f"{{{WATCH_REPLIES}}}")
         self.page = self.context.new_page()
         self.page.on("websocket", lambda websocket: self.requests.append(websocket.url))
         self.main = self.page.get_by_test_id("stMain")
@@ -228,6 +253,10 @@ class App:
         self.click("Use this cohort")
 
     def fit(self, kinds=("cox", "landmark"), bands=False):
+        self.start_fit(kinds, bands)
+        self.finish_jobs()
+
+    def start_fit(self, kinds, bands=False):
         self.go_to("Models")
         self.tab("Choose and fit")
         for kind in KINDS:
@@ -238,7 +267,6 @@ class App:
         self.idle()
         self.click("Fit models")
         expect(self.page.get_by_role("tab", name="Results", selected=True)).to_be_visible()
-        self.finish_jobs()
 
     def download(self, button):
         """The path of the file that a button, or the button with this label, gives."""

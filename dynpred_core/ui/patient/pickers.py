@@ -3,7 +3,7 @@
 The workspace holds each choice. A widget is given it before every run and writes back on a change.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from dynpred_core.review.risks import Forecaster, predicts
 from dynpred_core.review.wording import day_labels
 from dynpred_core.ui.patient.state import Review, current_review, memo, open_patient
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import bound, escape, key
+from dynpred_core.ui.widgets import bound, escape, key, polling
 from dynpred_core.ui.workspace import by_standing
 
 MOST_LISTED = 1_000  # patients in the list; any other is reached by typing the id
@@ -132,7 +132,7 @@ def today_picker(review: Review, forecaster: Forecaster) -> float:
             )
     if review.playing:
         with st.container(key="player"):
-            _player(review, stops[stops > today], iter([True]))
+            _player(review, stops[stops > today])
     return float(today)
 
 
@@ -156,8 +156,8 @@ def _play_button(review: Review, stops: Floats, today: float) -> None:
 
 
 @st.fragment(run_every=PLAY_SECONDS)
-def _player(review: Review, later: Floats, first_call: Iterator[bool]) -> None:
-    if not next(first_call, False) and review.playing:
+def _player(review: Review, later: Floats) -> None:
+    if polling() and review.playing:
         review.today = later[0]
         st.rerun()
 

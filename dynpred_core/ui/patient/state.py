@@ -9,6 +9,7 @@ import numpy as np
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.review.case import Case
+from dynpred_core.review.wording import moment
 from dynpred_core.ui.visitors import current
 
 Result = TypeVar("Result")
@@ -33,6 +34,11 @@ class Review:
     @property
     def case(self) -> Case:
         return self.versions[-1]
+
+    def subject(self, model: str, today: float) -> str:
+        """What a number is for. It goes out with the number, as controls can be ahead of both."""
+        day = moment(today, self.case.cohort.time_unit)
+        return f"{self.name}{' · what if' * (len(self.versions) > 1)} · {model}, at {day}"
 
     def revise(self, versions: list[Case]) -> None:
         self.versions, self.playing, self.token = versions, False, secrets.token_hex(4)

@@ -46,7 +46,7 @@ def show_review(
     """
     forecaster, case, today = found.forecaster, review.case, found.today
     with top:
-        reason_line = _headline(review, found)
+        reason_line = _headline(review, name, found)
     with (switches := st.container(horizontal=True, gap="medium", vertical_alignment="center")):
         editing = st.toggle("What if", **remembered("editing", False))
         comparing = st.toggle("Compare models", **remembered("comparing", False))
@@ -76,9 +76,9 @@ def show_review(
     details(case, found, moved, lines if comparing else own)
 
 
-def _headline(review: Review, found: Outlook) -> DeltaGenerator:
+def _headline(review: Review, name: str, found: Outlook) -> DeltaGenerator:
     """Gives the empty line beneath it."""
-    names = [review.name, "what if" * (len(review.versions) > 1), baseline_in_words(review.case, 3)]
+    names = [review.subject(name, found.today), baseline_in_words(review.case, 3)]
     with st.container(horizontal=True, gap="medium", key="headline"):
         with st.container(gap=None):
             header(" · ".join(filter(None, names)), headline(found))

@@ -42,16 +42,15 @@ def richest_first() -> list[str]:
     )
 
 
-def show_headline(review: Review, scene: Scene) -> None:
+def show_headline(review: Review, name: str, scene: Scene) -> None:
     model, cause = scene.maker.model, current().cause
     chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, cause)
     outcome = Forecaster(model, scene.window, cause).outcome
     detail = provenance(scene.maker) + _second_opinion(scene)
     if scene.ahead < scene.window * (1 - 1e-9):
         detail = f"This model looks no further ahead from this day. {detail}"
-    names = ["Digital twin", review.name, "what if" * (len(review.versions) > 1)]
     answer = futures_headline(chance, outcome, scene.span(scene.ahead) + current().proviso)
-    header(" · ".join(filter(None, names)), answer, detail)
+    header(f"Digital twin · {review.subject(name, scene.today)}", answer, detail)
 
 
 def _second_opinion(scene: Scene) -> str:

@@ -1,7 +1,6 @@
 """The upload panel: files in, the guess shown, the open questions asked, a cohort out."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -75,7 +74,6 @@ def _pending(
     given = [file.file_id for file in files], layout, training
     if st.session_state.get(f"{name}-pending", (None,))[0] != given:
         st.session_state.pop(f"{name}-pending", None)
-        st.session_state.pop(f"{name}-confirmed", None)
         layouts = [file for file in files if file.name.lower().endswith(".json")]
         text = layouts[-1].getvalue() if layouts else layout
         with st.spinner("Reading…"):
@@ -126,11 +124,8 @@ def _echo(cohort: Cohort) -> None:
 
 
 def _confirmed(pending: Pending, label: str) -> bool:
-    # A button's own value is lost if a job's news restarts the run, so the press is remembered.
-    pressed = f"{pending.name}-confirmed"
-    remember = partial(st.session_state.__setitem__, pressed, pending.layout)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button(escape(label), key=f"{pending.name}-confirm", type="primary", on_click=remember)
+        pressed = st.button(escape(label), key=f"{pending.name}-confirm", type="primary")
         st.download_button(
             "Save the layout",
             pending.layout.to_json(),
@@ -141,4 +136,4 @@ def _confirmed(pending: Pending, label: str) -> bool:
             type="tertiary",
             icon=":material/download:",
         )
-    return bool(st.session_state.pop(pressed, None) == pending.layout)
+    return pressed
