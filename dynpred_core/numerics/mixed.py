@@ -7,7 +7,7 @@ Leading axes (...) run over parameter vectors, and n over patients.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations_with_replacement
 from math import isqrt
 from typing import Self
@@ -101,7 +101,7 @@ class MixedModel:
         for k in range(weight.shape[-1]):
             own = slice(k * q, (k + 1) * q)
             precision[..., own, own] += sums.products[:, k, :q, :q] * weight[..., k, None, None]
-        root = _inverse_of_lower(np.linalg.cholesky(precision)).mT
+        root = _inverse_root(precision)
         pull = cross[..., :q] * weight[..., None]
         white = np.einsum("...ji,...j->...i", root, pull.reshape(*pull.shape[:-2], root.shape[-1]))
         log_density = (
@@ -138,7 +138,7 @@ class MixedModel:
 def covariance_root(spread: Floats) -> Floats:
     """L (..., d, d) from its lower triangle, row by row, with the diagonal as logs."""
     size = isqrt(2 * spread.shape[-1])
-    rows, columns = np.tril_indices(size)
+    rows, columns = _triangle(size)
     root = np.zeros((*spread.shape[:-1], size, size))
     root[..., rows, columns] = np.exp(spread, out=spread.copy(), where=rows == columns)
     return root
@@ -146,7 +146,7 @@ def covariance_root(spread: Floats) -> Floats:
 
 def spread_of(covariance: Floats) -> Floats:
     """The parameters of D (d, d)."""
-    rows, columns = np.tril_indices(len(covariance))
+    rows, columns = _triangle(len(covariance))
     lower = np.linalg.cholesky(covariance)[rows, columns]
     return np.asarray(np.log(lower, out=lower, where=rows == columns))
 
@@ -154,14 +154,17 @@ def spread_of(covariance: Floats) -> Floats:
 def spread_score(spread: Floats, second_moment: Floats) -> Floats:
     """The score of log N(b; 0, D) from E[b b'] (n, d, d). By L it is L⁻ᵀ (L⁻¹ E[b b'] L⁻ᵀ - I)."""
     root = covariance_root(spread)
-    whitener, (rows, columns) = np.linalg.inv(root), np.tril_indices(len(root))
-    by_root = whitener.T @ (whitener @ second_moment @ whitener.T - np.eye(len(root)))
-    return np.asarray(by_root[:, rows, columns] * np.where(rows == columns, root[rows, rows], 1))
+    whitener, (rows, columns) = np.linalg.inv(root), _triangle(len(root))
+    # It is linear in the moments, so one product serves all the patients.
+    linear = (whitener.T @ whitener)[:, None, rows] * whitener.T[:, columns]
+    by_root = second_moment.reshape(-1, root.size) @ linear.reshape(root.size, -1)
+    by_root -= whitener[columns, rows]
+    return np.asarray(by_root * np.where(rows == columns, root[rows, rows], 1))
 
 
 def spread_prior(size: int) -> Prior:
     """Weak, for d = `size` effects. It keeps a variance off zero and a correlation off ±1."""
-    rows, columns = np.tril_indices(size)
+    rows, columns = _triangle(size)
     return Prior.normal(len(rows), np.where(rows == columns, LOG_SPREAD_SD, LOADING_SD))
 
 
@@ -214,16 +217,27 @@ def mixture_quantiles(weights: Floats, means: Floats, sds: Floats, levels: Float
     return np.asarray(guess)
 
 
-def _inverse_of_lower(lower: Floats) -> Floats:
-    """By forward substitution over the whole stack: far quicker than a LAPACK call for each."""
+@cache
+def _triangle(size: int) -> tuple[Ints, Ints]:
+    return np.tril_indices(size)
+
+
+def _inverse_root(precision: Floats) -> Floats:
+    """Upper triangular U with U U' = precision⁻¹, for a stack (..., d, d); NaN if there is none.
+
+    Cholesky's method and forward substitution run with the stack as the last axis, which is far
+    quicker than a LAPACK call for each small matrix.
+    """
+    size = precision.shape[-1]
+    lower = precision.reshape(-1, size, size).transpose(1, 2, 0).copy()
     inverse = np.zeros_like(lower)
-    for row in range(lower.shape[-1]):
-        pivot = 1 / lower[..., row, row]
-        known = np.einsum("...k,...kj->...j", lower[..., row, :row], inverse[..., :row, :row])
-        inverse[..., row, :row] = -known * pivot[..., None]
-        inverse[..., row, row] = pivot
-    return inverse
+    for j in range(size):
+        lower[j:, j] -= np.einsum("ikn,kn->in", lower[j:, :j], lower[j, :j])
+        inverse[j, j] = pivot = 1 / np.sqrt(lower[j, j])
+        lower[j:, j] *= pivot
+        inverse[j, :j] = np.einsum("kn,kjn->jn", lower[j, :j], inverse[:j, :j]) * -pivot
+    return inverse.T.copy().reshape(precision.shape)
 
 
 def _log_determinant(triangle: Floats) -> Floats:
-    return np.asarray(np.log(np.diagonal(triangle, axis1=-2, axis2=-1)).sum(-1))
+    return np.asarray(np.einsum("...i->...", np.log(np.einsum("...ii->...i", triangle))))

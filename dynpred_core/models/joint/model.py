@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
 from typing import ClassVar, Self
 
 import numpy as np
@@ -35,6 +34,7 @@ from dynpred_core.progress import Progress
 OnPass = Callable[[int], object]
 
 MOST_MARKERS = 10
+USUAL_PASSES = 15  # of the search; the information costs about as much again
 # A finer quadrature may move the estimates by this many standard errors, all told.
 QUADRATURE_TOLERANCE = 0.3
 # Past this many patients the tolerance stops tightening: the errors are already negligible.
@@ -111,17 +111,20 @@ class Joint(LikelihoodModel[JointOptions]):
             log_likelihood=np.nan,
             structure=structure,
         )
-        passes, usual = count(), 25 + len(model.parameters)
+        passes = 0.0
 
-        def on_pass(*_: object) -> None:
-            progress(float(1 - np.exp(-next(passes) / usual)), "Maximising the likelihood")
+        def on_pass(*_: object, share: float = 1.0) -> None:
+            nonlocal passes
+            passes += share
+            progress(float(-np.expm1(-passes / USUAL_PASSES)), "Maximising the likelihood")
 
         for fineness in range(len(QUADRATURES) - 1):
             likelihood = JointLikelihood(structure, sample, fineness)
             surface = model._surface(likelihood, sample, on_pass)
             near = approach(surface, model.parameters).parameters
             model = replace(model, parameters=near, fineness=fineness)
-            information = partial(likelihood.place(near).information, on_pass=on_pass)
+            on_batch = partial(on_pass, share=USUAL_PASSES / len(likelihood.batches))
+            information = partial(likelihood.place(near).information, on_batch=on_batch)
             if checked := model.maximised(sample, on_pass, information)._confirmed(sample, on_pass):
                 found = marker_notes(structure, sample, checked.parameters, checked.covariance)
                 return replace(checked, notes=(path_note(structure, options.trajectory), *found))

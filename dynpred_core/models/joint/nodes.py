@@ -5,6 +5,7 @@ is fine along its first axis and coarse along the others, and each patient's `Fr
 face their own hazard.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -44,15 +45,15 @@ class Rule:
 
     def hazards(self, log_hazards: Floats) -> "Hazards":
         """At every node, from affine log hazards (..., J, d + 1)."""
-        along = np.tensordot(log_hazards[..., :: log_hazards.shape[-1] - 1], self.along, 1)
-        across = np.tensordot(log_hazards[..., 1:-1], self.across, 1)
+        along = _product(log_hazards[..., :: log_hazards.shape[-1] - 1], self.along)
+        across = _product(log_hazards[..., 1:-1], self.across)
         return Hazards(_bounded_exp(along), _bounded_exp(across))
 
     def moments(self, hazards: "Hazards", weights: Floats) -> Floats:
         """(n, J, d + 1) the sums of each part times [point, 1], under weights (n, A B)."""
         weights = hazards.on_grid(weights)
-        along = np.tensordot(hazards.along * (hazards.across @ weights.mT), self.along.T, 1)
-        across = np.tensordot(hazards.across * (hazards.along @ weights), self.across.T, 1)
+        along = _product(hazards.along * (hazards.across @ weights.mT), self.along.T)
+        across = _product(hazards.across * (hazards.along @ weights), self.across.T)
         return np.concatenate([along[..., :1], across, along[..., 1:]], axis=-1)
 
 
@@ -191,6 +192,12 @@ class Frame:
 def hazards_at(log_hazards: Floats, points: Floats) -> Floats:
     """(..., J, D) from affine log hazards (..., J, d + 1), at points (..., d + 1, D)."""
     return _bounded_exp(log_hazards @ points)
+
+
+def _product(stack: Floats, matrix: Floats) -> Floats:
+    """`stack @ matrix` as one large product, not many small ones."""
+    rows = np.ascontiguousarray(stack).reshape(math.prod(stack.shape[:-1]), len(matrix))
+    return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
 
 
 def _bounded_exp(values: Floats) -> Floats:

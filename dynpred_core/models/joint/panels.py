@@ -34,34 +34,33 @@ class Panels:
         edges = np.minimum(np.concatenate([[0], cuts, [np.inf]]), end[:, None])
         return cls(structure, edges, _radau_rule(size // 2 if len(cuts) else size))
 
-    def log_hazards(self, given: GivenMarkers) -> Floats:
-        """(..., n, K, G, d + 1) the log of each node's part in each cumulative hazard."""
-        masses = []
-        for (nodes, edges), parameters in zip(self.baselines, given.baselines, strict=True):
-            exact = np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
-            mass = np.log(self._shares(nodes.log_hazard(parameters)) * exact[..., None])
-            masses.append(mass.reshape(*mass.shape[:-2], -1))
-        return given.log_hazards(self.features, np.stack(masses, axis=-2))
+    def log_hazards(self, given: GivenMarkers, frame: Floats | None = None) -> Floats:
+        """(..., n, K, G, d + 1) the log of each node's part in each cumulative hazard.
 
-    def baseline_gradient(self, cause: int, parameters: Floats, hazards: Floats) -> Floats:
-        """(n, ·) of a cause's cumulative hazard by its baseline, given its nodes' parts (n, G)."""
+        They act on [z, 1], or on [point, 1] given the matrix (n, d + 1, d + 1) of a `Frame`.
+        """
+        loadings = given.loadings if frame is None else given.loadings @ frame[:, None]
+        affine = self.features[:, None] @ loadings
+        for k, parameters in enumerate(given.baselines):
+            shares, exact = self._shares(k, parameters)
+            mass = np.log(shares * exact[..., None]).reshape(*exact.shape[:-1], -1)
+            affine[..., k, :, -1] += mass + given.predictor[..., k, None]
+        return np.asarray(affine)
+
+    def mass_gradient(self, cause: int, parameters: Floats) -> Floats:
+        """(n, G, ·) of the log of each node's part in a cause's hazard, by its baseline."""
+        (nodes, edges), (shares, exact) = self.baselines[cause], self._shares(cause, parameters)
+        gradient = nodes.log_hazard_gradient(parameters)
+        rises = np.diff(edges.cumulative_gradient(parameters), axis=1)[:, :, None]
+        gradient += rises / exact[..., None, None] - shares[:, :, None] @ gradient
+        return gradient.reshape(len(gradient), -1, len(parameters))
+
+    def _shares(self, cause: int, parameters: Floats) -> tuple[Floats, Floats]:
+        """Each node's share (..., n, P, size) of its panel's baseline hazard (..., n, P)."""
         nodes, edges = self.baselines[cause]
-        hazards = hazards.reshape(self.weights.shape)
-        totals = hazards.sum(-1)
-        shares = self._shares(nodes.log_hazard(parameters))
-        ratios = totals / np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
-        within = hazards - shares * totals[..., None]
-        return np.asarray(
-            np.einsum("npg,npgb->nb", within, nodes.log_hazard_gradient(parameters))
-            + np.einsum(
-                "np,npb->nb", ratios, np.diff(edges.cumulative_gradient(parameters), axis=1)
-            )
-        )
-
-    def _shares(self, log_baseline: Floats) -> Floats:
-        """(..., n, P, size) each node's share of its panel."""
-        rough = self.weights * np.exp(np.maximum(log_baseline, -100))
-        return np.asarray(rough / np.einsum("...g->...", rough)[..., None])
+        rough = self.weights * np.exp(np.maximum(nodes.log_hazard(parameters), -100))
+        exact = np.maximum(np.diff(edges.cumulative(parameters)), NO_HAZARD)
+        return rough / np.einsum("...g->...", rough)[..., None], exact
 
 
 @cache

@@ -176,13 +176,8 @@ class GivenMarkers:
         self.baselines = structure.by_cause(blocks["baselines"])
         self.predictor = patients.hazard_terms @ blocks["effects"].mT  # (..., n, K)
 
-    def log_hazards(self, features: Floats, log_baselines: Floats) -> Floats:
-        """(..., n, K, G, d + 1) from features (n, G, e) and log baselines (..., n, K, G)."""
-        affine = features[:, None] @ self._loadings
-        affine[..., -1] += log_baselines + self.predictor[..., None]
-        return np.asarray(affine)
-
     @cached_property
-    def _loadings(self) -> Floats:
+    def loadings(self) -> Floats:
+        """(..., n, K, e, d + 1) the weights of `features` in each cause's log hazard."""
         loadings = self.mixing[..., None, :, :] @ self.paths
         return np.asarray(loadings.reshape(*self.predictor.shape, -1, loadings.shape[-1]))
