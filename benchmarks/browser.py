@@ -1,28 +1,18 @@
-"""The app's delays as a user meets them, by the clock. Run it on an otherwise idle machine.
+"""The app's delays on the examples, by the clock. Run it on an otherwise idle machine."""
 
-With `--sizes 300 3000 30000` it times every page on uploaded cohorts of those sizes instead.
-"""
-
-import argparse
 import time
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from playwright.sync_api import Browser
 
-from benchmarks.cohorts import registry
-from benchmarks.timing import against_limit, row
+from benchmarks.timing import against_limit
 from dynpred_core.examples import EXAMPLES
-from tests.browser.driver import QUIET, App, chromium, csv_files, serve
+from tests.browser.driver import App, chromium, serve
 
 CURVE = ".st-key-chart-outlook .js-plotly-plot"
 PATIENTS = ("2", "4", "7", "11", "13", "15", "16", "19")  # of the PBC example, with long records
 KEYS = ("ArrowRight", "ArrowRight", "End", "ArrowLeft", "ArrowLeft")  # steps, and a jump
-PAGES = ("Patient", "Digital twin", "Worklist", "Validation", "Models", "Cohort")
-QUICK_KINDS = ("cox", "landmark")
 # From the key going down to the first frame that shows the chart for the new day.
 WATCH_ONE_MOVE = """selector => {
     const drawn = () => document.querySelector(selector)?._fullLayout?.xaxis.range.join();
@@ -80,51 +70,9 @@ def examples(browser: Browser) -> None:
             against_limit(job, float(np.quantile(seconds, level)), 0.4)
 
 
-def pages(browser: Browser, size: int) -> dict[str, float]:
-    """Seconds until each page is whole and still. Background work is cancelled between pages."""
-
-    def timed(step: Callable[[], object]) -> float:
-        start = time.perf_counter()
-        step()
-        return time.perf_counter() - start - QUIET
-
-    patients, visits, events = registry(size, seed=1)
-    patients["status"] = patients["status"].map({0: "censored", 1: "death", 2: "transplant"})
-    followed = patients.query("time > 3")["id"].head(2).astype(str)
-    with serve() as server, TemporaryDirectory() as folder:
-        # Playwright hands over a large file far faster by its path than from memory.
-        for file in csv_files((patients, visits, events)):
-            Path(folder, file["name"]).write_bytes(file["buffer"])
-        files = sorted(Path(folder).iterdir())
-        app = App(browser, server.url)
-        seconds = {"Upload to confirmed": timed(partial(app.use_files, *files))}
-        seconds["Choose and fit Cox and landmark"] = timed(partial(app.fit, QUICK_KINDS))
-        for page in PAGES:
-            seconds[f"First draw of {page}"] = timed(partial(app.go_to, page))
-            app.cancel_jobs()
-        app.go_to("Patient")
-        seconds["Slider move, slowest"] = max(slider_moves(app, followed, KEYS[:2]))
-        assert "Unexpected" not in server.log(), server.log()
-        app.context.close()
-    return seconds
-
-
-def by_size(browser: Browser, sizes: Sequence[int]) -> None:
-    columns = [pages(browser, size) for size in sizes]
-    row("Patients", *(f"{size:,}" for size in sizes))
-    for step in columns[0]:
-        row(step, *(f"{column[step]:.2f} s" for column in columns))
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", metavar="PATIENTS")
-    sizes = parser.parse_args().sizes
     with chromium() as browser:
-        if sizes:
-            by_size(browser, sizes)
-        else:
-            examples(browser)
+        examples(browser)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from functools import partial
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec, model_class, model_classes
+from dynpred_core.models.kinds import Spec, model_class
 from dynpred_core.progress import Cancelled
-from dynpred_core.ui.effort import too_slow
+from dynpred_core.ui.effort import preselected, time_left
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
@@ -42,10 +42,7 @@ def reason_against(kind: type[AnyModel], cohort: Cohort, cause: int | None) -> s
 
 
 def suitable_specs(cohort: Cohort) -> list[Spec]:
-    """What is fitted unless the user chooses: the kinds that suit the cohort and its size."""
-    slow = too_slow(cohort)
-    kinds = [kind for kind in model_classes() if kind not in slow and not kind.unsuitable(cohort)]
-    return [Spec(kind.about.kind) for kind in kinds]
+    return [Spec(kind.about.kind) for kind in preselected(cohort)]
 
 
 def from_files(workspace: Workspace) -> dict[str, AnyModel]:
@@ -118,17 +115,20 @@ class _Fitting:
         for name in by_standing(fitted):
             if self.replicates not in (0, resamples(fitted[name])):
                 resample = partial(fitted[name].bootstrap, self.cohort, self.replicates)
-                self._step(job, name, f"Finding bands for {name}", resample)
+                self._step(job, name, f"Finding bands for {name}", resample, even=True)
             self.steps_done += 1
 
     def _step(
-        self, job: Job, name: str, title: str, work: Callable[..., AnyModel]
+        self, job: Job, name: str, title: str, work: Callable[..., AnyModel], even: bool = False
     ) -> AnyModel | None:
-        """One model's failure leaves the others standing."""
-        steps = len(self.specs) * (2 if self.replicates else 1)
+        """One model's failure leaves the others standing. `even` work can say how long is left."""
+        steps, start = len(self.specs) * (2 if self.replicates else 1), time.monotonic()
 
         def progress(fraction: float, _: str) -> None:
-            job.progress((self.steps_done + fraction) / steps, title)
+            left = time_left(fraction, time.monotonic() - start) if even else ""
+            job.progress(
+                (self.steps_done + fraction) / steps, f"{title}: {left}" if left else title
+            )
 
         try:
             model = work(progress=progress)

@@ -31,7 +31,7 @@ def show(pages: list[Page]) -> None:
     st.html(ASSETS / "app.css")
     workspace = current()
     open_offered(workspace)
-    _release_uploads(workspace)
+    _release_earlier_cohort(workspace)
     collected = workspace.jobs.collect()
     with st.sidebar:
         _about(workspace)
@@ -78,9 +78,10 @@ def _about(workspace: Workspace) -> None:
                 go_to("cohort")
 
 
-def _release_uploads(workspace: Workspace) -> None:
-    """Streamlit would keep the files behind an earlier cohort until the tab closes."""
+def _release_earlier_cohort(workspace: Workspace) -> None:
+    """Until the tab closes, Streamlit would keep its files, and its widgets' callbacks with it."""
     if st.session_state.setdefault(EDITION, workspace.edition) != workspace.edition:
         st.session_state[EDITION] = workspace.edition
         if run := get_script_run_ctx():
             run.uploaded_file_mgr.remove_session_files(run.session_id)
+            run.session_state._state._new_widget_state.widget_metadata.clear()

@@ -82,7 +82,8 @@ class Job:
 class Jobs:
     """One workspace's jobs by name. A finished job keeps its result or error until replaced."""
 
-    def __init__(self) -> None:
+    def __init__(self, check_memory: Callable[[], None]) -> None:
+        self._check_memory = check_memory
         self._jobs: dict[str, Job] = {}
         self._lock = threading.RLock()
         self.collected = 0  # how often a job's news has been applied
@@ -95,14 +96,15 @@ class Jobs:
         done: Callable[[Any], object] | None = None,
     ) -> Job:
         """Run `work(job)` in place of any job of this name; then a script run calls `done`."""
+        self.check_room(name)
         with self._lock:
-            self.check_room(name)
             self.drop(name)
             job = self._jobs[name] = Job(title)
         threading.Thread(target=job.run, args=(work, done), daemon=True).start()
         return job
 
     def check_room(self, name: str) -> None:
+        self._check_memory()
         if len(self.running().keys() - {name}) >= capacity.JOBS_A_WORKSPACE:
             raise DataError(
                 f"{capacity.JOBS_A_WORKSPACE} tasks are running already. Wait for one to finish, "

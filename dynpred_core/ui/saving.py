@@ -55,8 +55,7 @@ def project_of(workspace: Workspace, cohort: Cohort) -> Project:
 
 
 def open_project(workspace: Workspace, project: Project) -> None:
-    size = sum(map(_size, project.models.values()))
-    workspace.set_cohort(project.source or project.cohort, project.window, beside=size)
+    workspace.set_cohort(project.source or project.cohort, project.window, beside=project)
     censored = project.source is not None
     cause = next(iter(project.cohort.description.causes)) if censored else project.cause
     workspace.set_question(cause, workspace.window, censored)
@@ -94,17 +93,13 @@ def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
     marks = itertools.chain(["saved"], (f"saved {number}" for number in itertools.count(2)))
     names = (f"{model.about.short_title} ({mark})" for mark in marks)
     name = next(name for name in names if name not in workspace.models)
-    workspace.reserve(name, _size(model))
+    workspace.check_room(model)
     window = getattr(model.options, "window", None)
     if window and not workspace.models and not workspace.jobs.running():
         cause, _, censored = workspace.question
         own = convert(window, model.encoding.time_unit, cohort.time_unit)
         workspace.set_question(cause, own, censored)
     workspace.put_model(name, model)
-
-
-def _size(model: AnyModel) -> int:
-    return model.parameters.nbytes * (1 + resamples(model)) + model.covariance.nbytes
 
 
 def save_button(work: AnyModel | Project, name: str, label: str, *, primary: bool = False) -> None:

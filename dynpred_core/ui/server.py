@@ -1,7 +1,6 @@
 """What the web server adds to Streamlit: the cookie, protective headers and the idle sweep."""
 
 import asyncio
-import gc
 import logging
 import sys
 import time
@@ -20,6 +19,7 @@ from streamlit.runtime.stats import CacheStat
 from dynpred_core.limits import FILE_MEGABYTES
 from dynpred_core.ui import capacity
 from dynpred_core.ui.faults import without_values
+from dynpred_core.ui.memory import give_back
 from dynpred_core.ui.visitors import COOKIE, VISITORS, is_token, new_token
 
 HEADERS = {
@@ -35,7 +35,7 @@ HEADERS = {
 # The page asks for this just before it connects. The page itself is no place to set the cookie:
 # a link from another site arrives without a Strict cookie, and would replace the one in use.
 HANDSHAKE = "/_stcore/host-config"
-SWEEP_SECONDS = 60
+SWEEP_SECONDS = 30
 
 
 def protect(app: ASGIApp) -> ASGIApp:
@@ -110,4 +110,6 @@ async def _sweep() -> None:
     while True:
         await asyncio.sleep(SWEEP_SECONDS)
         VISITORS.expire(time.time())
-        gc.collect()  # Streamlit's own collection after each run is off: see config.toml
+        # Streamlit drops a closed tab, with its uploads and its cohort, only when it next looks.
+        runtime.get_instance()._session_mgr.list_sessions()
+        give_back()

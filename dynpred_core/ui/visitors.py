@@ -9,6 +9,7 @@ import streamlit as st
 
 from dynpred_core.errors import DataError
 from dynpred_core.ui import capacity
+from dynpred_core.ui.memory import size_of
 from dynpred_core.ui.workspace import Workspace
 
 COOKIE = "dynpred_workspace"
@@ -55,17 +56,17 @@ class Visitors:
 
     def _admit(self, workspace: Workspace, size: int) -> None:
         with self._lock:
-            others = [w.size for w in self._workspaces.values() if w.size and w is not workspace]
-        if len(others) >= capacity.WORKSPACES:
+            others = [each for each in self._workspaces.values() if each is not workspace]
+        if sum(each.cohort is not None for each in others) >= capacity.WORKSPACES:
             raise DataError(
                 f"This server holds the work of {capacity.WORKSPACES} browsers, which is its "
                 "limit. Try again later, or ask whoever runs it to raise DYNPRED_WORKSPACES."
             )
-        if sum(others) + size > capacity.DATA_MEGABYTES * 1e6:
+        if size_of(*others) + size > capacity.DATA_MEGABYTES * 1e6:
             raise DataError(
-                f"This server holds up to {capacity.DATA_MEGABYTES:,} MB of cohorts, and has no "
-                f"room for {size / 1e6:,.0f} MB more. Use fewer rows or columns, or ask whoever "
-                "runs it to raise DYNPRED_DATA_MEGABYTES."
+                f"This server holds up to {capacity.DATA_MEGABYTES:,} MB of work, and has no "
+                f"room for your {size / 1e6:,.0f} MB. Use fewer rows, columns or models, or "
+                "ask whoever runs it to raise DYNPRED_DATA_MEGABYTES."
             )
 
 

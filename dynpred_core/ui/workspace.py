@@ -3,12 +3,14 @@
 import secrets
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import Validation, default_window
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.ui import capacity
 from dynpred_core.ui.jobs import Jobs
+from dynpred_core.ui.memory import size_of
 
 Result = TypeVar("Result")
 
@@ -19,15 +21,15 @@ class Workspace:
     """Pages read its fields, and may set `patient`, `validation` and entries of `kept`."""
 
     def __init__(self, admit: Callable[["Workspace", int], None] = lambda *_: None) -> None:
-        """`admit(workspace, bytes)` raises if the server has no room for a cohort that large."""
+        """`admit(workspace, bytes)` raises if the server has no room for it at that size."""
         self._admit = admit
-        self.jobs = Jobs()
+        self.jobs = Jobs(self.check_room)
+        self.uploads: WeakSet[object] = WeakSet()  # being read in its tabs; here to be counted
         self.clear()
 
     def clear(self) -> None:
         self.source: Cohort | None = None  # as it was read
         self.cohort: Cohort | None = None  # as it is analysed: other causes may be censored
-        self._sizes: dict[str, int] = {}  # in bytes, of whatever came from files
         self.cause: int | None = None  # the outcome to predict; None is the first of any
         self.window = 1.0  # how far ahead, in the cohort's time unit
         self.patient: Any = None  # the id of the patient on screen
@@ -43,12 +45,13 @@ class Workspace:
         self.validation: Validation | None = None
         self._cache: dict[Hashable, Any] = {}
 
-    def set_cohort(self, cohort: Cohort, window: float | None = None, beside: int = 0) -> None:
-        """Start afresh with this cohort, if there is room for it and for `beside` more bytes."""
-        size = _size(cohort) + beside
-        self._admit(self, size)
+    def set_cohort(
+        self, cohort: Cohort, window: float | None = None, beside: object = None
+    ) -> None:
+        """Start afresh with this cohort, if there is room for it and for `beside`."""
+        self._admit(self, size_of(cohort, beside))
         self.clear()
-        self.source, self.cohort, self._sizes = cohort, cohort, {"": size}
+        self.source = self.cohort = cohort
         self.window = window or default_window(cohort)
 
     def set_question(self, cause: int | None, window: float, censor_others: bool = False) -> None:
@@ -85,18 +88,12 @@ class Workspace:
 
     def keep_cohort(self, name: str, cohort: Cohort) -> None:
         """Put a page's further cohort in `kept`, if there is room."""
-        self.reserve(name, _size(cohort))
+        self.check_room(cohort)
         self.kept[name] = cohort
 
-    def reserve(self, name: str, size: int) -> None:
-        """Count something from a file against the server's memory, or raise."""
-        sizes = self._sizes | {name: size}
-        self._admit(self, sum(sizes.values()))
-        self._sizes = sizes
-
-    @property
-    def size(self) -> int:
-        return sum(self._sizes.values())
+    def check_room(self, *more: object) -> None:
+        """Raise if the server has no memory for this workspace with these things added."""
+        self._admit(self, size_of(self, *more))
 
     @property
     def recommended(self) -> str | None:
@@ -111,11 +108,6 @@ class Workspace:
         for oldest in list(cache)[: -capacity.CACHED_RESULTS]:
             cache.pop(oldest, None)
         return cast(Result, result)
-
-
-def _size(cohort: Cohort) -> int:
-    tables = (cohort.patients, cohort.visits, cohort.events, *(r.rows for r in cohort.repairs))
-    return sum(int(table.memory_usage(deep=True).sum()) for table in tables)
 
 
 def by_standing(models: dict[str, AnyModel]) -> list[str]:

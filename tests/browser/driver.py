@@ -119,7 +119,6 @@ def example_project(name, kinds, bands):
 
 def csv_files(tables):
     """A cohort's patients, visits and events, as files to upload."""
-    tables = [table.rename(columns={"time": "time (years)"}) for table in tables]
     return [
         {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": csv_bytes(table)}
         for name, table in zip(("patients", "visits", "events"), tables, strict=True)
@@ -150,25 +149,24 @@ class App:
         self.page.goto(url)
         self.idle()
 
-    def idle(self):
+    def idle(self, jobs_too=False):
         """Wait until the script has run and the page has stayed still for a moment."""
         self.headline.wait_for()
         self.page.evaluate("window.busyAt = performance.now()")
         self.page.wait_for_function(
-            """quiet => {
+            """([quiet, jobsToo]) => {
                 const still = document.querySelector('[data-test-script-state=notRunning]')
-                    && !document.querySelector('[data-testid=stSkeleton]') && !window.unanswered;
+                    && !document.querySelector('[data-testid=stSkeleton]') && !window.unanswered
+                    && !(jobsToo && document.querySelector('[class*=st-key-job-]'));
                 if (!still) window.busyAt = performance.now();
                 return performance.now() - window.busyAt > 1000 * quiet;
             }""",
-            arg=QUIET,
+            arg=[QUIET, jobs_too],
             polling=25,
         )
 
     def finish_jobs(self):
-        self.idle()
-        expect(self.page.locator("[class*=st-key-job-]")).to_have_count(0)
-        self.idle()
+        self.idle(jobs_too=True)
 
     def cancel_jobs(self):
         """Keep the models that have arrived, and spare the rest."""
@@ -253,10 +251,11 @@ class App:
         self.click("Use this cohort")
 
     def fit(self, kinds=("cox", "landmark"), bands=False):
-        self.start_fit(kinds, bands)
+        self.choose_models(kinds, bands)
+        self.click("Fit models")
         self.finish_jobs()
 
-    def start_fit(self, kinds, bands=False):
+    def choose_models(self, kinds, bands=False):
         self.go_to("Models")
         self.tab("Choose and fit")
         for kind in KINDS:
@@ -265,8 +264,6 @@ class App:
         self.main.get_by_text("Columns and bands").click()
         self.tick("bands", bands)
         self.idle()
-        self.click("Fit models")
-        expect(self.page.get_by_role("tab", name="Results", selected=True)).to_be_visible()
 
     def download(self, button):
         """The path of the file that a button, or the button with this label, gives."""

@@ -30,7 +30,8 @@ def fitting(browser, stalls):
         app.idle()
         stalls.hold("landmark")
         stalls.hold("joint")
-        app.start_fit(["cox", "landmark", "joint"])
+        app.choose_models(["cox", "landmark", "joint"])
+        app.click("Fit models")
         app.go_to("Patient")
         yield app
         app.context.close()

@@ -1,15 +1,27 @@
 """The server and the frame: privacy, refreshes, jobs, and users' text."""
 
 import re
+import time
 
 import pandas as pd
 from playwright.sync_api import expect
 
 import dynpred_core as dp
+from benchmarks.cohorts import registry
 from dynpred_core.ui.visitors import COOKIE
-from tests.browser.driver import serve
+from tests.browser.driver import PATIENCE, csv_files, serve
 
 MARKUP = "**b** ![i](/i.png) <b>t</b> $x$ :red[r] :smile: www.a.invalid a@b.invalid %{y} `c`"
+COUNT_COHORTS = """
+import gc, os
+from dynpred_core import Cohort
+from dynpred_core.ui import memory, server
+os.environ["STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL"] = "1"
+def count():
+    memory.give_back()
+    print(sum(type(each) is Cohort for each in gc.get_objects()), "cohorts", flush=True)
+server.SWEEP_SECONDS, server.give_back = 2, count
+"""
 
 
 def test_an_example_survives_a_refresh_and_a_cancel_until_it_is_cleared(app):
@@ -55,3 +67,18 @@ def test_a_project_opens_once_and_its_text_stays_text(new_app, pbc, tmp_path):
 
         expect(new_app(link).headline).to_contain_text("See how")
         assert "Unexpected" not in server.log()
+
+
+def test_neither_an_open_tab_nor_a_closed_one_keeps_a_cohort_that_was_cleared(new_app):
+    files = csv_files(registry(40, 0, covariates=1, markers=1, visits=2, causes=1))
+    with serve(setup=COUNT_COHORTS) as server:
+        app = new_app(server.url)
+        app.use_files(*files)
+        app.refresh()
+        app.use_files(*files)
+        app.click("Clear data")
+        app.click("Clear everything")
+        logged, deadline = len(server.log()), time.monotonic() + PATIENCE
+        while "0 cohorts" not in server.log()[logged:]:
+            assert time.monotonic() < deadline, server.log()
+            time.sleep(0.2)

@@ -7,23 +7,26 @@ from dynpred_core.ui import effort
 from dynpred_core.ui.fitting import suitable_specs
 
 
-def cohort_of(size):
-    return dp.Cohort.from_tables(*registry(size, 0, covariates=1, markers=1, visits=2))
+@pytest.mark.parametrize(
+    "size, kinds",
+    [(300, list(KINDS)), (6_000, list(KINDS)[:-1]), (30_000, ["cox", "landmark"])],
+)
+def test_a_larger_cohort_starts_with_fewer_kinds_and_says_why(size, kinds):
+    cohort = dp.Cohort.from_tables(*registry(size, 0, covariates=1, markers=1, visits=2))
+    assert [spec.kind for spec in suitable_specs(cohort)] == kinds
+    said = f"With {size:,} patients" in effort.preselection_in_words(cohort)
+    assert said == (kinds != list(KINDS))
 
 
-def test_a_small_cohort_gets_every_kind_and_no_warning():
-    cohort = cohort_of(300)
-    specs = suitable_specs(cohort)
-    assert [spec.kind for spec in specs] == list(KINDS)
-    assert effort.wait_in_words(specs, cohort, 200) == ""
-
-
-@pytest.mark.parametrize("size", [30_000, 150_000])
-def test_a_large_cohort_keeps_the_quick_kinds_and_says_why(size):
-    cohort = cohort_of(size)
-    specs = suitable_specs(cohort)
-    kinds = {spec.kind for spec in specs}
-    assert {"cox", "landmark"} <= kinds and not {"ensemble", "tvjhcm"} & kinds
-    words = effort.preselection_in_words(cohort)
-    assert f"With {size:,} patients" in words and "Ensemble (" in words
-    assert "more for their bands" in effort.wait_in_words(specs, cohort, 200)
+@pytest.mark.parametrize(
+    "fraction, seconds, words",
+    [
+        (0.5, 2, ""),
+        (0, 60, ""),
+        (0.5, 20, "a minute or so left"),
+        (0.25, 60, "about 3 minutes left"),
+        (0.01, 120, "about 3 hours left"),
+    ],
+)
+def test_the_time_left_follows_the_pace_so_far(fraction, seconds, words):
+    assert effort.time_left(fraction, seconds) == words

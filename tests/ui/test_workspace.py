@@ -6,7 +6,11 @@ import time
 import pytest
 
 import dynpred_core as dp
+from benchmarks.cohorts import write_registry
+from dynpred_core.cohort.reading import Upload
 from dynpred_core.ui import capacity, faults, fitting, saving
+from dynpred_core.ui.memory import size_of
+from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.visitors import Visitors
 from dynpred_core.ui.workspace import Workspace
 
@@ -99,6 +103,26 @@ def test_a_full_server_refuses_newcomers_until_idle_work_expires(monkeypatch, pb
     assert visitors.workspace("first").cohort is pbc
     visitors.expire(time.time() + capacity.IDLE_MINUTES * 60 + 1)
     assert first.cohort is None and visitors.workspace("first") is not first
+
+
+def test_models_results_and_uploads_count_towards_a_full_server(monkeypatch, pbc, tmp_path):
+    visitors = Visitors()
+    first, second = visitors.workspace("first"), visitors.workspace("second")
+    first.set_cohort(pbc, 3)
+    bare = size_of(first)
+    fit(first, COX, replicates=50)
+    fitted, model = size_of(first), first.models["Baseline Cox"]
+    assert fitted > bare + model.replicates.nbytes
+    first.validation = dp.validate({"Cox": COX}, pbc, [1], 3, folds=2)
+    held = size_of(first)
+    assert held > fitted + first.validation.predictions.memory_usage().sum()
+
+    monkeypatch.setattr(capacity, "DATA_MEGABYTES", (held + size_of(second) + 10_000) / 1e6)
+    first.uploads.add(pending := Pending("", Upload(*write_registry(99, 0, tmp_path)), None, {}))
+    with pytest.raises(dp.DataError, match="no room"):
+        second.jobs.start("more", "More", lambda job: None)
+    del pending
+    second.jobs.start("more", "More", lambda job: None)
 
 
 def test_one_failed_fit_leaves_the_others_and_their_bands(workspace):

@@ -41,8 +41,6 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
     with problems, errors_shown():
         if workspace.models and (cause, window, censor) != workspace.question:
             st.info(f"The pages keep to the earlier question until you press “{label}”.")
-        if wait := effort.wait_in_words(specs, source, replicates):
-            st.info(escape(wait), icon=":material/schedule:")
         if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not ready):
             if specs and window > source.time.max():
                 longest = duration(source.time.max(), source.time_unit)

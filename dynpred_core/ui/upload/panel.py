@@ -79,6 +79,8 @@ def _pending(
         with st.spinner("Reading…"):
             upload = Upload(*(file for file in files if file not in layouts), training=training)
             read = Pending(name, upload, Layout.from_json(text) if text else None, answers)
+        current().check_room(read)
+        current().uploads.add(read)
         st.session_state[f"{name}-pending"] = given, read
     pending: Pending = st.session_state[f"{name}-pending"][1]
     return pending
