@@ -32,11 +32,12 @@ class Records:
 
     def until(self, rows: Ints, landmark: Floats) -> Self:
         """Each row's records at or before its landmark. A patient may fill several rows."""
-        # NumPy orders complex numbers by real part, then imaginary: here patient, then time.
-        stops = np.searchsorted(
-            self.owner + 1j * self.time, rows + 1j * just_after(landmark), side="right"
-        )
-        known = self._leading(self.starts[rows], stops - self.starts[rows])
+        starts, counts, bound = self.starts[rows], self.counts[rows], just_after(landmark)
+        seen = np.zeros(len(starts), dtype=np.int64)
+        for power in reversed(range(int(counts.max(initial=0)).bit_length())):  # a binary search
+            tried = np.minimum(seen + 2**power, counts)
+            seen = np.where(self.time[starts + tried - 1] <= bound, tried, seen)
+        known = self._leading(starts, seen)
         return replace(known, time=np.minimum(known.time, np.repeat(landmark, known.counts)))
 
     def total(self, values: Floats) -> Floats:

@@ -102,7 +102,7 @@ def _tidy_events(table: pd.DataFrame, patients: pd.DataFrame, log: _Log) -> pd.D
     limits.EVENTS_A_PATIENT.check(int(np.bincount(owner).max(initial=0)))
     ended = patients["status"].to_numpy()[owner] > 0
     last_day = ended & (table["time"].to_numpy() == patients["time"].to_numpy()[owner])
-    log.note(table, last_day, "Events on the day of the outcome", "counted as just before it")
+    log.note(table, last_day, "Events on the day of the outcome", "taken as part of the outcome")
     return table.reset_index(drop=True)
 
 

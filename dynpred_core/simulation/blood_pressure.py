@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.cohort.cohort import Cohort, Description
+from dynpred_core.simulation.designs import two_levels
 from dynpred_core.simulation.linked_marker import LinkedMarker, Path, attended
 
 PATIENTS = 1200
@@ -59,10 +60,10 @@ def blood_pressure() -> Cohort:
     drawn, visits = PRESSURE.draw(_at_entry(random), end, schedule, random)
     patients = drawn[["id", "time", "status"]].assign(
         time=np.ceil(drawn["time"] * 1000) / 1000,
-        treatment=_named(drawn["intensive"], "standard", "intensive"),
+        treatment=two_levels(drawn["intensive"], "standard", "intensive"),
         age=drawn["age"],
-        sex=_named(drawn["female"], "male", "female"),
-        smoker=_named(drawn["smoker"], "no", "yes"),
+        sex=two_levels(drawn["female"], "male", "female"),
+        smoker=two_levels(drawn["smoker"], "no", "yes"),
         cholesterol=drawn["cholesterol"],
         hdl=drawn["hdl"],
     )
@@ -81,7 +82,3 @@ def _at_entry(random: np.random.Generator) -> pd.DataFrame:
         "hdl": random.lognormal(np.log(48 + 10 * female), 0.23),
     }
     return pd.DataFrame(columns).round()
-
-
-def _named(codes: "pd.Series[int]", *levels: str) -> pd.Categorical:
-    return pd.Categorical(np.array(levels)[codes], levels)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from dynpred_core.arrays import Bools, Floats, Ints, interpolate_rows
+from dynpred_core.arrays import Floats, Ints, interpolate_rows
 from dynpred_core.cohort.cohort import Cohort, Description
 from dynpred_core.numerics.copulas.clayton import Clayton
+from dynpred_core.simulation.designs import two_levels
 from dynpred_core.simulation.recurrent import recurrent_events
 
 PATIENTS, YEARS, SEED = 1500, 10, 1
@@ -76,7 +77,7 @@ def cardio() -> Cohort:
     events, end = recurrent_events(end, next_gap)
     stroke = random.random(len(events)) < expit(0.4 * covariates[events["id"] - 1, 0] - 0.4)
     events = events.assign(
-        time=_rounded(events["time"].to_numpy()), type=_named(stroke, "heart attack", "stroke")
+        time=_rounded(events["time"].to_numpy()), type=two_levels(stroke, "heart attack", "stroke")
     )
     patients = pd.DataFrame(
         {
@@ -84,9 +85,9 @@ def cardio() -> Cohort:
             "time": _rounded(end),
             "status": 1 * (end == death),
             "age": age,
-            "sex": _named(male, "female", "male"),
-            "smoker": _named(smoker, "no", "yes"),
-            "diabetes": _named(diabetes, "no", "yes"),
+            "sex": two_levels(male, "female", "male"),
+            "smoker": two_levels(smoker, "no", "yes"),
+            "diabetes": two_levels(diabetes, "no", "yes"),
         }
     )
     rows, time = _yearly_visits(end, random)
@@ -115,7 +116,3 @@ def _yearly_visits(end: Floats, random: np.random.Generator) -> tuple[Ints, Floa
 def _rounded(years: Floats) -> Floats:
     """Upwards, so that nothing moves to time 0."""
     return np.ceil(years * 1000) / 1000
-
-
-def _named(chosen: Bools, no: str, yes: str) -> pd.Categorical:
-    return pd.Categorical(np.where(chosen, yes, no), [no, yes])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints
@@ -50,6 +51,10 @@ class SimulatedCohort:
         length = float(as_times(window, "The window")[0])
         risk = self.design.true_risk(self.cohort, rows, landmarks, length)
         return pd.Series(risk, pd.Index(self.cohort.ids[rows], name="id"), name="risk")
+
+
+def two_levels(chosen: ArrayLike, no: str, yes: str) -> pd.Categorical:
+    return pd.Categorical(np.where(chosen, yes, no), [no, yes])
 
 
 def design_class(name: str) -> type[Design]:

@@ -46,8 +46,13 @@ def _backward() -> Study:
     return Study("backward", models | {"Landmark": Spec("landmark")}, (1, 3, 5), window=3)
 
 
+def _weibull(kind: str, **options: Any) -> Spec:
+    """The design's hazards are constant, so a Weibull baseline has true parameters to recover."""
+    return Spec(kind, baseline="weibull", **options)
+
+
 def _kinds(*kinds: str) -> dict[str, Spec]:
-    return {kind.upper(): Spec(kind) for kind in kinds}
+    return {kind.upper(): _weibull(kind) for kind in kinds}
 
 
 PRESETS = {
@@ -66,7 +71,7 @@ PRESETS = {
         "Events: the wrong copula",
         "A Clayton copula fitted to patients who follow a Frank copula.",
         lambda: _recurrent(
-            {"JHCM (Frank)": Spec("jhcm", family="frank"), "JHCM (Clayton)": Spec("jhcm")}
+            {"JHCM (Frank)": _weibull("jhcm", family="frank"), "JHCM (Clayton)": _weibull("jhcm")}
             | _kinds("jfm"),
             family="frank",
         ),

@@ -74,5 +74,4 @@ def conclusion(result: StudyResult) -> str:
 
 
 def _is_clear(leads: "pd.Series[float]") -> bool:
-
     return bool(leads.mean() > stdtrit(len(leads) - 1, 0.975) * leads.std() / np.sqrt(len(leads)))

@@ -25,7 +25,7 @@ _NO_NUMBER = r"^$|^[A-Za-z]|\d[-/:]\d|\.\d\d?\."  # words and dates, which need 
 _LIMIT = r"^[<>≤≥]=?\s*"
 _AROUND = r"^[$€£] ?| ?[%€]$| ?[*↑↓]+$| (HH?|LL?)$| ?[(\[](HH?|LL?)[)\]]$"  # a lab's flags, too
 _GRADE = r"(?i)^(\d+([.,]\d+)?\s*((-|–|to)\s*\d.*|\+|[a-c]|or more)|placebo|control)$"
-_YES_OR_NO = r"(?i)^(y|yes|true|n|no|false)$"
+_FLAGS = r"(?i)^(n|no|false)$", r"(?i)^(y|yes|true)$"
 _MEASURED_IN = r"(?i)\d ?(?P<unit>kg|lbs?|cm|mm|mmhg|bpm|°[cf]|[a-zμ]+/[a-zμ]+2?)$"
 MOST_GRADES = 12
 
@@ -75,7 +75,10 @@ class Cells:
 
     @cached_property
     def missing(self) -> Bools:
-        return self._matching(MISSING)
+        missing = self._matching(MISSING)
+        if missing.any() and self._matching(r"^\++$").any():  # beside +, a dash is a negative test
+            missing &= ~self._matching("^-$")
+        return missing
 
     @cached_property
     def at_limit(self) -> Bools:
@@ -100,13 +103,10 @@ class Cells:
 
     @cached_property
     def numeric(self) -> bool:
-        """Numbers with stray words are numeric; 0, 1-2, 3 are categories, as are 1, no, yes."""
+        """Numbers with stray words are numeric; 0, 1-2, 3 are categories."""
+        if self.distinct <= MOST_GRADES and self._matching(_GRADE).any():
+            return False
         is_word = ~self.is_number & ~self.missing
-        if self.distinct <= MOST_GRADES and is_word.any():
-            flags = self._matching(_YES_OR_NO)[is_word].all()
-            flags &= np.isin(self._readings[0, self.is_number], (0, 1)).all()
-            if flags or self._matching(_GRADE).any():
-                return False
         mostly = self.counts[self.is_number].sum() >= self.counts[is_word].sum()
         varied = self.is_number.sum() >= 5 * is_word.sum()  # even if most say "not tested"
         return bool((self.is_number & ~self.at_limit).any() and (mostly or varied))
@@ -155,6 +155,9 @@ class Cells:
         if others.any():
             bare = _bare(self.texts.filter(others))
             readings[:, others] = _written_with(bare, ".", ","), _written_with(bare, ",", ".")
+        if (known := readings[np.isfinite(readings)]).size and np.isin(known, (0, 1)).all():
+            for value, pattern in enumerate(_FLAGS):  # yes and no, typed among ones and zeros
+                readings[:, self._matching(pattern)] = value
         return np.where(np.isfinite(readings), readings, np.nan)
 
 

@@ -99,14 +99,17 @@ def _number(texts: Texts) -> Floats:
     encoded = pc.dictionary_encode(texts)
     distinct = map(str.lower, encoded.dictionary.to_pylist())
     numbers = [int(text) if text.isdigit() else _MONTHS.get(text, 0) for text in distinct]
-    return np.array(numbers, dtype=float)[encoded.indices.to_numpy()]
+    return np.asarray(np.take(numbers, encoded.indices.to_numpy()), dtype=float)
 
 
 def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     century = np.select([year >= 100, year + 2000 <= date.today().year + 1], [0, 2000], 1900)
-    parts = pd.DataFrame({"year": year + century, "month": month, "day": day})
-    moments = pd.to_datetime(parts, errors="coerce")
-    return np.asarray((moments - pd.Timestamp(0)) / pd.Timedelta(days=1), dtype=float)
+    months = (12 * (year + century - 1970) + month - 1).astype(np.int64)
+    first, after = (
+        (months + k).astype("datetime64[M]").astype("datetime64[D]").astype(float) for k in (0, 1)
+    )
+    real = (month >= 1) & (month <= 12) & (day >= 1) & (first + day <= after)
+    return np.where(real & (np.abs(year + century - 2000) <= 250), first + day - 1, np.nan)
 
 
 def _time_of_day(parts: Texts) -> Floats:

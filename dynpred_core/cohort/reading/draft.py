@@ -1,12 +1,14 @@
 """A table whose columns are being given roles, and the facts that the guess rests on."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.reading import words
-from dynpred_core.cohort.reading.layout import ROW_TIMES, Column, Role, TableLayout
+from dynpred_core.cohort.reading.layout import ROW_TIMES, TIMES, Column, Role, TableLayout
 from dynpred_core.cohort.reading.tables import Table
 
 
@@ -44,6 +46,25 @@ class Draft:
             self.cells.keys() == other.cells.keys()
             and self.table.instrument == other.table.instrument
         )
+
+    def continues(self, main: "Draft") -> bool:
+        """Whether this holds more patients, from another site or year, with the same outcome."""
+        if self.alike(main):
+            return True
+        own, needed = set(map(words.key, self.cells)), main.having("status", *TIMES)
+        ids = [each.cells[name].texts for each in (self, main) for name in each.having("id")[:1]]
+        if len(ids) < 2 or not needed or not own.issuperset(map(words.key, needed)):
+            return False
+        return not pc.any(pc.is_in(*ids)).as_py()
+
+    def copy_roles(self, main: "Draft") -> None:
+        theirs = {words.key(heading): heading for heading in main.columns}
+        for heading in self.cells:
+            if twin := heading if heading in main.columns else theirs.get(words.key(heading)):
+                column = main.columns[twin]
+                renamed = twin != heading and column.role in ("covariate", "marker")
+                name = column.name or (twin if renamed else "")
+                self.columns[heading] = replace(column, name=name)
 
     @property
     def free(self) -> list[str]:
@@ -118,6 +139,10 @@ class Draft:
         return words.says(heading, words.TIME) or (cells.numeric and not status)
 
     def _calendar_year(self, heading: str) -> bool:
-        if words.unit_in(heading) != "years" or not self.cells[heading].numeric:
+        cells = self.cells[heading]
+        if not cells.numeric or heading in self.table.dated:
             return False
-        return bool(np.nanmin(self.cells[heading].numbers()) > 1900)
+        lowest, highest = np.nanmin(cells.numbers()), np.nanmax(cells.numbers())
+        if unit := words.unit_in(heading):
+            return unit == "years" and bool(lowest > 1900)
+        return bool(1900 < lowest < highest < 2100 and len(self.table) >= 10)

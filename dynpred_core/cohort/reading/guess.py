@@ -49,8 +49,8 @@ def guess_roles(
     main = guess_status(drafts) or _table_of_deaths(drafts)
     guess_patient_times(drafts, main)
     for draft in sorted(drafts, key=lambda draft: (draft is not main, draft.repeated)):
-        if draft is not main and draft.alike(main):
-            draft.columns = dict(main.columns)  # more patients, from another site or year
+        if draft is not main and draft.continues(main):
+            draft.copy_roles(main)
         elif draft is not main and len(drafts) > 1:
             guess_lone_visit_time(draft, main)
             _guess_events(draft)

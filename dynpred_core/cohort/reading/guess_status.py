@@ -1,5 +1,6 @@
 """Which column says how follow-up ended, and which mark recurrent events."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -62,7 +63,12 @@ def guess_status(drafts: list[Draft]) -> Draft | None:
     def rank(found: tuple[Draft, str]) -> tuple[float, bool, int]:
         draft, heading = found
         cells, steady = draft.cells[heading], draft.variation(heading) < 0.25
-        return status_rank(draft, heading) + steady, not cells.missing.any(), cells.distinct
+        by_a_day = bool(re.search(r"\d\d", " ".join(words.tokens(heading))))  # death_30
+        return (
+            status_rank(draft, heading) + steady - by_a_day,
+            not cells.missing.any(),
+            cells.distinct,
+        )
 
     chosen = [
         (each, k) for each in drafts for k in each.having("status") if not each.columns[k].meanings
@@ -70,6 +76,7 @@ def guess_status(drafts: list[Draft]) -> Draft | None:
     found = [(each, name) for each in drafts for name in each.free if status_rank(each, name)]
     if any(map(_dates_the_outcome, drafts)):  # then a row's status is that of a stay or a visit
         found = [(each, k) for each, k in found if not _lists_stays(each)]
+    found = [(each, k) for each, k in found if not _lists_the_dead(each, drafts)]
     if not chosen and found:
         chosen = [max(found, key=rank)]
     for draft, heading in chosen:
@@ -88,6 +95,14 @@ def _dates_the_outcome(draft: Draft) -> bool:
     deaths = {name for name in draft.times() if words.says(name, words.DEATH - {"os"})}
     contacts = {name for name in draft.times() if words.says(name, words.FOLLOW_UP)}
     return bool(deaths - contacts and contacts) and not draft.repeated
+
+
+def _lists_the_dead(draft: Draft, drafts: list[Draft]) -> bool:
+    """Everyone here has a date of death, and a table of more patients has their last contacts."""
+    deaths = (name for name in draft.table.dated if words.says(name, words.DEATH - {"os"}))
+    larger = (each for each in drafts if len(each.sizes) > len(draft.sizes))
+    contacts = (words.says(name, words.FOLLOW_UP) for each in larger for name in each.times())
+    return any(map(draft.everyone_has, deaths)) and any(contacts)
 
 
 def _lists_stays(draft: Draft) -> bool:

@@ -16,13 +16,12 @@ _SCALES = [
         "never, former, ex, past, current",
         "never, rarely, sometimes, often, always",
         "small, medium, large",
-        "0, n, no, false, 1, y, yes, true",
+        "-, ±, +/-, trace, +, ++, +++, ++++",
         "0, i, ii, iii, iv, v, vi",
         "a, b, c, d, e, f",
     )
 ]
-_SAME = {"m": "male", "f": "female", "y": "yes", "1": "yes", "true": "yes"}
-_SAME |= {"n": "no", "0": "no", "false": "no"}
+_INITIALS = {"m": "male", "f": "female", "y": "yes", "n": "no"}
 _LOWEST = words.vocabulary(
     "no n not non none false absent negative neg never normal without placebo control untreated "
     "usual standard unchecked"
@@ -32,7 +31,7 @@ _LOWEST = words.vocabulary(
 def level_key(text: str) -> str:
     """Spellings with one key are one level. Two letters keep their case: Aa is not AA."""
     key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", words.key(text))
-    key = _SAME.get(key, key)
+    key = _INITIALS.get(key, key)
     return text if len(text) == 2 and text.isalpha() and key not in ("no", "ii", "iv") else key
 
 

@@ -58,6 +58,11 @@ def outcomes(reading: Reading, last_record: Floats) -> tuple[Bools, Floats, Ints
     _check_starts(reading)
     status, end = _statuses(reading), _last_contact(reading)
     status, end = _with_outcome_times(reading, status, end)
+    if (status[listed] > 0).all() and (~listed).sum() > listed.sum() / 10 > 1:
+        raise DataError(
+            f"Everyone with a status had the outcome, and {(~listed).sum():,} other ids have none. "
+            "Give the event-free patients a status and a follow-up time too, or remove them."
+        )
     _note_ids(reading, listed)
     unknown = status == SET_ASIDE
     reading.note_patients(unknown, "Patients whose outcome is unknown", "set aside")

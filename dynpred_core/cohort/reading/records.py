@@ -32,11 +32,11 @@ def covariates(reading: Reading) -> dict[str, Any]:
         )
         reading.refuse(np.abs(earlier - values) > 0, fault)
         found[name] = np.fmax(earlier, values)
-    for source, heading in reading.columns("birth")[:1]:
-        if reading.entry is not None and "age" not in map(words.key, found):
-            born = one_each(source, heading, source.days(heading))
-            found["age"] = (reading.entry - born) / DAYS_IN["years"]
-            reading.refuse(found["age"] < 0, "was born after entry. Write years with four digits")
+    columns = reading.columns("birth")
+    if columns and reading.entry is not None and "age" not in map(words.key, found):
+        births = [one_each(each, heading, each.days(heading)) for each, heading in columns]
+        found["age"] = (reading.entry - np.fmin.reduce(births)) / DAYS_IN["years"]
+        reading.refuse(found["age"] < 0, "was born after entry. Write years with four digits")
     return {name: as_column(each, reading.layout.levels.get(name)) for name, each in found.items()}
 
 

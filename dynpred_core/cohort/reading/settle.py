@@ -197,7 +197,7 @@ def _far_apart(first: Floats, second: Floats) -> bool:
 def _likely_unit(longest: float, layout: Layout) -> TimeUnit:
     """Long times are days. Tables like a cohort's own are in years, as in `Cohort.from_tables`."""
     if longest > 12 * LONGEST_YEARS:
-        return OPEN if longest in ENDS_IN_HOURS else "days"
+        return OPEN if longest in ENDS_IN_HOURS or longest > 120 * 365 else "days"
     headings = {words.key(heading) for _, heading, _ in layout.columns("id", "follow_up", "status")}
     return "years" if headings == set(KEYS) and longest <= LONGEST_YEARS else OPEN
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import pairwise
+from operator import itemgetter
 from typing import IO
 from zipfile import ZipFile
 
@@ -14,7 +15,8 @@ from dynpred_core.archives import megabytes, open_archive
 BYTES_A_NUMBER = 8
 BYTES_A_SHEET_CELL = 40  # a sheet is held as a full rectangle, however few cells are filled
 
-_EXCEL_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>]*(?<!/)>""")
+# The place of a filled cell. A pattern that starts with plain text is searched for far faster.
+_EXCEL_CELL = re.compile(rb"""r=(?<=\sr=)["']([A-Z]+)(\d+)["'][^<>]*+(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
 _SHARED_USE = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/>][^<>]*)")
@@ -72,7 +74,7 @@ def _excel_extents(pieces: Iterator[bytes]) -> Iterator[tuple[int, int]]:
     rows = columns = 0
     for piece in pieces:
         if cells := _EXCEL_CELL.findall(piece):
-            letters, numbers = map(set, zip(*cells, strict=True))
+            letters, numbers = (set(map(itemgetter(k), cells)) for k in (0, 1))
             rows = max(rows, *map(int, numbers))
             columns = max(columns, *map(_column_number, letters))
             yield rows, columns

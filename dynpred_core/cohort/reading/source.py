@@ -122,12 +122,16 @@ class Source:
         if levels := self.reading.layout.levels.get(name):
             place = {level_key(level): k for k, level in enumerate(levels)}
             texts = cells.texts.to_pylist()
-            found = (levels.index(t) if t in levels else place.get(level_key(t)) for t in texts)
-            places = np.array(list(found), dtype=float)
+            places = np.array([place.get(level_key(text), np.nan) for text in texts], dtype=float)
             note(np.isnan(places) & ~cells.blank, "Words for a missing value", "treated as missing")
             respelt = ~np.isnan(places) & ~np.isin(texts, levels)
             note(respelt, "Other spellings of a level", "read as that level")
             return places[cells.codes]
+        if _only_levels(cells):
+            raise DataError(
+                f"'{name}' should hold numbers, but has only words, such as '{cells.values[0]}'. "
+                "Code it as it was when the layout was made."
+            )
         note(~cells.is_number & ~cells.blank, "Text among the numbers", "treated as missing")
         note(cells.at_limit, "Values beyond a limit", "the limit is used")
         of_tests = self.own.columns[heading].role == "test_value"
@@ -158,6 +162,14 @@ class Source:
                 f"has '{cells.shown(unread[:1])[0][:60]}' (row {self.table.rows[unread[0]]} of "
                 f"'{self.table.name}'). Correct it, or choose another column."
             )
+
+
+def _only_levels(cells: Cells) -> bool:
+    """Whether a column with no numbers holds a category, rather than a stray word or two."""
+    if cells.is_number.any():
+        return False
+    varied = cells.distinct > 1 and cells.counts[~cells.missing].sum() >= 10
+    return bool(varied or matches(cells.texts, r"(?i)^(y|yes|n|no|m|male|f|female)$").any())
 
 
 def as_column(values: Floats, levels: tuple[str, ...] | None) -> Any:

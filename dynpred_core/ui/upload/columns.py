@@ -35,7 +35,7 @@ ROLES: dict[Role, str] = {
 _ROLE_NAMED = {label: role for role, label in ROLES.items()}
 MOST_CODES = 20  # a number with more values than this is not offered as a category
 ROWS_IN_VIEW = 30
-EXAMPLE_LETTERS = 34
+EXAMPLE_LETTERS = 32
 
 
 def column_roles(pending: Pending) -> None:
@@ -72,8 +72,15 @@ def _editor(pending: Pending, own: TableLayout) -> None:
         disabled=["Column", "First values", "Note"],
         placeholder="",
         column_config={
-            "Role": st.column_config.SelectboxColumn(options=ROLES.values(), required=True),
-            "Unit": st.column_config.SelectboxColumn(options=[*DAYS_IN, DATE], help="Of a time"),
+            "Column": st.column_config.TextColumn(width=160),
+            "Role": st.column_config.SelectboxColumn(
+                options=ROLES.values(), required=True, width=170
+            ),
+            "Unit": st.column_config.SelectboxColumn(
+                options=[*DAYS_IN, DATE], help="Of a time", width=80
+            ),
+            "First values": st.column_config.TextColumn(width=245),
+            "Note": st.column_config.TextColumn(width=230),
         },
         key=widget,
         on_change=store,

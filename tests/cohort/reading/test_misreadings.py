@@ -4,10 +4,15 @@ from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dynpred_core.cohort.reading import read_cohort
+from dynpred_core.cohort.reading.cells import Cells
+from dynpred_core.cohort.reading.dates import Dates
 from dynpred_core.errors import DataError
 from tests.cohort.reading.files import read, rows
 
@@ -63,6 +68,14 @@ def test_statistics_and_comments_are_not_patients(above, below):
     assert (cohort.time.tolist(), cohort.covariates) == (DAYS.tolist(), ("age",))
 
 
+@given(st.integers(1900, 2100), st.integers(0, 13), st.integers(0, 32))
+def test_dates_agree_with_the_calendar(year, month, day):
+    cells = Cells.of(pa.chunked_array([[f"{year}/{month}/{day}"]]))
+    expected = pd.to_datetime(f"{year}/{month}/{day}", format="%Y/%m/%d", errors="coerce")
+    days = (expected - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    np.testing.assert_equal(Dates.of(cells).day_first[0], days)
+
+
 def test_a_patient_may_be_called_max():
     assert len(read("patient,days,dead\nAnna,10,1\nMax,20,0\n")) == 2
 
@@ -82,7 +95,8 @@ def test_a_test_that_most_did_not_have_is_still_a_number():
 
 
 def test_words_that_mean_something_among_numbers_are_kept():
-    assert covariate([0, "yes", 0, 1, "no", "yes"]).cat.codes.tolist()[:5] == [0, 1, 0, 1, 0]
+    assert covariate([0, "yes", 0, 1, "no", "yes"]).tolist()[:5] == [0, 1, 0, 1, 0]
+    assert covariate(["++", "-", "+"]).cat.codes.tolist()[:3] == [2, 0, 1]
     assert covariate(["placebo", "1 mg/kg", "5 mg/kg"]).cat.codes.tolist()[:3] == [0, 1, 2]
 
 
@@ -100,6 +114,11 @@ PADDED = [f"{k:02}" for k in range(N)]
         ([PATIENTS, LABS | {"creatinine_unit": UNITS}], "comes in mg/dl and umol/l"),
         ([PATIENTS | {"fu_days": [9999, *DAYS[1:]]}], "9999 in 'fu_days'"),
         ([PATIENTS | {"change": ["(1.5)", "(2)", "(3)", *AGE[3:]]}], "numbers in brackets"),
+        ([{"id": range(N), "dead": DEAD, "last_contact": AGE // 9 + 2010}], "the follow-up time"),
+        (
+            [{"id": range(20), "days": DAYS[:20], "dead": 1}, {"id": range(N), "age": AGE}],
+            "20 other",
+        ),
         ([PATIENTS, LABS | {"day": [-99, *DAY[1:]]}], "-99 in 'day'"),
         ([PATIENTS, LABS | {"day": DAY + 400}], "All the visits fall after"),
         ([{"id": range(N), "days": DAYS, "vital_status": 1 - DEAD}], "meaning of '0', '1'"),
@@ -109,6 +128,31 @@ PADDED = [f"{k:02}" for k in range(N)]
 def test_a_doubt_is_named(tables, cause):
     with pytest.raises(DataError, match=cause):
         read(*map(text, tables))
+
+
+def test_patients_in_two_files_whose_headings_differ_a_little():
+    table = pd.DataFrame(PATIENTS)
+    second = table[25:].rename(columns=str.upper).assign(bmi=25)
+    cohort = read(text(table[:25]), text(second))
+    assert rows(cohort.patients.iloc[:, :4].sort_values("id")) == rows(table)
+
+
+@pytest.mark.parametrize("extra", [{"dead": 1}, {"cause": "cancer"}])
+def test_a_list_of_the_dead_does_not_shut_out_the_living(extra):
+    deaths = pd.DataFrame({"id": range(N), "date of death": END} | extra)[DEAD > 0]
+    cohort = read(text({"id": range(N), "entry": ENTRY, "last seen": END}), text(deaths))
+    assert cohort.status.tolist() == DEAD.tolist()
+
+
+def test_death_by_a_fixed_day_is_not_the_status():
+    columns = {"id": range(N), "fu_days": DAYS, "death_180": DEAD * (DAYS < 180), "status": DEAD}
+    assert read(text(columns)).status.tolist() == DEAD.tolist()
+
+
+def test_words_where_the_layout_has_numbers_are_not_all_lost():
+    layout = read(text(PATIENTS | {"sex": AGE % 2})).description.layout
+    with pytest.raises(DataError, match="'sex' should hold numbers"):
+        read(text(PATIENTS | {"sex": "F"}), layout=layout)
 
 
 def test_a_coded_time_is_no_time():
