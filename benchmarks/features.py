@@ -23,6 +23,7 @@ import numpy as np
 
 import dynpred_core as dp
 from benchmarks.cohorts import write_registry
+from benchmarks.pages import through_browser
 from dynpred_core.models.kinds import KINDS, model_class
 from dynpred_core.reports.validation import validation_report
 
@@ -150,7 +151,7 @@ def through_command(files: list[str], asked: argparse.Namespace) -> None:
         row(f"`{kind}`", *cells(command(kind, files, asked.patience), COMMAND, asked, {}))
 
 
-ROUTES = {"library": through_library, "command": through_command}
+ROUTES = {"library": through_library, "command": through_command, "browser": through_browser}
 
 
 def main() -> None:

@@ -27,7 +27,7 @@ from dynpred_core.version import __version__
 
 SUFFIX = ".dynpred"
 FORMAT = "dynpred"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks some fields, whose defaults keep its meaning
 DOCUMENT = "dynpred.json"
 
 File = str | os.PathLike[str] | IO[bytes]
