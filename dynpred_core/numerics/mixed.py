@@ -101,12 +101,12 @@ class MixedModel:
         for k in range(weight.shape[-1]):
             own = slice(k * q, (k + 1) * q)
             precision[..., own, own] += sums.products[:, k, :q, :q] * weight[..., k, None, None]
-        root = _inverse_root(precision)
+        root = inverse_root(precision)
         pull = cross[..., :q] * weight[..., None]
         white = np.einsum("...ji,...j->...i", root, pull.reshape(*pull.shape[:-2], root.shape[-1]))
         log_density = (
-            _log_determinant(root)
-            - _log_determinant(self.root)[..., None]
+            log_determinant(root)
+            - log_determinant(self.root)[..., None]
             + 0.5 * np.vecdot(white, white)
             - (sums.counts * (log_noise + 0.5 * LOG_2PI) + 0.5 * weight * squares).sum(-1)
         )
@@ -222,7 +222,7 @@ def _triangle(size: int) -> tuple[Ints, Ints]:
     return np.tril_indices(size)
 
 
-def _inverse_root(precision: Floats) -> Floats:
+def inverse_root(precision: Floats) -> Floats:
     """Upper triangular U with U U' = precision⁻¹, for a stack (..., d, d); NaN if there is none.
 
     Cholesky's method and forward substitution run with the stack as the last axis, which is far
@@ -239,5 +239,5 @@ def _inverse_root(precision: Floats) -> Floats:
     return inverse.T.copy().reshape(precision.shape)
 
 
-def _log_determinant(triangle: Floats) -> Floats:
+def log_determinant(triangle: Floats) -> Floats:
     return np.asarray(np.einsum("...i->...", np.log(np.einsum("...ii->...i", triangle))))

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
-from dynpred_core.numerics.mixed import MixedModel, Sums
+from dynpred_core.numerics.mixed import MixedModel, Sums, inverse_root, log_determinant
 from dynpred_core.numerics.quadrature import normalised
 
 
@@ -51,24 +51,44 @@ class Belief:
             covariance=self.covariance[..., part[:, None], part],
         )
 
-    def absorbing(self, part: Ints, precision: Floats, pull: Floats) -> Self:
-        """After the further evidence exp(pull'v - v'precision v / 2), where v = u[part]."""
-        own, cross = self.about(part), self.covariance[..., part]
-        widening = np.eye(len(part)) + precision @ own.covariance
-        inverse = np.linalg.inv(widening)
-        surprise = pull - apply(precision, own.mean)
-        step, damping = apply(inverse, surprise), inverse @ precision
-        gained = np.vecdot(pull + surprise, own.mean) - np.linalg.slogdet(widening).logabsdet
-        gained += np.vecdot(surprise, apply(own.covariance, step))
-        lost = damping @ own.loading
+    def seeing(self, precision: Floats, pull: Floats) -> Self:
+        """After the further evidence exp(pull'u - u'precision u / 2)."""
+        own_precision, own_pull, by_features, log_area = self._natural
+        root, pull = inverse_root(own_precision + precision), own_pull + pull
+        covariance = root @ root.mT
+        mean, loading = apply(covariance, pull), covariance @ by_features
         return type(self)(
-            self.mean + apply(cross, step),
-            self.loading - cross @ lost,
-            self.covariance - cross @ damping @ cross.mT,
-            self.level + gained / 2,
-            self.slope + apply(own.loading.mT, step),
-            self.bend + own.loading.mT @ lost,
+            mean,
+            loading,
+            covariance,
+            self.level
+            + log_determinant(root)
+            + np.einsum("...i,...i->...", pull, mean) / 2
+            - log_area,
+            self.slope + apply(by_features.mT, mean - self.mean),
+            self.bend + by_features.mT @ (self.loading - loading),
         )
+
+    def absorbing(self, part: Ints, precision: Floats, pull: Floats) -> Self:
+        """After such evidence on u[part] alone. The other effects follow by regression."""
+        before = self.about(part)
+        after = before.seeing(precision, pull)
+        gain = self.covariance[..., part] @ before._natural[0]
+        return replace(
+            after,
+            mean=self.mean + apply(gain, after.mean - before.mean),
+            loading=self.loading + gain @ (after.loading - before.loading),
+            covariance=self.covariance + gain @ (after.covariance - before.covariance) @ gain.mT,
+        )
+
+    @cached_property
+    def _natural(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The precision, its products with the mean and the loading, and the log normaliser."""
+        root = inverse_root(self.covariance)
+        precision = root @ root.mT
+        pull = apply(precision, self.mean)
+        log_area = np.vecdot(pull, self.mean) / 2 - log_determinant(root)
+        return precision, pull, precision @ self.loading, log_area
 
     def mean_given(self, features: Floats) -> Floats:
         return self.mean + apply(self.loading, features)

@@ -14,15 +14,15 @@ from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.models.backward.belief import Belief, Scenarios, apply
 from dynpred_core.models.backward.cells import Cells
 from dynpred_core.models.backward.markers import MarkerModel, Visits
-from dynpred_core.models.backward.ordinal import Cavity, Readings, Sites
+from dynpred_core.models.backward.ordinal import SETTLING_STEPS, Cavity, Readings, Sites
 from dynpred_core.models.backward.outcomes import Outcomes
 from dynpred_core.models.encoding import Sample
 from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.mixed import MixedModel, spread_score
 
 CELLS = 20
-PATIENTS_A_BATCH = 2000
-MOST_SWEEPS, NEARBY_SWEEPS = 60, 4
+PATIENTS_A_BATCH = 1500
+NEARBY_STEPS = (0.9, 1.0)
 NUDGE = 1e-5
 
 
@@ -33,14 +33,14 @@ class _Batch:
     cause: Ints  # (n,)
     times: Floats  # (n, G) the event times that are tried; all alike where T is known
     log_prior: Floats  # (n, G, groups)
-    sites: Sites  # where the last pass left them
+    sites: Sites  # where the last pass left them, on the whole score: they then suit new effects
 
 
 @dataclass(frozen=True, eq=False)
 class MarkerLikelihood:
     markers: MarkerModel
     batches: list[_Batch]
-    sweeps: int = MOST_SWEEPS
+    steps: tuple[float, ...] = SETTLING_STEPS
     tolerance: float = 1e-5
 
     @classmethod
@@ -80,7 +80,7 @@ class MarkerLikelihood:
     def settled_at(self, parameters: Floats) -> Self:
         """For small moves from here: each pass takes a few sweeps from the same, settled sites."""
         replace(self, tolerance=1e-9)(parameters)
-        return replace(self, sweeps=NEARBY_SWEEPS, tolerance=0)
+        return replace(self, steps=NEARBY_STEPS, tolerance=0)
 
     def information(self, parameters: Floats, weights: Floats) -> Floats:
         """The observed information. A covariate only moves each patient's marker intercept."""
@@ -104,7 +104,8 @@ class MarkerLikelihood:
         )
         mixed, belief, boxes = markers.read(parts, batch.visits)
         if boxes is not None:
-            cavity = boxes.settle(belief, scenarios, batch.sites, self.sweeps, self.tolerance)
+            sites = batch.sites.shifted(-boxes.fixed)
+            cavity = boxes.settle(belief, scenarios, sites, self.steps, self.tolerance)
             belief = boxes.absorbed(belief, cavity.sites)
         weights, values = scenarios.weigh(belief)
         scores = self._normal_scores(batch.visits, parts, mixed, belief, scenarios, weights)
@@ -115,7 +116,7 @@ class MarkerLikelihood:
             by_path, scores["log_gaps"] = self._ordinal_scores(boxes.readings, parts, cavity)
             scores["path"] += by_path
             if self.tolerance and np.isfinite(values).all():
-                batch.sites = cavity.sites
+                batch.sites = cavity.sites.shifted(boxes.fixed)
         scores["path"], scores["settling"] = markers.settling.split(scores["path"])
         scores["covariates"] = scores["path"][..., :1] * batch.visits.covariates[:, None]
         return values[0], markers.blocks.join(scores, (count,))

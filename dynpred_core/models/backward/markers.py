@@ -218,10 +218,11 @@ class MarkerModel:
         belief = Belief.of(mixed, parts["shift"], visits.sums)
         if readings is None:
             return mixed, belief, None
-        fixed = (mixed.coefficients[:, readings.owner, readings.marker] * readings.design).sum(-1)
+        coefficients = mixed.coefficients[:, readings.owner, readings.marker]
+        fixed = np.einsum("rmc,mc->rm", coefficients, readings.design)
         cuts = self.cuts(parts)
         low, high = cuts[:, readings.cut] - fixed, cuts[:, readings.cut + 1] - fixed
-        return mixed, belief, Boxes(readings, low, high)
+        return mixed, belief, Boxes(readings, low, high, fixed)
 
 
 def _carried_forward(column: Records, records: Records) -> Floats:

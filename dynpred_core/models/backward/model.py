@@ -1,6 +1,7 @@
 """The backward joint model as a kind: its two-stage fit, and its answers."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import ClassVar, Self
@@ -106,27 +107,35 @@ class Backward(Model[BackwardOptions]):
         )
 
     def refit(self, sample: Sample, weights: Floats) -> Floats:
+        return self.resampler(sample)(weights)
+
+    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
         """Both stages are redone, the second by Newton steps from the full fit."""
         size, prior = self.marker_model.blocks.size, self.marker_model.prior()
-        own, covariance = self.parameters[:size], self.covariance[:size, :size]
-        first_stages = self.outcomes.refit(
-            sample, self.parameters[size:], self.covariance[size:, size:], weights
-        )
+        (own, first), covariance = np.split(self.parameters, [size]), self.covariance[:size, :size]
         informing, chosen = _informing(sample, self.options)
         likelihood = MarkerLikelihood.of(self.marker_model, informing, self.outcomes.cap)
-        likelihood = likelihood.given(self.outcomes, self.parameters[size:]).settled_at(own)
-        replicates = np.hstack([np.full((len(weights), size), np.nan), first_stages])
-        for row in np.flatnonzero(np.isfinite(first_stages).all(1)):
-            given, resample = (
-                likelihood.given(self.outcomes, first_stages[row]),
-                weights[row, chosen],
-            )
-            for steps in self._refit_steps(len(informing)):
-                found = reweighted_maxima(given, own, covariance, resample[None], prior, steps)
+        likelihood = likelihood.given(self.outcomes, first).settled_at(own)
+        tries = self._refit_steps(len(informing))
+        if tries == (1,):  # the only pass is at the full fit, where the sites have settled
+            likelihood = replace(likelihood, steps=(1.0,))
+
+        def second_stage(first_stage: Floats, weights: Floats) -> Floats:
+            given = likelihood.given(self.outcomes, first_stage)
+            for steps in tries:
+                found = reweighted_maxima(given, own, covariance, weights[None], prior, steps)
                 if np.isfinite(found).all():
-                    replicates[row, :size] = found[0]
                     break
-        return replicates
+            return np.asarray(found[0])
+
+        def refit(weights: Floats) -> Floats:
+            firsts = self.outcomes.refit(sample, first, self.covariance[size:, size:], weights)
+            replicates = np.hstack([np.full((len(weights), size), np.nan), firsts])
+            for row in np.flatnonzero(np.isfinite(firsts).all(1)):
+                replicates[row, :size] = second_stage(firsts[row], weights[row, chosen])
+            return replicates
+
+        return refit
 
     def _refit_steps(self, patients: int) -> tuple[int, ...]:
         """The Newton steps of a replicate's first try, and of its second."""
@@ -148,7 +157,8 @@ class Backward(Model[BackwardOptions]):
 
     def outlook(self, histories: Histories, parameters: Floats | None = None) -> Outlook:
         """The posterior of each history's event and marker lines; by default, under the fit."""
-        under = partial(Outlook.of, self.marker_model, self.outcomes, histories=histories)
+        visits = self.marker_model.visits(histories)
+        under = partial(Outlook.of, self.marker_model, self.outcomes, histories, visits)
         fitted = under(self.parameters[None])
         if parameters is None or np.array_equal(parameters, self.parameters[None]):
             return fitted

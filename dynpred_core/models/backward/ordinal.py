@@ -5,20 +5,23 @@ finds it by standing a normal factor exp(ν η - τ η² / 2), a site, in place 
 Axes: R parameter vectors, n histories, m measurements, and e effects of the ordinal markers.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.models.backward.belief import Belief, Scenarios, apply
 from dynpred_core.numerics.mixed import LOG_2PI
 
 FAR = 1e3  # the outermost cuts
-STEP = 0.8  # all sites move at once, so each goes only part of the way
+# All sites move at once. Whole steps settle most histories soonest, but swing those with many
+# readings to and fro.
+SETTLING_STEPS = (0.8, 1.0) * 2 + (0.8,) * 56
 GIBBS_SWEEPS = 6
 
 
@@ -104,6 +107,10 @@ class Sites:
     def flat(cls, count: int) -> Self:
         return cls(np.zeros((1, count)), np.zeros((1, count)))
 
+    def shifted(self, by: Floats) -> Self:
+        """The same factors, as functions of η + `by`."""
+        return type(self)(self.precision, self.pull + self.precision * by)
+
     def distance(self, other: "Sites") -> float:
         return float(np.abs([self.precision - other.precision, self.pull - other.pull]).max())
 
@@ -128,13 +135,20 @@ class Cavity:
 
     @cached_property
     def log_chance(self) -> Floats:
-        _, below, above = _left_tails(*self._ends)
-        return np.asarray(above + np.log(-np.expm1(below - above)))
+        low, high = self._ends
+        chance = ndtr(np.minimum(high, -low)) - ndtr(np.minimum(low, -high))
+        far = chance < 1e-200  # only there are the slower logs of the tails needed
+        log_chance = np.log(chance + far)
+        if far.any():
+            _, below, above = _left_tails(low[far], high[far])
+            log_chance[far] = above + np.log(-np.expm1(below - above))
+        return np.asarray(log_chance)
 
     @cached_property
     def by_cuts(self) -> tuple[Floats, Floats]:
         """The slopes of `log_chance` in the lower and the upper cut."""
-        low, high = (np.exp(-(end**2 + LOG_2PI) / 2 - self.log_chance) for end in self._ends)
+        level = self.log_chance + LOG_2PI / 2
+        low, high = (np.exp(np.maximum(end * end / -2 - level, -100)) for end in self._ends)
         return -low / self._sd, high / self._sd
 
     @property
@@ -148,15 +162,15 @@ class Cavity:
         exponent = (nu * nu * self.variance + mean * (2 * nu - tau * mean)) / widening
         return np.asarray(self.log_chance + (np.log(widening) - exponent) / 2)
 
-    def moved_sites(self) -> Sites:
+    def moved_sites(self, step: float = 1.0) -> Sites:
         """Towards the sites that give η the same mean and variance as the true factors do."""
         (low, high), (by_low, by_high), slope = self._ends, self.by_cuts, self.by_mean
         bend = slope * slope + (low * by_low + high * by_high) / self._sd
         bend = np.clip(bend, 0, 1 / (1 + self.variance))  # its bounds, which far tails round past
         kept, old = 1 - bend * self.variance, self.sites
         return Sites(
-            old.precision + STEP * (bend / kept - old.precision),
-            old.pull + STEP * ((slope + bend * self.mean) / kept - old.pull),
+            old.precision + step * (bend / kept - old.precision),
+            old.pull + step * ((slope + bend * self.mean) / kept - old.pull),
         )
 
 
@@ -173,32 +187,36 @@ class Boxes:
     readings: Readings
     low: Floats  # (R, m)
     high: Floats  # (R, m)
+    fixed: Floats  # (R, m) what was taken off
 
-    def absorbed(self, belief: Belief, sites: Sites, part: Ints | None = None) -> Belief:
-        """The belief once it has seen the sites."""
-        readings = self.readings
-        evidence = readings.precision(sites.precision), readings.on_effects(sites.pull)
-        return belief.absorbing(readings.part if part is None else part, *evidence)
+    def absorbed(self, belief: Belief, sites: Sites) -> Belief:
+        """The belief about all the effects, once it has seen the sites."""
+        return belief.absorbing(self.readings.part, *self._evidence(sites))
 
     def cavity(self, belief: Belief, scenarios: Scenarios, sites: Sites) -> Cavity:
         """One sweep of EP. `belief` is about the ordinal effects, and has not seen the sites."""
-        belief = self.absorbed(belief, sites, np.arange(len(self.readings.part)))
+        belief = belief.seeing(*self._evidence(sites))
         features, spread = scenarios.moments(scenarios.weigh(belief)[0])
-        within = self.readings.variances(belief.covariance)
-        between = self.readings.variances(belief.loading @ spread @ belief.loading.mT)
+        by_event = belief.loading @ spread @ belief.loading.mT
+        within, between = self.readings.variances(np.stack([belief.covariance, by_event]))
         # Two far-apart scenarios could make η wider than its own site allows.
         room = 0.75 * (1 / np.maximum(sites.precision, 1e-12) - within)
         mean = self.readings.scores(belief.mean_given(features))
         return self._without(sites, mean, within + np.minimum(between, room))
 
     def settle(
-        self, belief: Belief, scenarios: Scenarios, sites: Sites, sweeps: int, tolerance: float = 0
+        self,
+        belief: Belief,
+        scenarios: Scenarios,
+        sites: Sites,
+        steps: Sequence[float],
+        tolerance: float = 0,
     ) -> Cavity:
-        """The last of at most `sweeps` sweeps from these sites."""
+        """After moving these sites by each of the `steps`, or until they move under `tolerance`."""
         own = belief.about(self.readings.part)
         cavity = self.cavity(own, scenarios, sites)
-        for _ in range(sweeps - 1):
-            moved = cavity.moved_sites()
+        for step in steps:
+            moved = cavity.moved_sites(step)
             if tolerance and not moved.distance(cavity.sites) > tolerance:
                 break
             cavity = self.cavity(own, scenarios, moved)
@@ -232,6 +250,9 @@ class Boxes:
             effects = centre + apply(gain, readings.on_effects(latent))
             effects += apply(root, random.standard_normal(effects.shape))
         return effects
+
+    def _evidence(self, sites: Sites) -> tuple[Floats, Floats]:
+        return self.readings.precision(sites.precision), self.readings.on_effects(sites.pull)
 
     def _without(self, sites: Sites, mean: Floats, variance: Floats) -> Cavity:
         kept = 1 - sites.precision * variance

@@ -4,6 +4,7 @@ Axes: R parameter vectors, n histories, G cells, K causes, T times, M markers, D
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -12,15 +13,17 @@ from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.backward.belief import Belief, Scenarios, apply
 from dynpred_core.models.backward.cells import Cells
-from dynpred_core.models.backward.markers import MarkerModel
-from dynpred_core.models.backward.ordinal import Boxes, Sites
+from dynpred_core.models.backward.markers import MarkerModel, Visits
+from dynpred_core.models.backward.ordinal import SETTLING_STEPS, Boxes, Sites
 from dynpred_core.models.backward.outcomes import NEVER, Outcomes
 from dynpred_core.models.futures import FutureRequest
 from dynpred_core.numerics.mixed import mixture_quantiles
+from dynpred_core.numerics.splines import natural_splines
 
 CELLS = 48
 # Fixed counts, so that a history's result does not depend on who else is in the batch.
-SWEEPS, WARM_SWEEPS = 14, 3
+COLD_STEPS, WARM_STEPS = SETTLING_STEPS[:9], SETTLING_STEPS[-2:]
+REPLICATE_STRIDE = 6  # EP's correction is small and smooth, so bands need it in few of the cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +45,9 @@ class Outlook:
         cls,
         markers: MarkerModel,
         outcomes: Outcomes,
-        parameters: Floats,
         histories: Histories,
+        visits: Visits,
+        parameters: Floats,
         start: Sites | None = None,
     ) -> Self:
         """P(cell, cause | history) ∝ P(cell | x) P(cause | T, x) p(y | T, cause, x).
@@ -60,14 +64,22 @@ class Outlook:
         features = markers.features(markers.nearness(parts, cells.middles[None]))
         flat = (len(parameters), len(histories), -1)
         scenarios = Scenarios(log_prior.reshape(flat), features.reshape(*flat, features.shape[-1]))
-        _, numeric, boxes = markers.read(parts, markers.visits(histories))
+        _, numeric, boxes = markers.read(parts, visits)
         belief, sites = numeric, None
         correction: Floats | float = 0.0
         if boxes is not None:
             sites = start or Sites.flat(len(boxes.readings.owner))
-            sites = boxes.settle(numeric, scenarios, sites, WARM_SWEEPS if start else SWEEPS).sites
+            sites = boxes.settle(
+                numeric, scenarios, sites, WARM_STEPS if start else COLD_STEPS
+            ).sites
             belief = boxes.absorbed(numeric, sites)
-            correction = boxes.correction(belief, sites, scenarios.features)
+            if start is None:
+                correction = boxes.correction(belief, sites, scenarios.features)
+            else:
+                some, spread = _thinned(log_prior.shape[2], markers.groups)
+                correction = (
+                    boxes.correction(belief, sites, scenarios.features[:, :, some]) @ spread
+                )
         weights = scenarios.weigh(belief, correction)[0]
         chances = weights.reshape(log_prior.shape) * np.exp(log_causes)
         found = (scenarios, weights, chances, numeric, belief, boxes, sites)
@@ -181,3 +193,12 @@ class Outlook:
             category = (values[..., k, None] > cuts).sum(-1)
             values[..., k] = self.markers.encoding.markers[k].encode(category * 1.0)
         return values
+
+
+@cache
+def _thinned(cells: int, groups: int) -> tuple[Ints, Floats]:
+    """The scenarios of a few of the cells, and the matrix that interpolates between them."""
+    kept = np.arange(0, cells, REPLICATE_STRIDE)
+    later = natural_splines(np.arange(cells) * 1.0, kept * 1.0)
+    spread = np.vstack([1 - later.sum(1), later.T])
+    return (groups * kept[:, None] + np.arange(groups)).ravel(), np.kron(spread, np.eye(groups))

@@ -14,7 +14,7 @@ from dynpred_core.models.joint.panels import Panels, all_causes
 from dynpred_core.models.joint.structure import GivenMarkers, Patients, Structure, noise_slope
 from dynpred_core.numerics.quadrature import normalised
 
-NODES_A_GROUP = 30_000
+NODES_A_GROUP = 10_000
 
 
 class Quadrature(NamedTuple):

@@ -18,7 +18,7 @@ QUADRATURES = (
     Quadrature(24, 15, 0.3),
     Quadrature(40, 21, 0.2),
 )
-CELLS_A_BATCH = 50_000
+CELLS_A_BATCH = 80_000
 
 
 class JointLikelihood:

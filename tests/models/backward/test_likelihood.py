@@ -13,6 +13,7 @@ import dynpred_core as dp
 from dynpred_core.models.backward.likelihood import MarkerLikelihood
 from dynpred_core.models.backward.ordinal import FAR, Cavity, Sites
 from dynpred_core.models.questions import ask
+from dynpred_core.numerics.information import differenced_information
 from dynpred_core.simulation import backward as truth
 
 
@@ -113,6 +114,15 @@ def test_scores_and_information_are_derivatives(dosed, options):
         assert (up[0] - down[0]) / 2 == pytest.approx(scores @ step, rel=1e-3, abs=1e-7)
         fall = weights @ (down[1] - up[1]) / 2
         assert information @ step == pytest.approx(fall, abs=0.02 * np.abs(fall).max())
+
+
+def test_standard_errors_allow_for_how_the_sites_move(simulated, fitted):
+    likelihood, parameters = likelihood_of(fitted, simulated.cohort)
+    exact = fitted.marker_model.prior().precision + differenced_information(
+        lambda at: likelihood.settled_at(at)(at)[1], parameters, np.ones(300), nudge=1e-4
+    )
+    errors = np.sqrt(np.diag(fitted.covariance))[: len(parameters)]
+    assert errors == pytest.approx(np.sqrt(np.diag(np.linalg.inv(exact))), rel=0.01)
 
 
 @given(st.floats(-30, 30), st.floats(0.01, 20), st.floats(0.05, 5), st.sampled_from([0, 1, 2]))
