@@ -34,13 +34,13 @@ def readmission_rows() -> None:
 def copula_rows() -> None:
     design = dp.simulate_cohort("recurrent", 400, seed=11).cohort
     for kind, job, target in ("jhcm", "JHCM", 200), ("tvjhcm", "TVJHCM", 30):
-        work = partial(fit, kind, design)
+        work = partial(fit, kind, design, baseline="weibull")
         against_peer(f"{job}, 400 patients of the paper's design", work, "BJHCM", 117, target, 2)
     cardio = dp.example("cardio")
     train, test = cardio.subset(cardio.ids[:600]), cardio.subset(cardio.ids[600:1000])
 
     def fit_and_score() -> object:
-        risks = dp.fit("tvjhcm", train).predict(test, 3, window=3)
+        risks = dp.fit("tvjhcm", train, baseline="weibull").predict(test, 3, window=3)
         scored = test.subset(risks["id"])
         return dp.score(scored.time, scored.status, risks["risk"], 6).auc
 

@@ -156,14 +156,20 @@ class SplineAt:
         return integral
 
     def log_hazard(self, parameters: Floats) -> Floats:
-        return np.asarray(np.log(np.tensordot(np.exp(parameters), self.basis, (-1, -1))))
+        return np.asarray(np.log(_combined(self.basis, parameters)))
 
     def cumulative(self, parameters: Floats) -> Floats:
-        return np.tensordot(np.exp(parameters), self.integral, (-1, -1))
+        return _combined(self.integral, parameters)
 
     def log_hazard_gradient(self, parameters: Floats) -> Floats:
-        parts = self.basis * np.exp(parameters)
-        return np.asarray(parts / parts.sum(-1, keepdims=True))
+        hazard = _combined(self.basis, parameters)
+        return np.asarray(self.basis * np.exp(parameters) / hazard[..., None])
 
     def cumulative_gradient(self, parameters: Floats) -> Floats:
         return np.asarray(self.integral * np.exp(parameters))
+
+
+def _combined(basis: Floats, parameters: Floats) -> Floats:
+    """Σ exp(θ_j) basis_j, from (*times.shape, P) and (..., P)."""
+    flat = np.exp(parameters) @ basis.reshape(-1, basis.shape[-1]).T
+    return np.asarray(flat.reshape(parameters.shape[:-1] + basis.shape[:-1]))

@@ -21,7 +21,7 @@ from dynpred_core.models.recurrent.options import JFMOptions, JHCMOptions, Recur
 from dynpred_core.models.recurrent.outlook import death_risk
 from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Process, gaps_of, survived
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood
-from dynpred_core.models.recurrent.search import search, weak_prior
+from dynpred_core.models.recurrent.search import TooCoarse, search, weak_prior
 from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
 from dynpred_core.models.weights import Weights
@@ -35,6 +35,7 @@ FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
 PASSES_A_STAGE = 25  # as a rule
 # A band's ends are far less certain than the integral, so many replicates share fewer nodes.
 MANY_REPLICATES, FOR_BANDS = 50, 0.6
+MOST_TIED = 0.3  # the share of gaps with one length, past which a failure is put down to rounding
 CHEAP_PASS = 200_000  # cells
 
 RecurrentOptionsT = TypeVar("RecurrentOptionsT", bound=RecurrentOptions)
@@ -86,12 +87,8 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         )
         try:
             process, found, fits = search(stages, sample, options.prior, report)
-        except NoMaximum as failure:
-            raise FitError(
-                f"{cls.about.title} did not converge: the data do not settle "
-                f"{model._blamed(failure)}. Keep the priors, fix psi at 1, or try fewer "
-                "covariates or a simpler model."
-            ) from None
+        except (NoMaximum, TooCoarse) as failure:
+            raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
         notes = findings(process, encoding, found.parameters, found.covariance, fits)
         return replace(
             model,
@@ -124,6 +121,23 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     def terms(self, parameters: Floats) -> list[Term]:
         return summary_terms(self.process, self.encoding, parameters)
+
+    def _trouble(self, failure: NoMaximum | TooCoarse, sample: Sample) -> str:
+        """Why the search failed, and what to try."""
+        lengths = _completed_gaps(sample.histories)
+        tied = np.unique(lengths.round(9), return_counts=True)[1].max() / len(lengths)
+        if self.process.family and len(lengths) > 1 / MOST_TIED and tied > MOST_TIED:
+            return (
+                f"cannot be fitted to times this coarse: {tied:.0%} of the gaps between events "
+                "have the same length, which a copula takes for perfect dependence. Use JFM, or "
+                "give more exact times."
+            )
+        cause = (
+            f"did not converge: the data do not settle {self._blamed(failure)}."
+            if isinstance(failure, NoMaximum)
+            else "could not be computed accurately: the frailty or the dependence is extreme."
+        )
+        return f"{cause} Keep the priors, fix psi at 1, or try fewer covariates or a simpler model."
 
     def _lives(self, histories: Histories, parameters: Floats) -> Lives:
         process = self.process
@@ -189,13 +203,17 @@ class TVJHCM(RecurrentModel[JHCMOptions]):
         return [*constant, replace(constant[-1], states=FEWEST_STATES)]
 
 
+def _completed_gaps(histories: Histories) -> Floats:
+    gaps = gaps_of(histories)
+    return np.delete(gaps.value - gaps.time, np.cumsum(gaps.counts) - 1)
+
+
 def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Process:
     def columns(own: tuple[str, ...] | None) -> Ints:
         return sample.encoding.positions(options.covariates if own is None else own)
 
-    gaps, died, events = gaps_of(sample.histories), sample.had_event, sample.histories.events
-    lengths = np.delete(gaps.value - gaps.time, np.cumsum(gaps.counts) - 1)
-    on_clock = lengths if clock == "gap" else events.time
+    died, events = sample.had_event, sample.histories.events
+    on_clock = _completed_gaps(sample.histories) if clock == "gap" else events.time
     return Process(
         death_baseline=Baseline.for_events(
             options.baseline, sample.time[died], sample.weights[died]

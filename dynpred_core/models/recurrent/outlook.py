@@ -9,6 +9,8 @@ from dynpred_core.models.recurrent.integral import Nodes, first_placement, integ
 from dynpred_core.models.recurrent.process import Lives
 from dynpred_core.models.recurrent.rules import FINE_STEP, Rule
 
+NO_MASS = -80.0  # a log density, which is still within single precision's range
+
 
 def death_risk(lives: Lives, times: Floats) -> Floats:
     """(R, n, T) the chance of death by times (n, T)."""
@@ -44,7 +46,8 @@ def draw_deaths(nodes: Nodes, draws: int, random: np.random.Generator) -> tuple[
         node = (passed[:, None, :-1] <= level[..., None]).sum(-1)
         return node, random.exponential(size=level.shape)
     # The nodes' distributions are laid end to end, so that one level picks a node and an excess.
-    joint = (passed - weights)[..., None] + weights[..., None] * _distribution(nodes, rule)
+    mass = _mass_below(nodes, rule)
+    joint = (passed - weights)[..., None] + (weights / mass[..., -1])[..., None] * mass
     joint = np.maximum.accumulate(joint.reshape(len(level), -1), axis=1)
     place = interpolate_rows(level, joint, np.arange(joint.shape[1], dtype=float))
     node, step = np.divmod(place + 1, len(rule.fine))
@@ -53,27 +56,29 @@ def draw_deaths(nodes: Nodes, draws: int, random: np.random.Generator) -> tuple[
     return node, np.exp(log_excess + np.take_along_axis(nodes.centre, node, 1))
 
 
-def _distribution(nodes: Nodes, rule: Rule) -> Floats:
-    """(n, Q, F) the excess's distribution function at the rule's fine points, given the frailty.
+def _mass_below(nodes: Nodes, rule: Rule) -> Floats:
+    """(n, Q, F) the excess's mass up to the rule's fine points, to a factor for each frailty.
 
     The log density is interpolated and its positive pieces are summed, so no curve can fall.
     """
     log_density = (nodes.log_mass.mT - rule.log_weights).reshape(-1, len(rule.nodes)) @ rule.to_fine
     log_density -= log_density.max(1, keepdims=True)
-    mass = np.exp(log_density, out=log_density).reshape(*nodes.omega.shape, -1)
+    # Seven digits are more than the interpolation has, and take a quarter of the time.
+    log_density[:] = np.exp(np.maximum(log_density, NO_MASS), dtype=np.float32)
+    mass = log_density.reshape(*nodes.omega.shape, -1)
     # The first cell takes in the tail, where the density of the excess itself is level.
     mass[..., 0] /= -np.expm1(-FINE_STEP * nodes.spread)
-    np.cumsum(mass, axis=-1, out=mass)
-    return np.asarray(mass * (1 / mass[..., -1:]))
+    return np.cumsum(mass, axis=-1, out=mass)
 
 
 def _below(nodes: Nodes, rule: Rule, excess: Floats) -> Floats:
     """(n, T, Q) the chance that the excess is at most these, given the frailty."""
-    distribution, spread = _distribution(nodes, rule), nodes.spread[..., None]
+    mass, spread = _mass_below(nodes, rule), nodes.spread[..., None]
     first, size = np.exp(nodes.centre[:, None] + spread * rule.fine[0]), len(rule.fine)
     ratio = excess / first
     place = np.fmin(np.log(np.maximum(ratio, 1)) / (spread * FINE_STEP), size - 1)
     left = np.minimum(place.astype(int), size - 2)
     flat = left + size * np.arange(first.size).reshape(first.shape)
-    low, high = distribution.take(flat), distribution.take(flat + 1)
-    return np.asarray((low + (place - left) * (high - low)) * np.minimum(ratio, 1))
+    low, high = mass.take(flat), mass.take(flat + 1)
+    below = (low + (place - left) * (high - low)) * np.minimum(ratio, 1)
+    return np.asarray(below / mass[:, None, :, -1])

@@ -13,7 +13,7 @@ from dynpred_core.models.likelihood import COEFFICIENT_SD
 from dynpred_core.models.recurrent.integral import log_integrals
 from dynpred_core.models.recurrent.process import Exposure, Lives, Process
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood
-from dynpred_core.numerics.optimise import NoMaximum, Optimum, Point, Surface, ascend, maximise
+from dynpred_core.numerics.optimise import Optimum, Point, Surface, ascend, maximise
 from dynpred_core.numerics.prior import Prior
 
 # Normal priors (mean, sd) on working parameters. Fits start at their means.
@@ -28,6 +28,7 @@ FINER, FINEST = 1.5, 4.0
 # θ, if not quite the AR(1), so it is allowed more.
 RULE_ERROR = 2e-4
 LONGER_CHAIN = {3: (7, 5e-4), 7: (15, 2e-3)}  # by states: the next length, and the error allowed
+FEWEST_PATIENTS = 250  # a smaller cohort is allowed the total error of this many
 
 
 class Found(NamedTuple):
@@ -43,7 +44,7 @@ class TooCoarse(Exception):
 def search(
     stages: list[Process], sample: Sample, priors: bool, on_pass: Callable[[int], object]
 ) -> Found:
-    """The last stage's mode, under quadrature rules that finer ones confirm."""
+    """The last stage's mode, under quadrature rules that finer ones confirm, or `TooCoarse`."""
     parameters, placement, fits = _constant_hazards(stages[0], sample), None, []
     for process in stages[:-1]:
         # These only lead the way, so they need no information matrix and start the next stage
@@ -56,16 +57,17 @@ def search(
         fits.append(point.log_likelihood)
     process, parameters = stages[-1], _widened(parameters, stages[-1])
     prior = weak_prior(process) if priors else Prior.flat(len(parameters))
-    while process.fineness <= FINEST:
+    while True:
         likelihood = RecurrentLikelihood(process, sample, placement)
         information = partial(_information_if_accurate, likelihood, sample)
         try:
             found = maximise(likelihood, parameters, sample.weights, prior, on_pass, information)
         except TooCoarse as coarse:
             (process, parameters), placement = coarse.args, likelihood.placement
+            if process.fineness > FINEST:
+                raise
         else:
             return Found(process, found, [*fits, found.log_likelihood])
-    raise NoMaximum(parameters, process.blocks.join({"log_variance": 1.0}))
 
 
 def _near_mode(
@@ -101,9 +103,9 @@ def refined(
         exposure = Exposure(process, sample.histories, sample.had_event)
         return log_integrals(Lives(exposure, parameters[None]), placement)
 
-    own = under(process)
+    own, patients = under(process), max(sample.weights.sum(), FEWEST_PATIENTS)
     for finer, allowed in checks:
-        if not np.average(np.abs(under(finer) - own), weights=sample.weights) < allowed:
+        if not sample.weights @ np.abs(under(finer) - own) < allowed * patients:
             return finer
     return None
 

@@ -37,6 +37,11 @@ def small_sample():
     return dp.fit("jfm", cohort, covariates=["age"]).training_sample(cohort)
 
 
+def refinement(process, parameters):
+    many = replace(small_sample(), weights=np.full(10, 100.0))
+    return refined(process, many, parameters, first_placement(10))
+
+
 def process_with(form="weibull", columns=(0,), **structure):
     knots = np.array([0, 0.3, 1.0] if form in ("piecewise", "spline") else [0, 1.0])
     baseline, columns = Baseline(form, knots), np.array(columns, dtype=int)
@@ -136,20 +141,15 @@ def test_any_history_gives_a_distribution_function(structure, days, offsets):
 def test_a_coarse_rule_is_refined_and_a_sound_one_is_kept():
     process = process_with(family="clayton")
     parameters = weak_prior(process).mean
-    assert refined(process, small_sample(), parameters, first_placement(10)) is None
-    assert (
-        refined(
-            replace(process, fineness=0.45), small_sample(), parameters, first_placement(10)
-        ).fineness
-        > 0.45
-    )
+    assert refinement(process, parameters) is None
+    assert refinement(replace(process, fineness=0.45), parameters).fineness > 0.45
 
 
 @pytest.mark.parametrize(("states", "log_sd"), [(3, 0), (7, 0.8)])
 def test_strong_persistent_variation_gets_a_longer_chain(states, log_sd):
     process = process_with(family="clayton", states=states, fineness=4)
     parameters = np.append(weak_prior(process).mean[:-2], [log_sd, 2.5])
-    assert refined(process, small_sample(), parameters, first_placement(10)).states > states
+    assert refinement(process, parameters).states > states
 
 
 @given(st.floats(-0.999, 0.999), st.integers(2, 15))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
+from benchmarks.cohorts import awkward
 from benchmarks.recurrent_study import shaped
 from tests.models import cohorts
 
@@ -185,6 +186,13 @@ def test_deaths_that_are_also_listed_as_events_change_no_risk(kind):
     assert f"({len(deaths)}) are taken as part of it" in " ".join(models[1].notes)
     with pytest.raises(dp.FitError, match="that they survived"):
         dp.fit(kind, dp.Cohort.from_tables(plain.patients, events=deaths))
+
+
+def test_times_too_coarse_for_a_copula_are_named_as_the_cause():
+    yearly, _ = awkward(69)
+    with pytest.raises(dp.FitError, match="of the gaps between events have the same length"):
+        dp.fit("tvjhcm", yearly)
+    assert np.isfinite(dp.fit("jfm", yearly).log_likelihood)
 
 
 def test_a_living_patient_with_a_hundred_events_is_fitted():
