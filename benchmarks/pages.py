@@ -73,7 +73,7 @@ def features(app: App, kind: str) -> dict[str, Feature]:
 
 
 def _move(slider: Locator) -> None:
-    """A step that leaves the slider near its start, kind after kind."""
+    """A step that leaves the slider near where it began, kind after kind."""
     slider.press("ArrowLeft" if int(slider.input_value()) % 2 else "ArrowRight")
 
 

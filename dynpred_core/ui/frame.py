@@ -73,15 +73,16 @@ def _about(workspace: Workspace) -> None:
             st.write("The cohort, models and results leave memory. Saved files are untouched.")
             if st.button("Clear everything", type="primary"):
                 workspace.clear()
-                for name in set(st.session_state) - {COOKIE, EDITION}:
-                    del st.session_state[name]
                 go_to("cohort")
 
 
 def _release_earlier_cohort(workspace: Workspace) -> None:
-    """Until the tab closes, Streamlit would keep its files, and its widgets' callbacks with it."""
-    if st.session_state.setdefault(EDITION, workspace.edition) != workspace.edition:
-        st.session_state[EDITION] = workspace.edition
-        if run := get_script_run_ctx():
-            run.uploaded_file_mgr.remove_session_files(run.session_id)
-            run.session_state._state._new_widget_state.widget_metadata.clear()
+    """Until it closes, a tab would keep the cohort's files, and its old widgets' callbacks."""
+    if st.session_state.setdefault(EDITION, workspace.edition) == workspace.edition:
+        return
+    for name in set(st.session_state) - {COOKIE, EDITION}:
+        del st.session_state[name]
+    if run := get_script_run_ctx():
+        run.uploaded_file_mgr.remove_session_files(run.session_id)
+        run.session_state._state._new_widget_state.widget_metadata.clear()
+    st.session_state[EDITION] = workspace.edition
