@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from dynpred_core.arrays import Bools, Floats, Ints, just_after
+from dynpred_core.arrays import Bools, Floats, Ints, chunks, just_after
 from dynpred_core.models.training import no_finite_effect
 from dynpred_core.numerics.cox import CoxFit, RiskSets, cluster_scores, fit_cox, refit_cox
 from dynpred_core.numerics.optimise import NoMaximum
@@ -139,6 +139,7 @@ class StepHazards:
 # With several causes, the moments are pooled in at most this many runs. Survival stays exact;
 # within a run the causes share its drop by their cumulative hazards.
 MOST_RUNS = 256
+CELLS_A_BLOCK = 200_000
 
 
 def _between(relative: Floats, jumps: Floats, first: Ints, stop: Ints) -> Floats:
@@ -154,8 +155,7 @@ def _between(relative: Floats, jumps: Floats, first: Ints, stop: Ints) -> Floats
     run = max(-(-moments // MOST_RUNS), 1)
     edges = np.arange(first.min() // run, stop.max() // run + 1) * run
     incidence = np.empty((replicates, *stop.shape, causes))
-    size = max(200_000 // (replicates * (len(edges) + stop.shape[1])), 1)
-    for rows in (slice(at, at + size) for at in range(0, len(first), size)):
+    for rows in chunks(len(first), CELLS_A_BLOCK // (replicates * (len(edges) + stop.shape[1]))):
         own_edges = np.maximum(edges, first[rows, None])
         last = (stop[rows] - edges[0]) // run
         last_edge = np.take_along_axis(own_edges, last, 1)

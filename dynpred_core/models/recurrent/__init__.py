@@ -1,7 +1,8 @@
 """Recurrent events and death: the joint frailty model and the two hierarchical copula models.
 
 `process` turns parameters and histories into cumulative hazards, `integral` integrates over the
-frailty and the death time, and `scores`, `outlook` and `twins` read that one integral.
+frailty and the death time, with the copula's `coupling`, and `scores`, `outlook` and `twins`
+read that one integral. `search` finds the parameters.
 """
 
 from dynpred_core.models.recurrent.model import JFM, JHCM, TVJHCM

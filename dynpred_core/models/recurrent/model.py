@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
@@ -21,7 +20,7 @@ from dynpred_core.models.recurrent.options import JFMOptions, JHCMOptions, Recur
 from dynpred_core.models.recurrent.outlook import death_risk
 from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Process, gaps_of, survived
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood
-from dynpred_core.models.recurrent.search import TooCoarse, search, weak_prior
+from dynpred_core.models.recurrent.search import TooCoarse, prior_of, search
 from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
 from dynpred_core.models.weights import Weights
@@ -32,7 +31,6 @@ from dynpred_core.progress import Progress, silent
 
 FEWEST_STATES = 3
 FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
-PASSES_A_STAGE = 25  # as a rule
 # A band's ends are far less certain than the integral, so many replicates share fewer nodes.
 MANY_REPLICATES, FOR_BANDS = 50, 0.6
 MOST_TIED = 0.3  # the share of gaps with one length, past which a failure is put down to rounding
@@ -71,12 +69,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
                 f"No patient in this fit has a recurrent {event_name(encoding)} that they "
                 "survived. Choose another event type, or a model that needs no recurrent events."
             )
-        stages, passes = cls.stages(sample, options), count()
-
-        def report(_: int) -> None:
-            done = 1 - np.exp(-1.5 * next(passes) / (PASSES_A_STAGE * len(stages)))
-            progress(float(done), "Maximising the likelihood")
-
+        stages = cls.stages(sample, options)
         model = cls(
             options=options,
             encoding=encoding,
@@ -86,7 +79,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
             process=stages[-1],
         )
         try:
-            process, found, fits = search(stages, sample, options.prior, report)
+            process, found, fits = search(stages, sample, options.prior, progress)
         except (NoMaximum, TooCoarse) as failure:
             raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
         notes = findings(process, encoding, found.parameters, found.covariance, fits)
@@ -103,7 +96,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         return RecurrentLikelihood(self.process, sample)
 
     def prior(self) -> Prior:
-        return weak_prior(self.process) if self.options.prior else Prior.flat(len(self.parameters))
+        return prior_of(self.process, self.options.prior)
 
     def refit_steps(self, sample: Sample) -> int:
         lives = Lives(
@@ -125,8 +118,8 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
     def _trouble(self, failure: NoMaximum | TooCoarse, sample: Sample) -> str:
         """Why the search failed, and what to try."""
         lengths = _completed_gaps(sample.histories)
-        tied = np.unique(lengths.round(9), return_counts=True)[1].max() / len(lengths)
-        if self.process.family and len(lengths) > 1 / MOST_TIED and tied > MOST_TIED:
+        alike = np.unique(lengths.round(9), return_counts=True)[1].max()
+        if self.process.family and alike > 1 and (tied := alike / len(lengths)) > MOST_TIED:
             return (
                 f"cannot be fitted to times this coarse: {tied:.0%} of the gaps between events "
                 "have the same length, which a copula takes for perfect dependence. Use JFM, or "

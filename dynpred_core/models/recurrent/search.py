@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from dynpred_core.models.recurrent.process import Exposure, Lives, Process
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood
 from dynpred_core.numerics.optimise import Optimum, Point, Surface, ascend, maximise
 from dynpred_core.numerics.prior import Prior
+from dynpred_core.progress import Progress
 
 # Normal priors (mean, sd) on working parameters. Fits start at their means.
 LOG_VARIANCE = (np.log(0.5), 2.0)
@@ -22,6 +24,7 @@ PSI = (1.0, 2.0)
 THETA = {"clayton": (np.log(0.5), 1.5), "frank": (0.0, 1.0), "gaussian": (0.0, 1.0)}
 LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
 
+PASSES_A_STAGE = 25  # as a rule
 NEAR_ENOUGH = 0.01  # for a simpler model, as twice the log-likelihood that is left to gain
 FINER, FINEST = 1.5, 4.0
 # The mean error allowed in a patient's log-likelihood. A short chain is still a proper model of
@@ -41,10 +44,13 @@ class TooCoarse(Exception):
     """Holds a process with more nodes or states, and the parameters that call for it."""
 
 
-def search(
-    stages: list[Process], sample: Sample, priors: bool, on_pass: Callable[[int], object]
-) -> Found:
+def search(stages: list[Process], sample: Sample, priors: bool, progress: Progress) -> Found:
     """The last stage's mode, under quadrature rules that finer ones confirm, or `TooCoarse`."""
+    passes, usual = count(), PASSES_A_STAGE * len(stages)
+
+    def on_pass(_: int) -> None:
+        progress(float(1 - np.exp(-1.5 * next(passes) / usual)), "Maximising the likelihood")
+
     parameters, placement, fits = _constant_hazards(stages[0], sample), None, []
     for process in stages[:-1]:
         # These only lead the way, so they need no information matrix and start the next stage
@@ -53,10 +59,10 @@ def search(
         point = _near_mode(likelihood, _widened(parameters, process), weak_prior(process), on_pass)
         parameters, placement = point.parameters, likelihood.placement.copy()
         if not priors:  # the stages' fits are compared, so they must be alike
-            point = _near_mode(likelihood, parameters, Prior.flat(len(parameters)), on_pass)
+            point = _near_mode(likelihood, parameters, prior_of(process, priors), on_pass)
         fits.append(point.log_likelihood)
     process, parameters = stages[-1], _widened(parameters, stages[-1])
-    prior = weak_prior(process) if priors else Prior.flat(len(parameters))
+    prior = prior_of(process, priors)
     while True:
         likelihood = RecurrentLikelihood(process, sample, placement)
         information = partial(_information_if_accurate, likelihood, sample)
@@ -108,6 +114,10 @@ def refined(
         if not sample.weights @ np.abs(under(finer) - own) < allowed * patients:
             return finer
     return None
+
+
+def prior_of(process: Process, weak: bool) -> Prior:
+    return weak_prior(process) if weak else Prior.flat(process.blocks.size)
 
 
 def weak_prior(process: Process) -> Prior:
