@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -15,7 +16,13 @@ from dynpred_core.models.encoding import Sample
 from dynpred_core.models.terms import nudged
 from dynpred_core.models.weights import Weights
 from dynpred_core.numerics.information import Covariates
-from dynpred_core.numerics.optimise import Likelihood, NoMaximum, maximise, reweighted_maxima
+from dynpred_core.numerics.optimise import (
+    Likelihood,
+    NoMaximum,
+    maximise,
+    one_step,
+    reweighted_maxima,
+)
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress, silent
 
@@ -86,6 +93,12 @@ class LikelihoodModel(Model[OptionsT]):
         return reweighted_maxima(
             likelihood, self.parameters, self.covariance, weights, self.prior(), steps
         )
+
+    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
+        if self.refit_steps(sample) > 1:
+            return super().resampler(sample)
+        scores, prior = self.likelihood(sample)(self.parameters)[1], self.prior()
+        return partial(one_step, self.parameters, self.covariance, scores, prior)
 
     def posterior(
         self,

@@ -53,13 +53,8 @@ class Surface:
         prior: Prior,
         on_pass: Callable[[int], object],
     ) -> None:
-        self.likelihood, self.weights, self.prior, self.on_pass = (
-            likelihood,
-            weights,
-            prior,
-            on_pass,
-        )
-        self.passes = 0
+        self.likelihood, self.weights, self.prior = likelihood, weights, prior
+        self.on_pass, self.passes = on_pass, 0
 
     def at(self, parameters: Floats) -> Point:
         self.on_pass(self.passes)
@@ -184,6 +179,13 @@ def positive_inverse(information: Floats, floor: float = 1e-6) -> Floats:
     return np.asarray((directions / np.maximum(np.abs(curvatures), floor)) @ directions.T)
 
 
+def one_step(
+    parameters: Floats, covariance: Floats, scores: Floats, prior: Prior, weights: Floats
+) -> Floats:
+    """(R, P) a Newton step from the full fit under each row of `weights` (R, n)."""
+    return np.asarray(parameters + (weights @ scores + prior.gradient(parameters)) @ covariance)
+
+
 def reweighted_maxima(
     likelihood: Likelihood,
     parameters: Floats,
@@ -198,9 +200,9 @@ def reweighted_maxima(
     only the full fit's scores; each later one costs a pass.
     """
     values, scores = likelihood(parameters)
-    gradients = weights @ scores + prior.gradient(parameters)
     if steps == 1:
-        return np.asarray(parameters + gradients @ covariance)
+        return one_step(parameters, covariance, scores, prior, weights)
+    gradients = weights @ scores + prior.gradient(parameters)
     heights = weights @ values + prior.log_density(parameters)
     maxima = np.empty_like(gradients)
     for row, replicate in enumerate(weights):

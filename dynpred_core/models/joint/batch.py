@@ -87,11 +87,8 @@ class Batch:
             yield Group(rows, rule, hazards, *posterior)
 
     def expectations(self, given: GivenMarkers) -> Expectations:
-        matrix, features, (count, causes) = (
-            self.frame.matrix,
-            self.panels.features,
-            self.ended.shape,
-        )
+        matrix, features = self.frame.matrix, self.panels.features
+        count, causes = self.ended.shape
         # Of [point, 1], and of its product with each part of the hazard.
         mean, log_total = np.empty(matrix.shape[:2]), np.empty(count)
         moments = np.empty((count, causes * features.shape[1], matrix.shape[1]))
@@ -101,7 +98,7 @@ class Batch:
         moments = moments.reshape(count, causes, features.shape[1], -1)
         by_loadings = np.einsum("nke,ni->nkei", self.event_features, mean)
         by_loadings -= features.mT[:, None] @ moments
-        in_z = by_loadings.reshape(count, -1, mean.shape[1]) @ matrix.mT
+        in_z = by_loadings.reshape(count, -1, matrix.shape[1]) @ matrix.mT
         return Expectations(log_total, moments[..., -1], in_z.reshape(by_loadings.shape))
 
     @property
@@ -131,7 +128,7 @@ class Batch:
     def baseline_scores(self, cause: int, parameters: Floats, hazards: Floats) -> Floats:
         """(n, ·) by one cause's baseline, given the expected parts (n, G) of its hazard."""
         spent = np.einsum("ng,ngb->nb", hazards, self.panels.mass_gradient(cause, parameters))
-        return self.event_gradient(cause, parameters) - spent
+        return np.asarray(self.event_gradient(cause, parameters) - spent)
 
     def event_gradient(self, cause: int, parameters: Floats) -> Floats:
         """(n, ·) of the log hazard of an event from this cause, by its baseline."""

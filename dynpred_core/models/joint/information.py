@@ -5,6 +5,8 @@ The survival integral depends on the parameters only through ξ: the loadings of
 integral's own curvature in ξ, and that of everything else with the posterior held still.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -26,7 +28,7 @@ def batch_information(batch: Batch, parameters: Floats, weights: Floats) -> Floa
     of_markers, moves = _through_markers(batch, parameters, markers, by_loadings, weights)
     of_baselines = [
         differenced_information(
-            lambda moved, k=k: batch.baseline_scores(k, moved, hazards[:, k]), own, weights
+            partial(batch.baseline_scores, k, hazards=hazards[:, k]), own, weights
         )
         for k, own in enumerate(given.baselines)
     ]
@@ -78,7 +80,7 @@ def _curvature(batch: Batch, given: GivenMarkers) -> Floats:
     number. So each has one `slope` for each feature of each cause, and one for each of the rest.
     """
     panels, (count, causes) = batch.panels, batch.ended.shape
-    by_cause = [
+    by_cause: list[list[Floats]] = [
         [panels.features] * causes,
         [panels.mass_gradient(k, own) for k, own in enumerate(given.baselines)],
         [np.ones((*panels.features.shape[:2], 1))] * causes,

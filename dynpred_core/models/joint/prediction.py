@@ -89,10 +89,8 @@ def marker_quantiles(
     Survival skews b along the first axis of its frame and leaves the others close to normal. So a
     measurement is a mixture of normals, one for each node on that axis.
     """
-    rule, patients = (
-        normal_nodes(structure.dimension, FORECAST_NODES),
-        Patients.of(structure, histories),
-    )
+    rule = normal_nodes(structure.dimension, FORECAST_NODES)
+    patients = Patients.of(structure, histories)
     owner, time = np.arange(len(times)).repeat(times.shape[1]), times.ravel()
     timeline = Timeline.of(structure, parameters)
     quantiles = np.empty((len(time), structure.markers, len(levels)))
