@@ -79,9 +79,8 @@ def test_a_damaged_file_is_refused_or_unharmed(cohort, model, place, cut):
 
 
 def test_a_newer_file_asks_for_an_upgrade(model):
-    newer = rewritten(
-        saved(model), files.DOCUMENT, lambda text: text.replace(b'"version": 1', b'"version": 99')
-    )
+    now, later = (b'"version": %d' % (files.FORMAT_VERSION + step) for step in (0, 1))
+    newer = rewritten(saved(model), files.DOCUMENT, lambda text: text.replace(now, later))
     with pytest.raises(dp.DataError, match="Upgrade DynPred"):
         dp.load(newer)
 
