@@ -8,7 +8,7 @@ from dynpred_core.ui.teaching.state import choice
 
 STUDIES = "Papers' studies"
 
-topic = st.segmented_control(
+topic = st.pills(
     "Lesson",
     [*LESSONS, STUDIES],
     required=True,

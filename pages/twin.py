@@ -16,13 +16,7 @@ from dynpred_core.ui.patient.pickers import (
 )
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.twin.tools import show_tools
-from dynpred_core.ui.twin.view import (
-    offer_more,
-    richest_first,
-    show_cautions,
-    show_charts,
-    show_headline,
-)
+from dynpred_core.ui.twin.view import offer_more, show_cautions, show_charts, show_headline
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, need_models
 
@@ -31,8 +25,7 @@ st.html(ASSETS / "patient.css")
 st.html(ASSETS / "twin.css")
 top = st.container(key="headline")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    review, name = patient_picker(cohort), model_picker(richest_first())
-    window = window_picker(cohort)
+    review, name, window = patient_picker(cohort), model_picker(), window_picker(cohort)
     new_patient_button(cohort)
 model = workspace.models[name]
 try:

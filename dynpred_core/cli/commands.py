@@ -59,7 +59,7 @@ def check(
     check_destination(save_layout, [".json"], files)
     cohort = given.cohort_in(files, layout, answer)
     show(outcome_sentence(cohort))
-    show(f"{len(cohort.visits):,} visits and {len(cohort.events):,} recurrent events.")
+    show(f"{len(cohort.visits):,} visits and {len(cohort.events):,} repeat events.")
     show(f"Times are in {cohort.time_unit}.")
     show(f"Covariates: {', '.join(cohort.covariates) or 'none'}.")
     show(f"Markers: {', '.join(cohort.markers) or 'none'}.")

@@ -51,7 +51,7 @@ def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, .
         first = records.first(records.value, np.nan)
         yield f"{label(name)}, first value", first, levels_of(cohort.visits[name])
     if len(cohort.events):
-        yield "Recurrent events a patient", cohort.event_records().counts.astype(float), ()
+        yield "Repeat events a patient", cohort.event_records().counts.astype(float), ()
 
 
 def _rows(

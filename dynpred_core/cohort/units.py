@@ -21,3 +21,15 @@ def duration(time: float, unit: str) -> str:
     """A time in words: "1 year", "2.5 years", "1,460 days"."""
     number = f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
     return f"{number} {unit.removesuffix('s') if number == '1' else unit}"
+
+
+def rough_duration(time: float, unit: str) -> str:
+    """An observed time as one would say it: "0.9 years", "5.0 years", "46 days".
+
+    Whole numbers and quarters are kept. Windows and limits always take `duration`.
+    """
+    if time < 0.095:
+        return duration(float(f"{time:.1g}"), unit)
+    if time >= 20:
+        return duration(round(time), unit)
+    return duration(time, unit) if round(4 * time, 9) % 1 == 0 else f"{time:.1f} {unit}"

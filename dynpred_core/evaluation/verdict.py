@@ -167,7 +167,9 @@ def _limits(result: Validation, model: str, rivals: int) -> list[str]:
         count = f"{events.min()} to {events.max()}" if events.min() < events.max() else events.max()
         limits.append(f"These figures are rough: only {count} events follow each prediction time.")
     if rivals > 2:
-        limits.append(f"The best of {rivals} models on the same patients looks slightly too good.")
+        limits.append(
+            "The winner among several models may do a little less well on other patients."
+        )
     if result.simulated:
         limits.append("The cohort is simulated: this says nothing about real patients.")
     return limits

@@ -53,7 +53,8 @@ def design_in_words(result: Validation) -> str:
         else scheme
         for scheme in schemes
     )
-    times = ", ".join(f"{time:g}" for time in result.landmarks)
+    *first, last = (f"{time:g}" for time in result.landmarks)
+    times = " and ".join(filter(None, [", ".join(first), last]))
     return (
         f"{result.title}, {result.patients:,} patients: {how}. "
         f"Risks were predicted at {times} {result.time_unit} after entry."

@@ -70,7 +70,7 @@ class Model(ABC, Generic[OptionsT]):
         """Why this kind cannot be fitted to the cohort, if it cannot."""
         about = cls.about
         if about.events == "required" and cohort.events.empty:
-            return "It needs recurrent events, such as admissions, and this cohort has none."
+            return "It needs repeat events, such as admissions, and this cohort has none."
         numeric = [name for name in cohort.markers if not levels_of(cohort.visits[name])]
         usable = cohort.markers if about.ordinal_markers else numeric
         if about.markers == "required" and (cohort.visits.empty or not usable):
@@ -268,7 +268,7 @@ class Model(ABC, Generic[OptionsT]):
 
     def range_in_words(self) -> str:
         end = duration(self.encoding.time_scale, self.encoding.time_unit)
-        return f"Its training follow-up ends at {end}; ask for an earlier time."
+        return f"Its training follow-up ends at {end}, and the window must end by then."
 
     def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
         """Draw futures from the same posterior that `incidence` integrates."""

@@ -1,6 +1,7 @@
 """What every model says in words of its training data."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,15 +15,17 @@ from dynpred_core.models.options import About
 def data_notes(encoding: Encoding, sample: Sample, about: About) -> Iterator[str]:
     """The columns that a model uses, the gaps that were filled, and what could mislead."""
     cohort, weights = sample.cohort, sample.weights
-    yield f"Covariates: {', '.join(each.name for each in encoding.covariates) or 'none'}."
-    if about.markers != "ignored":
-        yield f"Markers: {', '.join(each.term for each in encoding.markers) or 'none'}."
+    named = partial(cohort.description.label, unit=False)
+    yield f"Covariates: {', '.join(named(each.name) for each in encoding.covariates) or 'none'}."
+    if about.markers != "ignored" and cohort.markers:
+        markers = (named(each.name) + " (log scale)" * each.logged for each in encoding.markers)
+        yield f"Markers: {', '.join(markers) or 'none'}."
     for covariate in encoding.covariates:
         values, levels = as_numbers(cohort.patients[covariate.name]), covariate.levels
         known = ~np.isnan(values)
         if missing := int((~known).sum()):
             fill = levels[int(covariate.fill)] if levels else f"{covariate.fill:g}"
-            yield f"Missing {covariate.name} ({missing:,} patients) was filled with {fill}."
+            yield f"Missing {named(covariate.name)} ({missing:,} patients) was filled with {fill}."
         yield from _wild(covariate, values[known])
     for marker in encoding.markers:
         yield from _wild(marker, cohort.marker_records(marker.name).value)

@@ -64,7 +64,7 @@ def _covariates(
 
     names = options.covariates
     if names is None:
-        names = _defaults(cohort.covariates, drawback, notes)
+        names = _defaults(cohort, cohort.covariates, drawback, notes)
     return tuple(
         _learn_covariate(name, cohort, weights, options)
         for name in _usable((*names, *options.extra_covariates()), cohort, "covariate", notes)
@@ -91,7 +91,7 @@ def _markers(
     names = options.markers
     if names is None:
         offered = [name for name in cohort.markers if name not in options.varying_columns()]
-        names = _defaults(offered, drawback, notes)
+        names = _defaults(cohort, offered, drawback, notes)
     if isinstance(options.transform, dict):
         _usable(tuple(options.transform), cohort, "marker", [])
     names = _usable(names, cohort, "marker", notes)
@@ -106,6 +106,10 @@ def _markers(
     return markers
 
 
+def _named(cohort: Cohort, name: str) -> str:
+    return cohort.description.label(name, unit=False)
+
+
 def _default_drawback(cohort: Cohort, column: "pd.Series[Any]") -> str | None:
     if len(levels_of(column)) > MOST_DEFAULT_LEVELS:
         return f"it has more than {MOST_DEFAULT_LEVELS} categories"
@@ -113,11 +117,11 @@ def _default_drawback(cohort: Cohort, column: "pd.Series[Any]") -> str | None:
 
 
 def _defaults(
-    offered: Sequence[str], drawback: Callable[[str], str | None], notes: list[str]
+    cohort: Cohort, offered: Sequence[str], drawback: Callable[[str], str | None], notes: list[str]
 ) -> tuple[str, ...]:
     drawbacks = {name: drawback(name) for name in offered}
     for reason in filter(None, dict.fromkeys(drawbacks.values())):
-        names = [name for name in offered if drawbacks[name] == reason]
+        names = [_named(cohort, name) for name in offered if drawbacks[name] == reason]
         notes.append(f"Left out {', '.join(names)}: {'for each, ' * (len(names) > 1)}{reason}.")
     return tuple(name for name, reason in drawbacks.items() if not reason)
 
@@ -140,7 +144,7 @@ def _usable(names: Sequence[str], cohort: Cohort, role: str, notes: list[str]) -
         if len(values) and np.ptp(values) > 1e-12 * np.abs(values).max():
             usable.append(name)
         else:
-            notes.append(f"Left out {name}: it does not vary.")
+            notes.append(f"Left out {_named(cohort, name)}: it does not vary.")
     return tuple(usable)
 
 
@@ -180,7 +184,8 @@ def _learn_marker(
             rates = events / (time_left[order] / cohort.time.max() + 1e-9)
             order = order[np.argsort(rates, kind="stable")]
             ranking = " < ".join(levels[code] for code in order)
-            notes.append(f"{name} has no stated order, so it was ordered by risk: {ranking}.")
+            named = _named(cohort, name)
+            notes.append(f"{named} has no stated order, so it was ordered by risk: {ranking}.")
         seen = tuple(levels[code] for code in order)
     column = Column(name=name, label=cohort.description.label(name), levels=seen)
     values, weights = column.read(records.value, levels), weights[records.owner]
@@ -207,7 +212,7 @@ def _without_collinear(sample: Sample, notes: list[str]) -> Sample:
         if np.linalg.eigvalsh(products[np.ix_(columns, columns)])[0] > 1e-9:
             kept.append(covariate)
         else:
-            notes.append(f"Left out {covariate.name}: other covariates already determine it.")
+            notes.append(f"Left out {covariate.label}: other covariates already determine it.")
     return sample.narrow(replace(sample.encoding, covariates=tuple(kept)))
 
 
@@ -222,7 +227,7 @@ def _trim_defaults(sample: Sample, about: About, options: Options, notes: list[s
     most_markers = min(about.default_markers, room) if choosing else None
     kept = strongest(sample, most_terms, most_markers, options.extra_covariates())
     dropped = [
-        each.name
+        _named(sample.cohort, each.name)
         for each in (*encoding.covariates, *encoding.markers)
         if each not in (*kept.covariates, *kept.markers)
     ]

@@ -84,7 +84,7 @@ class Settling:
 
     def notes(self, amounts: Floats, encoding: Encoding) -> list[str]:
         return [
-            f"On average, {encoding.markers[k].name} starts {'above' if amount > 0 else 'below'} "
+            f"On average, {encoding.markers[k].label} starts {'above' if amount > 0 else 'below'} "
             f"its later trend, and half of that gap closes in {half}. The model takes this as "
             "usual, and judges each patient against it."
             for k, amount, half in zip(self.markers, amounts, self._halves(encoding), strict=True)

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from dynpred_core.charts.patient import AVERAGE, RECORDED, markers_to_draw, outlook_chart
 from dynpred_core.charts.patient_reasons import icon_array, leading_parts
 from dynpred_core.evaluation.result import Validation
+from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.evaluation.verdict import verdict
 from dynpred_core.evaluation.wording import with_interval
 from dynpred_core.reports.frame import render
@@ -74,7 +75,11 @@ def held_out_accuracy(result: Validation | None, name: str, found: Outlook) -> s
         return "Its accuracy on new patients has not been measured here."
     means = result.overall[result.overall["model"] == name].set_index("metric")
     labels = {"auc": "AUC", "brier": "Brier score", "oe_ratio": "observed / expected"}
-    figures = [f"{labels[m]} {with_interval(means.loc[m])}" for m in labels if m in means.index]
+    figures = [
+        f"{label} {with_interval(means.loc[metric], MEASURES[metric].style)}"
+        for metric, label in labels.items()
+        if metric in means.index
+    ]
     measured = f" By {result.schemes[name]}: {listing(figures)}." if figures else ""
     return verdict(result, name).headline + measured
 

@@ -9,7 +9,7 @@ import pandas as pd
 from dynpred_core.charts import validation as charts
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import baseline_table, outcome_sentence
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.units import duration, rough_duration
 from dynpred_core.errors import DynPredError
 from dynpred_core.evaluation import wording
 from dynpred_core.evaluation.members import Member, validated_as, with_baseline
@@ -46,7 +46,7 @@ def validation_report(result: Validation, cohort: Cohort, models: Mapping[str, M
         cohort=cohort,
         outcomes=outcome_sentence(cohort),
         patients=baseline_table(cohort),
-        follow_up=duration(float(np.median(cohort.time)), cohort.time_unit),
+        follow_up=rough_duration(float(np.median(cohort.time)), cohort.time_unit),
         models=[_describe(name, members.get(name), result, cohort) for name in result.kinds],
         scored=list(dict.fromkeys(result.calibration["landmark"])),
         measures={name: MEASURES[name] for name in dict.fromkeys(result.metrics["metric"])},

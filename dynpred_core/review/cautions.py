@@ -5,12 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.units import convert, duration
+from dynpred_core.cohort.units import convert, rough_duration
 from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import listing, name_of, number
 
 STALE_GAPS = 2.0  # a value is stale after this many of the cohort's median gaps between values
+ZERO_RISK = (
+    "A risk of exactly zero means that no training patient had the event in that very window. "
+    "It is not a sign of safety: look further ahead, or use another model."
+)
 
 
 def usual_gaps(cohort: Cohort) -> dict[str, float]:
@@ -67,7 +71,7 @@ def _old_or_absent(
         if not len(times):
             absent.append(name_of(case, name))
         elif today - times[-1] > STALE_GAPS * gaps.get(name, np.inf) and not at_entry:
-            age = duration(today - times[-1], case.cohort.time_unit)
+            age = rough_duration(today - times[-1], case.cohort.time_unit)
             stale.setdefault(age, []).append(name_of(case, name))
     for age, names in stale.items():
         yield f"Last measured {age} ago, over twice the usual gap: {listing(names)}."
@@ -80,8 +84,8 @@ def _thin_follow_up(forecaster: Forecaster, cohort: Cohort, today: float) -> Ite
     thin_from = convert(model.training.thin_from, model.encoding.time_unit, unit)
     if today + forecaster.window > thin_from:
         yield (
-            f"Few training patients were followed past {duration(thin_from, unit)}, so the end "
-            "of this window rests on thin evidence."
+            f"Few training patients were followed past {rough_duration(thin_from, unit)}, so the "
+            "end of this window rests on thin evidence."
         )
 
 
@@ -89,7 +93,4 @@ def _empty_window(forecaster: Forecaster, case: Case, today: float) -> Iterator[
     """A Cox-type baseline rises only at training events, so between two it is flat for everyone."""
     covered = forecaster.covers(case.cohort, np.array([today]))[0]
     if covered and forecaster.risks([case], today)[0] == 0:
-        yield (
-            "No training patient had the event in this very window, so this model gives everyone "
-            "a risk of zero. It is not a sign of safety: look further ahead, or use another model."
-        )
+        yield ZERO_RISK

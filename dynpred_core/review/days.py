@@ -7,7 +7,7 @@ import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.units import rough_duration
 from dynpred_core.models.overview import round_step
 from dynpred_core.review.case import Case
 
@@ -43,4 +43,4 @@ def real_outcome(cohort: Cohort, id: Any) -> tuple[float, str]:
     row = cohort.rows_of([id])[0]
     time, status = float(cohort.time[row]), int(cohort.status[row])
     how = cohort.description.outcome(status) if status else "event-free at last contact,"
-    return time, f"{how} at {duration(time, cohort.time_unit)}"
+    return time, f"{how} at {rough_duration(time, cohort.time_unit)}"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, just_after
 from dynpred_core.cohort.cohort import Cohort, landmark_rows
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.units import rough_duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case
@@ -98,7 +98,7 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
     waited, end, changes = shares(game, len(parts))
     # As the reason for a rise, "survived" would read as a paradox.
     label = "Time passed" if waited > start else "Time survived"
-    time = ("time", label, duration(today - since, cohort.time_unit))
+    time = ("time", label, rough_duration(today - since, cohort.time_unit))
     return Breakdown(start, end, _table([time, *parts], np.append(waited - start, changes)), since)
 
 
@@ -152,7 +152,7 @@ def _new_value(before: Case, case: Case, marker: str) -> Part:
 
 
 def _new_events(group: Case) -> Part:
-    last = duration(group.event_times[-1], group.cohort.time_unit)
+    last = rough_duration(group.event_times[-1], group.cohort.time_unit)
     if len(group.event_times) == 1:
         return "event", event_name(group, group.event_types[0]), f"at {last}"
     return "event", event_name(group), f"{len(group.event_times)} times up to {last}"

@@ -13,6 +13,7 @@ from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import moment
 
 DISAGREEMENT = 0.10  # between the highest risk and the lowest
+NOTABLE = 0.05  # a part this large is named even if the risk moved the other way
 
 
 def in_hundred(risk: float) -> int:
@@ -73,21 +74,23 @@ def what_if_in_words(edited: Outlook, recorded: Outlook) -> str:
 
 
 def movement(moved: Breakdown, case: Case) -> str:
-    """What happened to the risk since the previous visit, and the main reason."""
+    """What happened to the risk since the previous visit, and why."""
     since = "Since entry"
     if moved.since:
         contact = (
             "visit" if moved.since in case.visit_times else case.cohort.description.recurrent_event
         )
-        since = f"Since the {contact} at {duration(moved.since, case.cohort.time_unit)}"
+        since = f"Since the {contact} at {moment(moved.since, case.cohort.time_unit)}"
     start, end = percent(moved.start), percent(moved.end)
     if start == end:
         return f"{since} the risk has stayed at {end}."
     direction = np.sign(moved.end - moved.start)
-    main = moved.parts.iloc[int(np.argmax(direction * moved.parts["change"].to_numpy()))]
+    pushes = direction * moved.parts["change"].to_numpy()
+    names = (moved.parts["label"] + " (" + moved.parts["detail"] + ")").to_numpy()
+    against = f" Pushing the other way: {names[pushes.argmin()]}." * bool(pushes.min() <= -NOTABLE)
     return (
         f"{since} the risk has {'risen' if direction > 0 else 'fallen'} from {start} to {end}. "
-        f"Main reason: {main['label']} ({main['detail']})."
+        f"Main reason: {names[pushes.argmax()]}.{against}"
     )
 
 

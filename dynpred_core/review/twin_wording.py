@@ -20,10 +20,7 @@ def provenance(maker: TwinMaker) -> str:
     """Where the twins come from, and what their spread holds."""
     made = f"{DRAWS:,} futures were simulated from what is known today."
     if maker.lender:
-        made += (
-            f" Their events come from {maker.model.about.short_title}. It has no marker paths, so"
-            " those are drawn from the backward model, given each future's own event."
-        )
+        made += " Marker paths are drawn from the backward model, to match how each future ends."
     if maker.replicates:
         return f"{made} Their spread includes the uncertainty of the fit."
     return f"{made} Until its bands are ready, they leave out the uncertainty of the fit."

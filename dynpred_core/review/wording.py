@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.units import rough_duration
 from dynpred_core.review.case import Case
 
 
 def number(value: float) -> str:
-    """Four significant figures at most, and never an exponent for a clinical value."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    """As recorded, if in four figures or fewer; else three. No exponent for a clinical value."""
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    recorded = np.isclose(float(f"{value:.4g}"), value, rtol=1e-6, atol=0)
+    return f"{value:.4g}" if recorded else f"{float(f'{value:.3g}'):g}"
 
 
 def value_in_words(case: Case, column: str, value: float, *, unit: bool = True) -> str:
@@ -42,30 +45,28 @@ def event_name(case: Case, type: int = -1) -> str:
 
 def moment(time: float, unit: str) -> str:
     """A time on the cohort's clock: "entry", "2.5 years"."""
-    return duration(time, unit) if time > 0 else "entry"
+    return rough_duration(time, unit) if time > 0 else "entry"
 
 
 def day_labels(case: Case, days: Sequence[float], marked: bool = True) -> dict[float, str]:
     """A name of its own for each day, `marked` with what happened on it."""
     unit = case.cohort.time_unit
-    names = [moment(day, unit) for day in days]
-    for digits in (4, 6, 17):
-        repeated = pd.Index(names).duplicated(keep=False)
-        names = np.where(repeated, [f"{day:.{digits}g} {unit}" for day in days], names).tolist()
     marks = dict.fromkeys(case.visit_times, "visit")
     for time, type in zip(case.event_times, case.event_types, strict=True):
         marks[time] = event_name(case, type).lower()
-    return {
-        day: f"{name} · {marks[day]}" if marked and day and day in marks else name
-        for day, name in zip(days, names, strict=True)
-    }
+    endings = [f" · {marks[day]}" if marked and day and day in marks else "" for day in days]
+    names = [moment(day, unit) + end for day, end in zip(days, endings, strict=True)]
+    for places in (2, 3, 6, 17):
+        finer = [f"{day:.{places}f} {unit}{end}" for day, end in zip(days, endings, strict=True)]
+        names = np.where(pd.Index(names).duplicated(keep=False), finer, names).tolist()
+    return dict(zip(days, names, strict=True))
 
 
 def baseline_in_words(case: Case, most: int) -> str:
     """The first few covariates that are known."""
     known = zip(case.cohort.covariates, case.covariates, strict=True)
     words = [
-        f"{name_of(case, name)} {value_in_words(case, name, value)}"
+        f"{name_of(case, name)}: {value_in_words(case, name, value)}"
         for name, value in known
         if not np.isnan(value)
     ]

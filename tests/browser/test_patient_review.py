@@ -31,7 +31,7 @@ def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
     app.open_example("pbc", kinds=("landmark",))
     app.go_to("Worklist")
     table = app.main.get_by_test_id("stDataFrame").first
-    table.click(position={"x": 40, "y": ROW_HEIGHT * 10.5})
+    table.click(position={"x": 25, "y": ROW_HEIGHT * 10.5})
     expect(app.headline).to_contain_text(f"about {before} die or have a transplant")
     expect(app.main).to_contain_text(f"Patient {row['id']} ·")
     assert app.page.url.endswith("/patient")
@@ -70,3 +70,15 @@ def test_play_steps_through_the_visits(app, pbc, model):
     expect(app.headline).to_contain_text(f"about {count(model, case, case.contacts[-1])} die")
     app.keyed("today").get_by_role("slider").press("Home")
     expect(app.headline).to_contain_text(f"about {count(model, case, 0)} die")
+
+
+def test_the_keyboard_can_open_any_patient_of_the_worklist(app, pbc, model):
+    third = dp.worklist(model, pbc, 3)["id"][2]
+    app.open_example("pbc", kinds=("landmark",))
+    app.go_to("Worklist")
+    app.main.get_by_test_id("data-grid-canvas").first.focus()
+    for _ in range(2):
+        app.idle()
+        app.page.keyboard.press("ArrowDown")
+    app.button(f"Open patient {third}").press("Enter")
+    expect(app.main).to_contain_text(f"Patient {third} ·")

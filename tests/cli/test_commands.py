@@ -86,7 +86,7 @@ def test_validate_prints_a_verdict_and_writes_the_measures_and_report(run, pbc, 
     ("arguments", "message"),
     [
         ("check absent.csv", "absent.csv"),
-        ("fit example:pbc -m jfm -o m.dynpred", "needs recurrent events"),
+        ("fit example:pbc -m jfm -o m.dynpred", "needs repeat events"),
         ("fit example:pbc -m cox --set colour=red -o m.dynpred", "no option 'colour'"),
         ("fit example:pbc -m cox --cause flu -o m.dynpred", "1 (death), 2 (transplant)"),
         ("fit example:pbc -o absent/m.dynpred", "no folder"),

@@ -31,7 +31,7 @@ def test_default_columns_leave_out_and_name_what_cannot_be_used():
     described = dp.Description(avoid={"total": "it gives away the future"})
     model = dp.fit("landmark", dp.Cohort.from_tables(patients, visits, events, "years", described))
     notes = " ".join(model.notes)
-    assert "Covariates: age, arm, weight. Markers: log(enzyme), pressure, grade." in notes
+    assert "Covariates: age, arm, weight. Markers: enzyme (log scale), pressure, grade." in notes
     assert all(f"Left out {name}:" in notes for name in ("site", "months", "name", "rare", "total"))
     assert "Missing weight (3 patients) was filled with 72." in notes
 

@@ -50,7 +50,7 @@ def test_edits_predict_as_edited_tables_and_leave_the_cohort_alone(mixed, mixed_
         "Visit at 0.5 years removed",
         "New visit at 1.1 years: weight 120",
     ]
-    assert "Urgent at 1.15 years added" in changes(recorded, edited)
+    assert "Urgent at 1.1 years added" in changes(recorded, edited)
 
 
 def test_editing_a_visit_keeps_its_other_values(pbc):

@@ -66,7 +66,7 @@ def test_each_caution_appears_only_with_its_cause(pbc):
     assert found(plain) == ""
     assert found(plain.with_visit(2, {"bili": 99})) == ""
     assert "Bilirubin (mg/dl) of 99 is outside" in found(plain.with_visit(1, {"bili": 99}))
-    assert "Age at entry as 49.79" in found(plain.with_covariates({"age": None}))
+    assert "Age at entry as 49.8" in found(plain.with_covariates({"age": None}))
     assert "Last measured 3 years ago" in found(plain, 3)
     assert "Not measured so far: Bilirubin" in found(plain.without_visit(0))
     assert "Few training patients" in found(plain.with_visit(11, {"bili": 1}), 11)
@@ -75,7 +75,7 @@ def test_each_caution_appears_only_with_its_cause(pbc):
 def test_a_risk_of_zero_from_a_window_with_no_training_event_is_a_caution(pbc):
     model, case = dp.fit("cox", pbc, covariates=["age"], markers=[]), Case.of(pbc, 1)
     first = pbc.time[pbc.status > 0].min()
-    assert "risk of zero" in cautions(Forecaster(model, first / 2), case, 0, {})[0]
+    assert "risk of exactly zero" in cautions(Forecaster(model, first / 2), case, 0, {})[0]
     assert cautions(Forecaster(model, first), case, 0, {}) == []
 
 

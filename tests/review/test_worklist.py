@@ -22,7 +22,7 @@ def test_everyone_event_free_is_listed_at_their_last_contact(pbc, liver_model, c
     assert scored["risk"].is_monotonic_decreasing
     assert late["risk"].isna().all()
     assert late["landmark"].min() > scored["landmark"].max()
-    assert late["reason"].str.contains("cannot look 3 years ahead").all()
+    assert late["reason"].str.contains("cannot look 3 years further ahead").all()
 
 
 def test_the_change_is_the_one_that_is_explained(mixed, mixed_model):

@@ -71,7 +71,7 @@ def test_failed_fits_are_counted_and_explained():
     assert result.fits[["fitted", "failed"]].to_numpy().tolist() == [[3, 0], [0, 3]]
     assert "JFM" not in set(result.overall["model"])
     assert "failed in 3 of 3" in wording.failures(result)[0]
-    assert "needs recurrent events" in wording.failures(result)[0]
+    assert "needs repeat events" in wording.failures(result)[0]
 
 
 def test_a_study_in_which_nothing_can_be_scored_says_so():

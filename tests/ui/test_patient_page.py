@@ -103,7 +103,7 @@ def test_a_window_out_of_reach_gives_a_reason_and_no_number(pbc, liver):
 def test_the_outcome_is_hidden_again_for_the_next_patient(pbc, liver):
     page = Page("patient", pbc, liver, 3, patient=4)
     assert "Death at" not in page.text
-    assert "Death at 5.27 years" in page.set("toggle", "Reveal", True).text
+    assert "Death at 5.3 years" in page.set("toggle", "Reveal", True).text
     assert "Transplant at" not in page.set("selectbox", "Patient", "5").text
 
 
@@ -134,7 +134,7 @@ def test_a_new_patient_may_have_unknowns(pbc, liver):
     page.press("Show this patient")
     typed = Case.new(pbc).with_visit(0, {"bili": 6}).alone()
     assert words(liver["Landmark"], typed, 0, 0, 3) in page.text
-    assert "Unknown, and taken as typical: Age at entry as 49.79 and Sex as female" in page.text
+    assert "Unknown, and taken as typical: Age at entry as 49.8 and Sex as female" in page.text
 
 
 def test_a_record_that_the_model_cannot_read_says_why(pbc, liver):
@@ -158,16 +158,23 @@ def test_the_worklist_can_be_filtered_and_ordered(pbc, liver):
     page = Page("worklist", pbc, liver, 3)
     assert f"Patient {table['id'][0]} has the highest risk" in page.text
     scored, unscored = (each.value for each in page.test.dataframe)
-    assert [*scored["Patient"], *unscored["Patient"]] == table["id"].tolist()
+    assert [*scored["Patient"], *unscored["Patient"]] == table["id"].astype(str).tolist()
     page.set("number_input", "Risk of at least", 30).set("selectbox", "Order", "Largest rise")
     expected = table[table["risk"] >= 0.295].sort_values("change", ascending=False)
-    assert page.test.dataframe[0].value["Patient"].tolist() == expected["id"].tolist()
+    assert page.test.dataframe[0].value["Patient"].tolist() == list(map(str, expected["id"]))
+
+
+def test_the_worklist_warns_of_a_risk_of_exactly_zero(pbc, liver):
+    assert "not a sign of safety" not in Page("worklist", pbc, liver, 3).text
+    page = Page("worklist", pbc, {"Cox": liver["Cox"]}, 0.01)
+    assert "not a sign of safety" in page.text
+    assert "Exactly zero" in set(page.test.dataframe[0].value["note"])
 
 
 def test_a_censored_competing_event_does_not_put_a_patient_on_the_worklist(pbc):
     models = {"Cox": dp.fit("cox", pbc.censor([2]), markers=["bili"])}
     page = Page("worklist", pbc, models, 3, question=(1, 3, True))
-    listed = {id for each in page.test.dataframe for id in each.value["Patient"]}
+    listed = {int(id) for each in page.test.dataframe for id in each.value["Patient"]}
     assert listed == set(pbc.ids[pbc.status == 0])
 
 
@@ -181,7 +188,7 @@ def test_a_long_worklist_arrives_from_the_background(pbc, liver, monkeypatch):
     shown = page.run().test.dataframe[0].value
     first = dp.worklist(model, pbc, 3).iloc[0]
     assert shown["interval"].iloc[0] == f"{100 * first.risk_lower:.0f} to {first.risk_upper:.0%}"
-    assert shown["change"].iloc[0] == round(100 * first.change)
+    assert shown["change"].iloc[0] == round(100 * first.change, 1)
 
 
 def current_patients(time_name, stretch):

@@ -47,9 +47,16 @@ def test_a_short_reach_and_missing_paths_are_explained(pbc):
     assert "No futures can be simulated here" in words(page.slide(8.0))
 
 
-def test_the_patient_pages_risk_is_given_when_another_model_draws_the_twins(pbc, backward):
+def test_the_twins_start_with_the_patient_pages_model_and_risk(pbc, backward):
     landmark = dp.fit("landmark", pbc, markers=["bili"], window=3)
     page = Page("twin", pbc, {"Landmark": landmark, "Backward": backward}, 3, patient=4).slide(0.0)
     risk = landmark.predict(pbc.subset([4]), 0, window=3)["risk"].item()
-    assert f"Landmark puts the risk at {risk:.0%}" in words(page)
-    assert "puts the risk at" not in words(page.set("selectbox", "Model", "Landmark"))
+    assert f"about {100 * risk:.0f} end in death or transplant" in words(page)
+
+
+def test_repeat_events_are_one_click_away(hf_action):
+    models = {"Landmark": dp.fit("landmark", hf_action), "JFM": dp.fit("jfm", hf_action)}
+    page = Page("twin", hf_action, models, 1, patient=3)
+    assert "how many from today" not in words(page)
+    page.widget("button", "Show repeat events").click()
+    assert "how many from today" in words(page.run())

@@ -1,5 +1,7 @@
 """The Validation page with more models than one chart can hold, run without a browser."""
 
+import re
+
 import dynpred_core as dp
 from tests.ui.test_patient_page import Page
 
@@ -13,7 +15,7 @@ def test_the_charts_start_with_the_best_model_and_the_baseline(pbc):
 
     def calibrated():
         charts = page.test.get("plotly_chart")
-        return list(page.test.dataframe[-1].value["Model"]), len(charts)
+        return re.findall('"row">(.*?)<', page.text.split("<table")[-1]), len(charts)
 
     page.run()
     assert calibrated() == (["Baseline Cox", dp.verdict(result).model], 2)

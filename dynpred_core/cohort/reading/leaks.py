@@ -123,7 +123,7 @@ def _by_values(values: Floats, cohort: Cohort, counts: Ints) -> str:
     if any(_only_among(group, ended) for group in groups):
         return "it tells who had the outcome"
     if np.array_equal(values > two_valued[0], counts > 0) and _only_among(counts > 0, counts > 0):
-        return "it tells who had recurrent events"
+        return "it tells who had repeat events"
     return ""
 
 

@@ -198,7 +198,7 @@ class Backward(Model[BackwardOptions]):
         if self._end == 1:
             return super().range_in_words()
         end = duration(self._end * self.encoding.time_scale, self.encoding.time_unit)
-        return f"Its max_event_time is {end}; ask for an earlier time, or refit with a later one."
+        return f"Its max_event_time is {end}; end the window by then, or refit with a later one."
 
     @property
     def _end(self) -> float:

@@ -154,12 +154,12 @@ class MarkerCopula(Model[CopulaOptions]):
         findings = []
         for marker, value, se in zip(self.encoding.markers, *found, strict=True):
             higher = (
-                f"Higher {marker.name} goes with {'an earlier' if value < 0 else 'a later'} time"
+                f"Higher {marker.label} goes with {'an earlier' if value < 0 else 'a later'} time"
             )
             link = (
                 higher
                 if abs(value) > Z95 * se
-                else f"{marker.name} has no clear link with the time"
+                else f"{marker.label} has no clear link with the time"
             )
             findings.append(f"{link} to {self._outcome} (correlation {value:.2f} at {when}).")
         return findings

@@ -39,15 +39,15 @@ def marker_notes(
         repeated = records.last(records.time, 0) > records.first(records.time, 0)
         if sample.weights[repeated].sum() < LEAST_REPEATED:
             notes.append(
-                f"Few patients have {marker.name} measured more than once, so the model can "
+                f"Few patients have {marker.label} measured more than once, so the model can "
                 "hardly tell real change from noise. Treat its paths and forecasts with care."
             )
         elif change < LITTLE_SPREAD:
-            notes.append(f"Patients hardly differ in how {marker.name} changes with time.")
+            notes.append(f"Patients hardly differ in how {marker.label} changes with time.")
         wald = parameters[own] @ np.linalg.solve(covariance[np.ix_(own, own)], parameters[own])
         if chdtrc(len(own), wald) > 0.05:
             notes.append(
-                f"The data show no clear link between {marker.name} and "
+                f"The data show no clear link between {marker.label} and "
                 f"{' or '.join(encoding.causes.values())}, given the rest of the model."
             )
     return notes

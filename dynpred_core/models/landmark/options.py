@@ -36,7 +36,7 @@ class LandmarkOptions(CoxOptions):
         default=("value", "count", "recency"),
         metadata={
             "help": "What the model reads from each marker (value, average, slope, change) "
-            "and from recurrent events (count, recency)."
+            "and from repeat events (count, recency)."
         },
     )
     interactions: bool = field(

@@ -81,7 +81,7 @@ def _dependence_terms(process: Process, free: Floats) -> list[Term]:
 
 def fatal_note(count: int) -> tuple[str, ...]:
     note = (
-        f"Recurrent events on the day of the outcome ({count:,}) are taken as part of it, "
+        f"Repeat events on the day of the outcome ({count:,}) are taken as part of it, "
         "so the model describes the events that patients survive."
     )
     return (note,) if count else ()
@@ -112,7 +112,7 @@ def findings(
     elif "psi" in estimate:
         side = "higher" if estimate["psi"] > 0 else "lower"
         notes.append(
-            f"Patients prone to recurrent {event} have a {side} risk of {outcome} "
+            f"Patients prone to repeat {event} have a {side} risk of {outcome} "
             f"(ψ = {stated('psi')})."
         )
     if len(gains) and gains[0] < ONE_PARAMETER:

@@ -66,8 +66,8 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         sample = replace(sample, histories=survived(sample.histories, sample.had_event))
         if not (kept := len(sample.histories.events.time)):
             raise FitError(
-                f"No patient in this fit has a recurrent {event_name(encoding)} that they "
-                "survived. Choose another event type, or a model that needs no recurrent events."
+                f"No patient in this fit has a repeat {event_name(encoding)} that they "
+                "survived. Choose another event type, or a model that needs no repeat events."
             )
         stages = cls.stages(sample, options)
         model = cls(
@@ -148,7 +148,7 @@ def _about(kind: str, title: str, description: str) -> About:
         events="required",
         future_events=True,
         posterior=True,
-        likelihood_of="recurrent events and the outcome",
+        likelihood_of="repeat events and the outcome",
     )
 
 

@@ -19,7 +19,7 @@ class RecurrentOptions(Options):
         default=None,
         metadata={
             "help": "How strongly the frailty acts on the outcome: 1 is as strongly as on the "
-            "recurrent events, 0 is not at all. Leave it empty to estimate it."
+            "repeat events, 0 is not at all. Leave it empty to estimate it."
         },
     )
     prior: bool = field(
@@ -31,7 +31,7 @@ class RecurrentOptions(Options):
     )
     event_covariates: tuple[str, ...] | None = field(
         default=None,
-        metadata={"help": "Covariates of the recurrent events, if they are to have their own."},
+        metadata={"help": "Covariates of the repeat events, if they are to have their own."},
     )
 
     def __post_init__(self) -> None:

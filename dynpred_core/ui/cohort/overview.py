@@ -9,8 +9,9 @@ import streamlit as st
 from dynpred_core.charts import cohort as charts
 from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.summary import baseline_table
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.units import rough_duration
 from dynpred_core.models import overview as tables
+from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import card, chart, download, escape, go_to, key, section
 
@@ -36,7 +37,7 @@ def overview(cohort: Cohort) -> None:
     )
     table = _kept("baseline table", lambda: baseline_table(cohort))
     with st.container(gap=None, horizontal_alignment="right"):
-        st.dataframe(table, hide_index=True, height="content" if len(table) <= 40 else 700)
+        text_table(table, "Baseline table")
         download(table, "baseline table", "Table")
 
 
@@ -52,7 +53,7 @@ def _kept(name: str, compute: Callable[[], Result]) -> Result:
 def _counts(cohort: Cohort) -> None:
     counts = {
         "Patients": f"{len(cohort):,}",
-        "Median time observed": duration(float(np.median(cohort.time)), cohort.time_unit),
+        "Median time observed": rough_duration(float(np.median(cohort.time)), cohort.time_unit),
         "Covariates": f"{len(cohort.covariates):,}",
     }
     if cohort.markers:

@@ -3,7 +3,6 @@
 The workspace holds each choice. A widget is given it before every run and writes back on a change.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -58,10 +57,9 @@ def patient_picker(cohort: Cohort) -> Review:
     return review
 
 
-def model_picker(names: Sequence[str] | None = None) -> str:
-    """One of these models (default: all that predict the outcome); at first, the best."""
-    workspace = current()
-    offered = list(names or forecasting_models())
+def model_picker() -> str:
+    """One of the models that predict the outcome; at first, the best. Pages share the choice."""
+    workspace, offered = current(), forecasting_models()
     chosen = workspace.kept.get("model")
     chosen = chosen if chosen in offered else offered[0]
     st.selectbox(

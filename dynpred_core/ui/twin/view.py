@@ -15,9 +15,9 @@ from dynpred_core.models.columns import Marker
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twin_answers import COUNTS, chance_of_event, count_shares, outcome_shares
-from dynpred_core.review.twin_wording import chance_in_words, futures_headline, provenance
+from dynpred_core.review.twin_wording import futures_headline, provenance
 from dynpred_core.review.twins import Change
-from dynpred_core.review.wording import event_name, listing, name_of, value_in_words
+from dynpred_core.review.wording import event_name, name_of, value_in_words
 from dynpred_core.ui.patient.pickers import forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.twin.scene import Scene
@@ -29,41 +29,15 @@ FAN_CAPTION = "50, 80 and 95% of measurements, and some single futures."
 Drawn = tuple[go.Figure, pd.DataFrame]
 
 
-def richest_first() -> list[str]:
-    """The models, led by those that simulate markers or repeat events themselves."""
-    abouts = {name: current().models[name].about for name in forecasting_models()}
-    return sorted(
-        abouts,
-        key=lambda name: (
-            not abouts[name].future_events,
-            not abouts[name].future_covariates,
-            not abouts[name].forecasts,
-        ),
-    )
-
-
 def show_headline(review: Review, name: str, scene: Scene) -> None:
     model, cause = scene.maker.model, current().cause
     chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, cause)
     outcome = Forecaster(model, scene.window, cause).outcome
-    detail = provenance(scene.maker) + _second_opinion(scene)
+    detail = provenance(scene.maker)
     if scene.ahead < scene.window * (1 - 1e-9):
         detail = f"This model looks no further ahead from this day. {detail}"
     answer = futures_headline(chance, outcome, scene.span(scene.ahead) + current().proviso)
     header(f"Digital twin · {review.subject(name, scene.today)}", answer, detail)
-
-
-def _second_opinion(scene: Scene) -> str:
-    """This page may start with another model than the Patient page, and so another risk."""
-    name, cause = forecasting_models()[0], current().cause
-    best = current().models[name]
-    covered = Forecaster(best, scene.ahead, cause).covers(
-        scene.case.cohort, np.array([scene.today])
-    )
-    if best is scene.maker.model or not covered:
-        return ""
-    risk = memo(chance_of_event, best, scene.case, scene.today, scene.until, cause)
-    return f" For comparison, {name} puts the risk at {chance_in_words(risk)[0]}."
 
 
 def show_charts(scene: Scene, later: bool) -> None:
@@ -116,17 +90,28 @@ def show_cautions(scene: Scene) -> None:
 
 
 def offer_more(scene: Scene) -> None:
-    """Say what these twins lack that the cohort could give, and how to get it."""
-    workspace, cohort = current(), scene.case.cohort
+    """Say what these twins lack that the cohort could give, with the button that gets it."""
+    cohort, models = scene.case.cohort, current().models
     if not scene.maker.markers and not Backward.unsuitable(cohort):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption("Marker paths come from the backward model, which is not fitted yet.")
-            if FITTING not in workspace.jobs.running() and st.button("Fit it on the Models page"):
-                go_to("models")
+        able = [name for name in forecasting_models() if models[name].about.forecasts]
+        _offer("marker paths", able, "the backward model")
     if len(cohort.events) and not scene.maker.model.about.future_events:
-        able = [name for name, model in workspace.models.items() if model.about.future_events]
-        how = f"{listing(able)} can." if able else "Fit a repeat-events model on the Models page."
-        st.caption(escape(f"This model does not simulate repeat events. {how}"))
+        able = [name for name in forecasting_models() if models[name].about.future_events]
+        _offer("repeat events", able, "a repeat-events model")
+
+
+def _offer(lacking: str, able: list[str], to_fit: str) -> None:
+    """The model is never changed unasked, since the risk changes with it."""
+    workspace, lack = current(), f"This model does not simulate {lacking}."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if able:
+            st.caption(escape(f"{lack} {able[0]} does, with a risk of its own."), width="content")
+            switch = partial(workspace.kept.update, model=able[0])
+            st.button(escape(f"Show {lacking}"), on_click=switch)
+            return
+        st.caption(f"{lack} They come from {to_fit}, which is not fitted yet.", width="content")
+        if FITTING not in workspace.jobs.running() and st.button(f"Fit {to_fit}"):
+            go_to("models")
 
 
 def _caption(scene: Scene, marker: Marker) -> str:

@@ -10,6 +10,7 @@ from dynpred_core.charts.validation import at_landmark
 from dynpred_core.cohort.units import duration
 from dynpred_core.evaluation import Validation, wording
 from dynpred_core.evaluation.scores import MEASURES
+from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.validation.summary import measures
 from dynpred_core.ui.widgets import card, chart, download, escape, key, section
 
@@ -136,13 +137,13 @@ class _View:
             "has fewer values if only some of the refitted models chose it.",
         )
         with st.container(gap=None, horizontal_alignment="right"):
-            st.dataframe(wording.coverage_table(self.result), hide_index=True, height="content")
+            text_table(wording.coverage_table(self.result), "Coverage of the forecast bands")
             download(self.result.coverage, "forecast-coverage", "Numbers")
 
     def patients(self) -> None:
         section("Who was scored?", "Those still followed and event-free at each time.")
         with st.container(gap=None, horizontal_alignment="right"):
-            st.dataframe(wording.flow_table(self.result), hide_index=True)
+            text_table(wording.flow_table(self.result), "Patients at each time")
             download(self.result.predictions, "held-out-risks", "Each patient's held-out risk")
 
     def _shown(self) -> Validation:

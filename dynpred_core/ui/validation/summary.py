@@ -9,6 +9,7 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import Validation, verdict, wording
 from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.reports.validation import validation_report
+from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.widgets import card, download, escape, header, key
 from dynpred_core.ui.workspace import Workspace
 
@@ -62,13 +63,10 @@ def measures(
     signed: bool = False,
 ) -> None:
     """A table of measures with their 95% intervals, then the reason for each marked cell."""
-    columns = {
-        MEASURES[name].label: st.column_config.TextColumn(help=MEASURES[name].meaning)
-        for name in names
-    }
+    meanings = {MEASURES[name].label: MEASURES[name].meaning for name in names}
     table = wording.measures_table(cells, keys, names, signed)
     with st.container(gap=None):
-        st.dataframe(table, hide_index=True, height="content", column_config=columns)
+        text_table(table, "Measures with their 95% intervals", meanings)
         with st.container(horizontal=True, vertical_alignment="center"):
             reasons = wording.reasons(cells[cells["metric"].isin(names)])
             st.caption("  \n".join(map(escape, ["Brackets hold 95% intervals.", *reasons])))

@@ -9,15 +9,17 @@ import streamlit as st
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import duration
 from dynpred_core.review.case import Case
+from dynpred_core.review.cautions import ZERO_RISK
 from dynpred_core.review.headline import in_hundred, percent
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import Review, open_patient, open_review
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import download, escape, go_to, key, section
+from dynpred_core.ui.widgets import caution_list, download, escape, go_to, key, section
 
 MOST_SHOWN, MOST_REASONS = 1_000, 3
 TRENDS = {"rising": "↗ Rising", "steady": "→ Steady", "falling": "↘ Falling", "mixed": "↕ Mixed"}
+NOTES = ["Exactly zero", "Out of range"]
 ORDERS = {
     "Highest risk": "risk",
     "Largest rise": "change",
@@ -38,8 +40,8 @@ def answer(table: pd.DataFrame | None, forecaster: Forecaster, unit: str) -> tup
     detail = f"Each of {len(table):,} event-free patients is scored from their own last contact."
     if len(scored) < len(table):
         detail = (
-            f"That is among the {len(scored):,} of {len(table):,} event-free patients who can be "
-            "scored from their own last contact; the rest are listed below, with the reason."
+            f"{len(scored):,} of {len(table):,} event-free patients are scored, each from their "
+            "own last contact. The rest are listed below, with the reason."
         )
     if rising := (scored["trend"] == "rising").sum():
         detail += f" The risk is rising for {rising:,}."
@@ -54,10 +56,13 @@ def show_scored(table: pd.DataFrame, cohort: Cohort) -> None:
     rows = _filtered(scored)
     _risk_table(rows, cohort)
     with st.container(horizontal=True, vertical_alignment="center"):
-        shown = min(len(rows), MOST_SHOWN)
-        st.caption(f"Showing {shown:,} of {len(scored):,}. Click a row to open that patient.")
-        download(rows, "worklist filtered", "All that match (CSV)")
-        download(table, "worklist", "Everyone (Excel)", excel=True)
+        shown = f"Showing {min(len(rows), MOST_SHOWN):,} of {len(scored):,}"
+        st.caption(f"{shown}, with times in {cohort.time_unit}. Click an id to open that patient.")
+        with st.container(horizontal=True, width="content"):
+            download(rows, "worklist filtered", "All that match (CSV)")
+            download(table, "worklist", "Everyone (Excel)", excel=True)
+    if (scored["risk"] == 0).any():
+        caution_list([ZERO_RISK])
 
 
 def _filtered(scored: pd.DataFrame) -> pd.DataFrame:
@@ -75,42 +80,49 @@ def _filtered(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def _risk_table(rows: pd.DataFrame, cohort: Cohort) -> None:
-    shown, unit, column = rows.iloc[:MOST_SHOWN], cohort.time_unit, st.column_config
+    shown, unit, column = rows.iloc[:MOST_SHOWN], cohort.time_unit.capitalize(), st.column_config
     course = 100 * shown[["earlier_risk", "previous_risk", "risk"]].to_numpy()
-    cells = {
+    cells: dict[str, Any] = {
         "risk": np.floor(100 * shown["risk"] + 0.5),
         "interval": [
             "" if np.isnan(lower) else f"{in_hundred(lower)} to {in_hundred(upper)}%"
             for lower, upper in zip(shown["risk_lower"], shown["risk_upper"], strict=True)
         ],
+        "note": np.select([shown["risk"] == 0, shown["outside_range"]], NOTES, ""),
         "course": [risks[~np.isnan(risks)].round().tolist() for risks in course],
         "trend": shown["trend"].map(TRENDS),
-        "change": (100 * shown["change"]).round() + 0.0,
+        "change": (100 * shown["change"]).round(1) + 0.0,
         "since": shown["since_last_visit"],
         "landmark": shown["landmark"],
-        "note": np.where(shown["outside_range"], "Out of range", ""),
     }
     time = _time_format(cohort)
     columns = {
-        "risk": column.ProgressColumn("Risk", format="%d%%", min_value=0, max_value=100, width=130),
+        "risk": column.ProgressColumn("Risk", format="%d%%", min_value=0, max_value=100, width=100),
         "interval": column.TextColumn("95% interval"),
         "course": column.LineChartColumn(
-            "Course", y_min=0, y_max=100, width=70, help="The risk two visits ago, one, and now"
+            "Course", y_min=0, y_max=100, width=56, help="The risk two visits ago, one, and now"
         ),
         "trend": column.TextColumn(
             "Trend", help="A move of 3 points or more since either of the last two visits"
         ),
         "change": column.NumberColumn(
-            "Change", format="%+d", help="Percentage points since the visit before the latest"
+            "Change", format="%+.1f", help="Percentage points since the visit before the latest"
         ),
         "since": column.NumberColumn(
-            f"{unit.capitalize()} since visit",
+            "Since visit",
             format=time,
-            help="From the latest visit or event to the last contact",
+            help=f"{unit} from the latest visit or event to the last contact",
         ),
-        "landmark": column.NumberColumn(f"{unit.capitalize()} followed", format=time),
-        "note": column.TextColumn("Note", help="A value lies outside the training range"),
+        "landmark": column.NumberColumn(
+            "Followed", format=time, help=f"{unit} from entry to the last contact"
+        ),
+        "note": column.TextColumn(
+            "Note", help="Out of range: a value lies outside what the model learnt from"
+        ),
     }
+    for name in ("interval", "note"):
+        if not any(cells[name]):
+            del cells[name]
     _table("worklist", shown, cells, columns, cohort)
 
 
@@ -120,14 +132,20 @@ def show_unscored(table: pd.DataFrame, cohort: Cohort) -> None:
         return
     shown, followed = rows.iloc[:MOST_SHOWN], f"{cohort.time_unit.capitalize()} followed"
     section(
-        f"{len(rows):,} without a risk",
+        f"{_patients(len(rows))} without a risk",
         "A missing risk is not a low risk. A shorter window may reach more of these patients.",
     )
-    for reason, count in rows["reason"].value_counts().head(MOST_REASONS).items():
-        st.markdown(f"**{count:,}:** {escape(reason)}")
-    cells = {"landmark": shown["landmark"], "Reason": shown["reason"].str.split(r"\. ").str[0]}
-    columns = {"landmark": st.column_config.NumberColumn(followed, format=_time_format(cohort))}
-    _table("unscored", shown, cells, columns, cohort)
+    reasons, cells = rows["reason"].value_counts(), {"landmark": shown["landmark"]}
+    for reason, count in reasons.head(MOST_REASONS).items():
+        st.markdown(f"**{_patients(count)}.** " * (len(reasons) > 1) + escape(reason))
+    if len(reasons) > 1:
+        cells["Reason"] = shown["reason"].str.split(r"\. ").str[0]
+    times = st.column_config.NumberColumn(followed, format=_time_format(cohort), alignment="left")
+    _table("unscored", shown, cells, {"landmark": times}, cohort)
+
+
+def _patients(count: int) -> str:
+    return f"{count:,} patient{'s' * (count != 1)}"
 
 
 def _time_format(cohort: Cohort) -> str:
@@ -138,25 +156,36 @@ def _time_format(cohort: Cohort) -> str:
 def _table(
     name: str, rows: pd.DataFrame, cells: dict[str, Any], columns: dict[str, Any], cohort: Cohort
 ) -> None:
-    """A click on a row opens that patient at their last contact."""
-    table = pd.DataFrame({"Patient": rows["id"], **cells})
-    # A selection is a position, so it must not outlive the order of the rows.
+    """A click on an id opens that patient at their last contact.
+
+    The grid's buttons take no keys, and its selection follows the keyboard's focus. So a selected
+    row is only offered, by a button below.
+    """
+    table = pd.DataFrame({"Patient": rows["id"].astype(str), **cells})
+    # Clicks and selections are positions, so they must not outlive the order of the rows.
     order = pd.util.hash_pandas_object(rows["id"].reset_index(drop=True)).sum()
-    clicked = st.dataframe(
+    ids = st.column_config.ButtonColumn(
+        alignment="left", key=(click := key(f"{name}-id-{order:x}"))
+    )
+    selected = st.dataframe(
         table,
         hide_index=True,
-        column_config={"Patient": st.column_config.Column(alignment="left"), **columns},
+        column_config={"Patient": ids, **columns},
         placeholder="",
         on_select="rerun",
         selection_mode="single-cell",
         key=key(f"{name}-{order:x}"),
         alt="Patients who are still event-free",
     )["selection"]["cells"]
-    if clicked:
-        _open(cohort, rows["id"].iloc[clicked[0][0]], rows["landmark"].iloc[clicked[0][0]])
+    if clicked := st.session_state.get(click):
+        _open(cohort, rows, clicked.row)
+    for row, _ in selected:
+        if st.button(escape(f"Open patient {rows['id'].iloc[row]}"), type="primary"):
+            _open(cohort, rows, row)
 
 
-def _open(cohort: Cohort, id: Any, today: float) -> None:
+def _open(cohort: Cohort, rows: pd.DataFrame, row: int) -> None:
+    id, today = rows["id"].iloc[row], rows["landmark"].iloc[row]
     if cohort is current().source:
         open_patient(cohort, id, today)
     else:
