@@ -23,7 +23,7 @@ def provenance(maker: TwinMaker) -> str:
         made += " Marker paths are drawn from the backward model, to match how each future ends."
     if maker.replicates:
         return f"{made} Their spread includes the uncertainty of the fit."
-    return f"{made} Until its bands are ready, they leave out the uncertainty of the fit."
+    return f"{made} Without bands, their spread leaves out the uncertainty of the fit."
 
 
 def chance_in_words(answer: Answer) -> tuple[str, str]:

@@ -97,7 +97,7 @@ def _markers(case: Case, outlook: Outlook) -> None:
     times, values = outlook.case.series(marker)
     measured = pd.DataFrame({"time": times, "measured": values})
     st.caption(
-        escape(f"Path and forecast from {model.about.title}, if the patient stays event-free.")
+        escape(f"The path ahead if the patient stays event-free ({model.about.short_title}).")
         if len(path)
         else "No fitted model forecasts this marker from today. The joint and backward models "
         "forecast the numeric markers that they are given."
