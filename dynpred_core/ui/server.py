@@ -97,6 +97,8 @@ MIDDLEWARE = [Middleware(protect), Middleware(limit_uploads)]
 async def lifespan(_: object) -> AsyncIterator[None]:
     for module in ("error_util", "runtime.backend_operation_handler"):  # pages, and downloads
         logging.getLogger(f"streamlit.{module}").addFilter(without_values)
+    # It would note each poll that it turns away, which `following` intends.
+    logging.getLogger("streamlit.runtime.app_session").setLevel(logging.WARNING)
     # An upload above 1 MB would otherwise pass through a temporary file.
     MultiPartParser.spool_max_size = sys.maxsize
     # A page goes out as dozens of messages, and each waits this long behind any busy thread.
