@@ -20,7 +20,7 @@ from dynpred_core.models.recurrent.options import JFMOptions, JHCMOptions, Recur
 from dynpred_core.models.recurrent.outlook import death_risk
 from dynpred_core.models.recurrent.process import Clock, Exposure, Lives, Process, gaps_of, survived
 from dynpred_core.models.recurrent.scores import RecurrentLikelihood
-from dynpred_core.models.recurrent.search import TooCoarse, prior_of, search
+from dynpred_core.models.recurrent.search import Inaccurate, prior_of, search
 from dynpred_core.models.recurrent.twins import draw_futures
 from dynpred_core.models.terms import Term
 from dynpred_core.models.weights import Weights
@@ -80,7 +80,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         )
         try:
             process, found, fits = search(stages, sample, options.prior, progress)
-        except (NoMaximum, TooCoarse) as failure:
+        except (NoMaximum, Inaccurate) as failure:
             raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
         notes = findings(process, encoding, found.parameters, found.covariance, fits)
         return replace(
@@ -115,7 +115,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
     def terms(self, parameters: Floats) -> list[Term]:
         return summary_terms(self.process, self.encoding, parameters)
 
-    def _trouble(self, failure: NoMaximum | TooCoarse, sample: Sample) -> str:
+    def _trouble(self, failure: NoMaximum | Inaccurate, sample: Sample) -> str:
         """Why the search failed, and what to try."""
         lengths = _completed_gaps(sample.histories)
         alike = np.unique(lengths.round(9), return_counts=True)[1].max()

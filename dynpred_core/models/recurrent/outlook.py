@@ -68,7 +68,7 @@ def _mass_below(nodes: Nodes, rule: Rule) -> Floats:
     mass = log_density.reshape(*nodes.omega.shape, -1)
     # The first cell takes in the tail, where the density of the excess itself is level.
     mass[..., 0] /= -np.expm1(-FINE_STEP * nodes.spread)
-    return np.cumsum(mass, axis=-1, out=mass)
+    return np.asarray(np.cumsum(mass, axis=-1, out=mass))
 
 
 def _below(nodes: Nodes, rule: Rule, excess: Floats) -> Floats:

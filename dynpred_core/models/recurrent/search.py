@@ -25,6 +25,8 @@ THETA = {"clayton": (np.log(0.5), 1.5), "frank": (0.0, 1.0), "gaussian": (0.0, 1
 LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
 
 PASSES_A_STAGE = 25  # as a rule
+# A refit under finer rules starts near the mode, so only their error can keep it wandering.
+MOST_PASSES_A_REFIT = 120
 NEAR_ENOUGH = 0.01  # for a simpler model, as twice the log-likelihood that is left to gain
 FINER, FINEST = 1.5, 4.0
 # The mean error allowed in a patient's log-likelihood. A short chain is still a proper model of
@@ -40,15 +42,21 @@ class Found(NamedTuple):
     fits: list[float]  # the log-likelihood of each stage
 
 
+class Inaccurate(ArithmeticError):
+    """No affordable rule computes this likelihood well enough to find its maximum."""
+
+
 class TooCoarse(Exception):
     """Holds a process with more nodes or states, and the parameters that call for it."""
 
 
 def search(stages: list[Process], sample: Sample, priors: bool, progress: Progress) -> Found:
-    """The last stage's mode, under quadrature rules that finer ones confirm, or `TooCoarse`."""
-    passes, usual = count(), PASSES_A_STAGE * len(stages)
+    """The last stage's mode, under quadrature rules that finer ones confirm, or `Inaccurate`."""
+    passes, usual, refit = count(), PASSES_A_STAGE * len(stages), False
 
-    def on_pass(_: int) -> None:
+    def on_pass(taken: int) -> None:
+        if refit and taken > MOST_PASSES_A_REFIT:
+            raise Inaccurate
         progress(float(1 - np.exp(-1.5 * next(passes) / usual)), "Maximising the likelihood")
 
     parameters, placement, fits = _constant_hazards(stages[0], sample), None, []
@@ -71,7 +79,8 @@ def search(stages: list[Process], sample: Sample, priors: bool, progress: Progre
         except TooCoarse as coarse:
             (process, parameters), placement = coarse.args, likelihood.placement
             if process.fineness > FINEST:
-                raise
+                raise Inaccurate from None
+            refit = process.family is not None
         else:
             return Found(process, found, [*fits, found.log_likelihood])
 
