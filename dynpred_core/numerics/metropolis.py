@@ -16,11 +16,12 @@ from dynpred_core.arrays import Floats
 from dynpred_core.numerics.optimise import Point
 
 AIMED_REFUSALS = 0.15
-TOLERATED_REFUSALS = 0.28  # of single turns: up to here, a second turn costs more than it gains
+TOLERATED_REFUSALS = 0.25  # of single turns: up to here, a second turn costs more than it gains
 # In radians. A proposal takes as many turns as it needs to go the least way.
 WIDEST_TURN, LEAST_WAY, LONGEST_WAY = 1.5, 1.3, 1.9
-MOST_TURNS = 4
-KEPT_VELOCITY = 0.5  # it carries a chain on along a ridge, where fresh velocities would wander
+# By the number of turns. It carries a chain on along a ridge, where fresh velocities would wander.
+KEPT_VELOCITY = (0.0, 0.25, 0.5, 0.5)
+MOST_TURNS = len(KEPT_VELOCITY)
 LONGEST_PUSH = 2.0  # for each parameter, in the approximation's standard deviations
 TRIAL_STEPS = 6
 WARM_UP_ROUNDS = (0.2, 0.3, 0.5)  # shares of the steps after the trial
@@ -126,7 +127,7 @@ class Sampler:
 
     def _move(self, chain: int) -> float:
         point, random = self.points[chain], self.random
-        kept = KEPT_VELOCITY if self.turns > 1 else 0.0
+        kept = KEPT_VELOCITY[self.turns - 1]
         fresh = random.normal(size=len(point.parameters))
         velocity = kept * self.velocities[chain] + np.sqrt(1 - kept**2) * fresh
         # Now and then a much smaller angle frees a chain from a narrow place.

@@ -34,7 +34,8 @@ def marker_terms(markers: MarkerModel, parameters: Floats) -> list[Term]:
     terms = [term for k in range(len(markers.levels)) for term in _one_marker(markers, parts, k)]
     if markers.bounded:
         decay = markers.decay(parts) * markers.encoding.time_scale
-        label = f"κ in g(T) = exp(−T/κ) ({markers.encoding.time_unit})"
+        held = ", held fixed" * markers.humped
+        label = f"κ in g(T) = exp(−T/κ){held} ({markers.encoding.time_unit})"
         terms.append(Term("event time", "kappa", decay, "positive", label))
     return terms + _random_effects(markers, parts)
 
