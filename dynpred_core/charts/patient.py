@@ -20,11 +20,12 @@ from dynpred_core.charts.theme import (
     translucent,
 )
 from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.review.case import Case
 from dynpred_core.review.headline import outcome_as_verb, percent
 from dynpred_core.review.outlook import Outlook
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.review.wording import event_name, moment, name_of, sentence, value_in_words
+from dynpred_core.review.wording import event_name, moment, name_of, value_in_words
 
 HISTORY_SHARE = 0.44  # of the width
 MOST_STRIPS = 3
@@ -150,7 +151,7 @@ def _curves(
     curve, traces = outlook.curve, []
     if curve["lower"].notna().any():
         traces.append(band(curve["time"], 1 - curve["upper"], 1 - curve["lower"], colour))
-    traces.append(survival(AVERAGE, references[AVERAGE], translucent(GREY, 0.45), width=3.5))
+    traces.append(survival(AVERAGE, references[AVERAGE], translucent(GREY, 0.6), width=3.5))
     if RECORDED in references:
         traces.append(survival(RECORDED, references[RECORDED], colour, dash="dot", width=2))
     for name, other in others.items():

@@ -20,10 +20,11 @@ from dynpred_core.charts.theme import (
     status_colour,
     translucent,
 )
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.columns import Marker
 from dynpred_core.review.case import Case
 from dynpred_core.review.twins import FAN_WIDTHS, Twins
-from dynpred_core.review.wording import event_name, sentence
+from dynpred_core.review.wording import event_name
 
 HEIGHT = 330
 SAMPLE_PATHS, SINGLE_FUTURES = 16, 20

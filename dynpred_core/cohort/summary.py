@@ -7,6 +7,7 @@ import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.wording import sentence
 
 MOST_LEVELS = 12
 
@@ -25,7 +26,7 @@ def outcome_names(cohort: Cohort) -> dict[int, str]:
     """A distinct heading for each status that some patient has."""
     names: dict[int, str] = {}
     for code, name in {0: "event-free", **cohort.description.causes}.items():
-        heading = name[:1].upper() + name[1:]
+        heading = sentence(name)
         if code in cohort.status:
             names[code] = f"{heading} ({code})" if heading in names.values() else heading
     return names

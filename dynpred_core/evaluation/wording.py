@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from dynpred_core.cohort.wording import listing
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
 
@@ -53,8 +54,7 @@ def design_in_words(result: Validation) -> str:
         else scheme
         for scheme in schemes
     )
-    *first, last = (f"{time:g}" for time in result.landmarks)
-    times = " and ".join(filter(None, [", ".join(first), last]))
+    times = listing([f"{time:g}" for time in result.landmarks])
     return (
         f"{result.title}, {result.patients:,} patients: {how}. "
         f"Risks were predicted at {times} {result.time_unit} after entry."

@@ -159,5 +159,7 @@ def _new_events(group: Case) -> Part:
 
 
 def _contrast(case: Case, column: str, own: float, typical: float) -> Part:
+    if own == typical and column in case.cohort.markers:  # its part is that of earlier values
+        return column, name_of(case, column), "earlier values"
     usual = value_in_words(case, column, typical, unit=False)
     return column, name_of(case, column), f"{value_in_words(case, column, own)} (typical {usual})"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.cohort.units import rough_duration
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.review.case import Case
 
 
@@ -95,11 +96,3 @@ def record_table(case: Case) -> pd.DataFrame:
         *map(cohort.description.label, cohort.markers),
     ]
     return pd.DataFrame([rows[at] for at in np.argsort(-times, kind="stable")], columns=columns)
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def listing(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.simulation.designs import Design
 from dynpred_core.studies.trial import Exam
@@ -82,4 +83,4 @@ def comparison(first: str, second: str, missed: "pd.Series[float]") -> str:
     else:
         text = f"{closer} comes closer: it misses the true risk by {near:.1f} points on average, "
         text += f"against {far:.1f} for {further}."
-    return text[0].upper() + text[1:]
+    return sentence(text)

@@ -19,6 +19,7 @@ from dynpred_core.charts.patient import (
 )
 from dynpred_core.charts.patient_reasons import icon_array
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.errors import DynPredError
 from dynpred_core.reports.patient import held_out_accuracy, patient_summary
 from dynpred_core.review.cautions import cautions, usual_gaps
@@ -26,7 +27,7 @@ from dynpred_core.review.days import real_outcome
 from dynpred_core.review.explanation import Breakdown, why_it_moved
 from dynpred_core.review.headline import disagreement, headline, movement
 from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
-from dynpred_core.review.wording import baseline_in_words, sentence
+from dynpred_core.review.wording import baseline_in_words
 from dynpred_core.ui.patient.details import details
 from dynpred_core.ui.patient.pickers import days_of, forecasting_models, remembered
 from dynpred_core.ui.patient.state import Review, memo
