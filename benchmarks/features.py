@@ -45,6 +45,7 @@ LIBRARY = {
     "report": "validate",
 }
 COMMAND = {"fit": None, "predict": "fit", "simulate": "fit", "validate": None}
+PATIENCE = "most seconds for a posterior, a validation, or everyone's intervals"
 Steps = dict[str, Callable[[], object]]
 
 
@@ -56,7 +57,7 @@ class Patience:
 
     def __call__(self, fraction: float, message: str) -> None:
         if time.process_time() > self.end:
-            raise dp.Cancelled
+            raise dp.Cancelled(f" ({fraction:.0%})")
 
 
 def library(kind: str, cohort: dp.Cohort, patience: float, done: dict[str, Any]) -> Steps:
@@ -69,15 +70,15 @@ def library(kind: str, cohort: dp.Cohort, patience: float, done: dict[str, Any])
         return work(*arguments, progress=Patience(patience))
 
     steps: Steps = {
-        "fit": lambda: long(spec.fit, cohort),
-        "bootstrap": lambda: long(done["fit"].bootstrap, cohort),
+        "fit": lambda: spec.fit(cohort),
+        "bootstrap": lambda: done["fit"].bootstrap(cohort),
         "posterior": lambda: long(done["fit"].posterior, cohort, POSTERIOR_DRAWS),
         "predict": lambda: done["fit"].predict(cohort, LANDMARK, window=WINDOW),
         "slider": lambda: done["bootstrap"].predict(patient, LANDMARK, window=curve),
         "forecast": lambda: done["fit"].forecast(cohort, LANDMARK, window=WINDOW),
         "twins": lambda: done["bootstrap"].simulate(patient, LANDMARK, None, 1000, window=curve),
         "explain": lambda: dp.explain(done["fit"], cohort, patient.ids[0], LANDMARK, WINDOW),
-        "worklist": lambda: long(dp.worklist, done["bootstrap"], cohort, 1.0),
+        "worklist": lambda: dp.worklist(done["bootstrap"], cohort, 1.0),
         "save": lambda: dp.save(done["bootstrap"], io.BytesIO()),
         "validate": lambda: long(dp.validate, {kind: spec}, cohort, [LANDMARK], WINDOW),
         "report": lambda: validation_report(done["validate"], cohort, {kind: done["fit"]}),
@@ -96,7 +97,8 @@ def command(kind: str, files: list[str], patience: float) -> Steps:
         "simulate": [model, *files, "-o", table, "--patient", 1, "--draws", 1000, *window],
         "validate": [*files, "-m", kind, "--landmark", LANDMARK, *window, "--report", report],
     }
-    return {name: partial(run, name, *line, patience=patience) for name, line in lines.items()}
+    limits = {"predict": patience, "validate": patience}
+    return {name: partial(run, name, *at, patience=limits.get(name)) for name, at in lines.items()}
 
 
 def run(*arguments: object, patience: float | None = None) -> None:
@@ -118,7 +120,9 @@ def cells(
             try:
                 done[name] = steps[name]()
                 yield significant(spent() - start)
-            except (dp.Cancelled, subprocess.TimeoutExpired):
+            except dp.Cancelled as share_done:
+                yield f">{asked.patience:g}{share_done}"
+            except subprocess.TimeoutExpired:
                 yield f">{asked.patience:g}"
 
 
@@ -160,7 +164,7 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--through", nargs="+", choices=ROUTES, default=list(ROUTES))
     parser.add_argument("--skip", nargs="+", default=[], help="features to leave out")
-    parser.add_argument("--patience", type=float, default=1800, help="most seconds for a cell")
+    parser.add_argument("--patience", type=float, default=1800, help=PATIENCE)
     parser.add_argument("--seed", type=int, default=int(time.time()), help="default: a fresh one")
     asked = parser.parse_args()
     for size in asked.sizes:

@@ -17,6 +17,7 @@ from dynpred_core.models.kinds import model_class
 from tests.browser.driver import QUIET, App, chromium, serve
 
 HANG_SECONDS = 1800  # for the steps between cells, which may wait for a page that ran over
+LONG = ("posterior", "validate")  # cut short by the patience
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def cells(app: App, kind: str, asked: argparse.Namespace) -> Iterator[str]:
             yield "not run"
         else:
             feature.reach()
-            seconds = timed(app, feature.use, asked.patience)
+            seconds = timed(app, feature.use, asked.patience if name in LONG else HANG_SECONDS)
             if seconds is None:
                 yield f">{asked.patience:g}"
             elif _complains(app):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 CELLS_A_CALL = 200_000
 CURVE_STEPS = 48
+# Each replicate costs a curve. With this many, their own scatter is lost in that of the draws.
+LEAST_REPLICATES, DRAWS_A_REPLICATE = 100, 10
 
 
 def twin_table(
@@ -105,7 +107,8 @@ def drawn_parameters(model: "Model[Any]", draws: int, random: np.random.Generato
     """(R, P) the parameter vectors to spread the draws over: replicates, if the model has any."""
     if model.replicates is None:
         return model.parameters[None]
-    return model.replicates[random.permutation(len(model.replicates))[:draws]]
+    enough = min(draws, max(draws // DRAWS_A_REPLICATE, LEAST_REPLICATES))
+    return model.replicates[random.permutation(len(model.replicates))[:enough]]
 
 
 def marker_columns(encoding: Encoding, markers: Floats, blank: Bools) -> dict[str, Any]:
