@@ -49,4 +49,4 @@ def follow_tutorial(app):
 
 if __name__ == "__main__":
     with serve() as server, chromium() as browser:
-        follow_tutorial(App(browser, server.url, height=815))
+        follow_tutorial(App(browser, server.url, height=782))
