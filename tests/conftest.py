@@ -3,6 +3,8 @@ import os
 # Tests run in parallel, so BLAS threads would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -36,3 +38,9 @@ def pbc():
 @pytest.fixture(scope="session")
 def hf_action():
     return dp.example("hf-action")
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """Streamlit leaves a tested page as `__main__`, which a worker process would then run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])

@@ -136,7 +136,7 @@ def test_one_event_type_is_the_cohort_without_the_others():
     assert chosen.log_likelihood == pytest.approx(dp.fit("jfm", strokes).log_likelihood)
     assert "recurrent stroke" in set(chosen.summary()["part"])
     never = cohort.where(~np.isin(cohort.ids, strokes.events["id"]))
-    with pytest.raises(dp.FitError, match="has a recurrent stroke"):
+    with pytest.raises(dp.FitError, match="has a repeat stroke"):
         dp.fit("jfm", never, event_type="stroke")
 
 
