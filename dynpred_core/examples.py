@@ -27,7 +27,7 @@ EXAMPLES = {
         "Heart failure (HF-ACTION)",
         "741 patients of an exercise trial, with their repeated hospital admissions, until death.",
         "cohort.trials:hf_action",
-        window=2,
+        window=1,
     ),
     "cardio": Example(
         "Heart attacks and strokes (simulated)",

@@ -18,12 +18,14 @@ def forest(ratios: pd.DataFrame, colour: str) -> go.Figure:
     """One part of `hazard_ratios`, with the numbers in a column on the right."""
     rows = np.arange(len(ratios))
     ratio, lower, upper = (ratios[name].to_numpy() for name in ("ratio", "lower", "upper"))
-    labels = [theme.plain(textwrap.shorten(text, 70, placeholder="…")) for text in ratios["label"]]
+    lines = [textwrap.wrap(text, 38, max_lines=3, placeholder="…") for text in ratios["label"]]
+    labels = ["<br>".join(map(theme.plain, each)) for each in lines]
     numbers = [
         "{:.2f} ({:.2f} to {:.2f})".format(*row) if row[2] < 1e4 else f"{row[0]:.3g} (unbounded)"
         for row in zip(ratio, lower, upper, strict=True)
     ]
-    chart = theme.figure("Hazard ratio, with its 95% interval", height=100 + 28 * len(rows))
+    pitch = 11 + 17 * max(map(len, lines))
+    chart = theme.figure("Hazard ratio, with its 95% interval", height=100 + pitch * len(rows))
     ends = np.column_stack([lower, upper]).ravel().clip(0.1 / WIDEST_RATIO, 10 * WIDEST_RATIO)
     chart.add_trace(theme.paths(rows.repeat(2), ends, rows.repeat(2), colour, 1, width=2.5))
     points = {"mode": "markers", "marker": {"color": colour, "size": 9}, "hoverinfo": "text"}

@@ -119,8 +119,8 @@ def _echo(cohort: Cohort) -> None:
         f"longest follow-up {duration(cohort.time.max(), cohort.time_unit)}",
     ]
     lines = [", ".join(parts) + ".", *map(str, cohort.repairs)]
-    if avoid := cohort.description.avoid:
-        lines.append(f"Not used as predictors unless you choose them: {', '.join(avoid)}.")
+    for name, reason in cohort.description.avoid.items():
+        lines.append(f"{name} is not used unless you choose it, as {reason}.")
     st.markdown(f"**{escape(outcome_sentence(cohort))}**")
     st.caption("  \n".join(map(escape, lines)))
 

@@ -83,6 +83,7 @@ def _status_values(pending: Pending, table: str, heading: str) -> None:
             escape(f"{heading} = {value or '(blank)'}"),
             dict.fromkeys(usual),
             None,
+            lambda each: "repeat event" if each == RECURRENT else each,
             placeholder="Choose, or type a name",
             accept_new_options=True,
             width=WIDTH,
