@@ -54,6 +54,6 @@ def test_a_twin_on_pbc(app, pbc):
 def test_a_twin_on_hf_action(app, hf_action):
     open_at_entry(app, "hf-action", ("jfm",), "3")
     expect(app.main).to_contain_text("Hospital admission: how many from today")
-    count = expected_events(dp.fit("jfm", hf_action), Case.of(hf_action, 3), 0, 2)
+    count = expected_events(dp.fit("jfm", hf_action), Case.of(hf_action, 3), 0, 1)
     expect(ask(app, "Expected number of repeat events")).to_have_text(f"{count.estimate:.1f}")
     expect(ask(app, "Median event-free time")).to_contain_text("over")
