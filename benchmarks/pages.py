@@ -16,7 +16,7 @@ from benchmarks.timing import heading, row, significant
 from dynpred_core.models.kinds import model_class
 from tests.browser.driver import QUIET, App, chromium, serve
 
-HANG_SECONDS = 1800  # for the steps between cells, which may wait for a page that ran over
+HANG_SECONDS = 600
 LONG = ("posterior", "validate")  # cut short by the patience
 
 
@@ -37,7 +37,7 @@ def features(app: App, kind: str) -> dict[str, Feature]:
         if tab:
             app.tab(tab)
         if fold:
-            app.main.get_by_text(fold, exact=True).click()
+            app.unfold(fold)
 
     def opening(needs: str, title: str) -> Feature:
         link = app.page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True)

@@ -197,6 +197,15 @@ class App:
         self.page.get_by_role("tab", name=title).click()
         self.idle()
 
+    def unfold(self, title):
+        """Open an expander, and let it stop: a click can miss a button that is on the move."""
+        fold = self.main.locator("details", has=self.page.get_by_text(title, exact=True)).last
+        if fold.get_attribute("open") is None:
+            fold.locator("summary").first.click()
+        expect(fold).to_have_attribute("open", "")
+        while fold.evaluate("fold => fold.style.height || fold.getAnimations().length"):
+            self.page.wait_for_timeout(50)
+
     def tick(self, key, ticked=True):
         """Set a checkbox or a toggle."""
         box = self.keyed(key)
@@ -261,7 +270,7 @@ class App:
         for kind in KINDS:
             if self.keyed(f"use-{kind}").count():
                 self.tick(f"use-{kind}", kind in kinds)
-        self.main.get_by_text("Columns and bands").click()
+        self.unfold("Columns and bands")
         self.tick("bands", bands)
         self.idle()
 
