@@ -11,7 +11,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.formparsers import MultiPartParser
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit import runtime
 from streamlit.runtime.stats import CacheStat
@@ -72,6 +72,20 @@ def limit_uploads(app: ASGIApp) -> ASGIApp:
     return limited
 
 
+def answer_probes(app: ASGIApp) -> ASGIApp:
+    """Streamlit's page fetches each download once more, to see that it exists, and never reads it.
+
+    A large file that may not be cached would then hold one of the browser's six connections.
+    """
+
+    async def answering(scope: Scope, receive: Receive, send: Send) -> None:
+        is_file = scope.get("method") == "GET" and "/media/" in scope["path"]
+        is_probe = is_file and Request(scope).headers.get("sec-fetch-mode") == "cors"
+        await (Response(status_code=204) if is_probe else app)(scope, receive, send)
+
+    return answering
+
+
 def _uploaded_bytes() -> int:
     families = runtime.get_instance().uploaded_file_mgr.get_stats().values()
     return sum(
@@ -90,7 +104,7 @@ def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None
         headers.append("Set-Cookie", f"{COOKIE}={new_token()}; {flags}")
 
 
-MIDDLEWARE = [Middleware(protect), Middleware(limit_uploads)]
+MIDDLEWARE = [Middleware(protect), Middleware(limit_uploads), Middleware(answer_probes)]
 
 
 @asynccontextmanager

@@ -38,3 +38,12 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
     app.click("Validate")
     expect(app.main).to_contain_text("fitted to these very patients")
     expect(app.headline).to_have_text(dp.verdict(result).headline)
+
+
+def test_more_large_downloads_than_a_browser_has_connections(app):
+    app.open_example("pbc", kinds=("cox",))
+    app.go_to("Validation")
+    app.click("Validate")
+    app.finish_jobs()
+    for _ in range(7):
+        assert app.download("Download the report").read_text().rstrip().endswith("</html>")
