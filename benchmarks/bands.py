@@ -14,12 +14,13 @@ import dynpred_core as dp
 from dynpred_core.studies import Study, preset, run_study
 from dynpred_core.studies.trial import PATIENTS_WITH_BANDS
 
+WEIBULL = {"baseline": "weibull"}
 LARGE = {"large_cohort": 40_000}
 # By kind: the preset whose design it meets, its options, and changes to the study.
 CHECKS = {
     "jfm": ("dependence", {}, {"theta": 0, "data_sets": 100}),
-    "jhcm": ("dependence", {}, {"theta": 1, "data_sets": 60}),
-    "tvjhcm": ("recurrent", {}, {"rho": 0.5, "data_sets": 60}),
+    "jhcm": ("dependence", WEIBULL, {"theta": 1, "data_sets": 60}),
+    "tvjhcm": ("recurrent", WEIBULL, {"rho": 0.5, "data_sets": 60}),
     "joint": ("marker", {"marker_covariates": ["x"]}, {"data_sets": 60}),
     "backward": ("backward", {}, {"data_sets": 60}),
     "cox": ("marker", {}, LARGE | {"data_sets": 200}),
