@@ -1,5 +1,6 @@
 """Each patient's log-likelihood and score. By Fisher's identity, a score is a posterior mean."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -47,12 +48,12 @@ class RecurrentLikelihood:
         death = Covariates(
             np.append(blocks.places("death_baseline"), blocks.places("death_effects")),
             np.hstack([self._log_death_gradient(parameters[own]), exposure.death_x]),
-            blocks.join({"death_baseline": process.death_baseline.level(np.e)}),
+            blocks.join({"death_baseline": process.death_baseline.level(math.e)}),
         )
         gap = Covariates(
             blocks.places("gap_effects"),
             exposure.gap_x,
-            blocks.join({"gap_baseline": process.gap_baseline.level(np.e)}),
+            blocks.join({"gap_baseline": process.gap_baseline.level(math.e)}),
         )
         information = differenced_information(
             lambda nudged: self._at(nudged).scores, parameters, self.weights, [death, gap]
