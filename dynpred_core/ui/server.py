@@ -79,7 +79,8 @@ def answer_probes(app: ASGIApp) -> ASGIApp:
     """
 
     async def answering(scope: Scope, receive: Receive, send: Send) -> None:
-        is_file = scope.get("method") == "GET" and "/media/" in scope["path"]
+        path = scope.get("path", "")  # the page's fonts are in /static/media/
+        is_file = scope.get("method") == "GET" and "/media/" in path and "/static/" not in path
         is_probe = is_file and Request(scope).headers.get("sec-fetch-mode") == "cors"
         await (Response(status_code=204) if is_probe else app)(scope, receive, send)
 

@@ -82,3 +82,9 @@ def test_neither_an_open_tab_nor_a_closed_one_keeps_a_cohort_that_was_cleared(ne
         while "0 cohorts" not in server.log()[logged:]:
             assert time.monotonic() < deadline, server.log()
             time.sleep(0.2)
+
+
+def test_the_fonts_of_the_text_and_the_icons_load(app):
+    states = app.page.evaluate("document.fonts.ready.then(all => [...all].map(f => f.status))")
+    assert states.count("loaded") >= 2
+    assert "error" not in states
