@@ -15,8 +15,8 @@ import pyarrow as pa
 import xlsxwriter
 from pyarrow import csv, parquet
 
-from dynpred_core.cohort.reading import read_cohort
 from dynpred_core.errors import DataError
+from dynpred_core.reading import read_cohort
 
 MEMORY_CAP = 2 * 10**9
 

@@ -1,7 +1,6 @@
 """Dynamic survival prediction. `docs/python.md` describes every name here."""
 
 from dynpred_core.cohort.cohort import Cohort, Description
-from dynpred_core.cohort.reading import Layout, guess_layout, read_cohort
 from dynpred_core.errors import DataError, DynPredError, FitError, RangeError
 from dynpred_core.evaluation import Validation, score, validate, verdict
 from dynpred_core.examples import example
@@ -9,6 +8,7 @@ from dynpred_core.models.contract import Model
 from dynpred_core.models.kinds import Spec, fit
 from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
+from dynpred_core.reading import Layout, guess_layout, read_cohort
 from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import explain
 from dynpred_core.review.worklist import worklist

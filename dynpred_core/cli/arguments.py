@@ -11,10 +11,10 @@ from typer import Argument, Option
 
 from dynpred_core.cli.terminal import say
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.reading import Span, Upload
 from dynpred_core.errors import DataError
 from dynpred_core.examples import example
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.reading import Span, Upload
 from dynpred_core.storage import SUFFIX, Project, load
 
 Files = Annotated[

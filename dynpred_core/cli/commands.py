@@ -18,7 +18,6 @@ from dynpred_core.cli.terminal import (
     write_tables,
 )
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.reading import Layout
 from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import wording
@@ -27,6 +26,7 @@ from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import KINDS, Spec, model_class
 from dynpred_core.parallel import workers
 from dynpred_core.progress import between
+from dynpred_core.reading import Layout
 from dynpred_core.review.worklist import worklist
 from dynpred_core.storage import SUFFIX, Project, save
 

@@ -1,6 +1,6 @@
-from dynpred_core.cohort.reading import Upload, guess_layout
+from dynpred_core.reading import Upload, guess_layout
 from dynpred_core.ui.upload.state import Pending
-from tests.cohort.reading.files import upload
+from tests.reading.files import upload
 
 TEXT = "id,years,status,stroke,grade\n" + "".join(
     f"{k},{k + 1},{k % 3},{k % 2},{k % 4}\n" for k in range(30)

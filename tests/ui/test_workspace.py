@@ -7,7 +7,7 @@ import pytest
 
 import dynpred_core as dp
 from benchmarks.cohorts import write_registry
-from dynpred_core.cohort.reading import Upload
+from dynpred_core.reading import Upload
 from dynpred_core.ui import capacity, faults, fitting, saving
 from dynpred_core.ui.memory import size_of
 from dynpred_core.ui.upload.state import Pending

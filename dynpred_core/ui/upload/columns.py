@@ -5,11 +5,11 @@ import re
 import pandas as pd
 import streamlit as st
 
-from dynpred_core.cohort.reading.cells import Cells
-from dynpred_core.cohort.reading.layout import DATE, OPEN, TIMES, Column, Role, TableLayout, address
-from dynpred_core.cohort.reading.levels import levels_in
-from dynpred_core.cohort.reading.settle import present
 from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.reading.cells import Cells
+from dynpred_core.reading.layout import DATE, OPEN, TIMES, Column, Role, TableLayout, address
+from dynpred_core.reading.levels import levels_in
+from dynpred_core.reading.settle import present
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.widgets import bound, escape, key
 

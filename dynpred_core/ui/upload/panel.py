@@ -6,11 +6,11 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.reading import Answers, Layout, Span, Upload
-from dynpred_core.cohort.reading.files import SUFFIXES
-from dynpred_core.cohort.reading.templates import TEMPLATES
 from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import duration
+from dynpred_core.reading import Answers, Layout, Span, Upload
+from dynpred_core.reading.files import SUFFIXES
+from dynpred_core.reading.templates import TEMPLATES
 from dynpred_core.ui.upload.columns import categories, column_roles
 from dynpred_core.ui.upload.questions import questions
 from dynpred_core.ui.upload.state import Pending

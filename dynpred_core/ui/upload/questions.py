@@ -5,8 +5,9 @@ from typing import get_args
 
 import streamlit as st
 
-from dynpred_core.cohort.reading import Question
-from dynpred_core.cohort.reading.layout import (
+from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.reading import Question
+from dynpred_core.reading.layout import (
     CENSORED,
     OPEN,
     RECURRENT,
@@ -16,8 +17,7 @@ from dynpred_core.cohort.reading.layout import (
     DecimalMark,
     address,
 )
-from dynpred_core.cohort.reading.statuses import GENERIC
-from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.reading.statuses import GENERIC
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.widgets import bound, escape, show_problem
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.reading import Answers, Layout, Upload
-from dynpred_core.cohort.reading.answers import with_proposals
-from dynpred_core.cohort.reading.layout import address
 from dynpred_core.errors import DataError
+from dynpred_core.reading import Answers, Layout, Upload
+from dynpred_core.reading.answers import with_proposals
+from dynpred_core.reading.layout import address
 
 
 class Pending:

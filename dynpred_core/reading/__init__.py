@@ -1,0 +1,11 @@
+"""Reading users' files: text, then tables, then a layout of roles, then a cohort.
+
+`docs/input-files.md` states the rules.
+"""
+
+from dynpred_core.reading.answers import Answers
+from dynpred_core.reading.layout import Layout, Question
+from dynpred_core.reading.settle import Span
+from dynpred_core.reading.upload import Upload, guess_layout, read_cohort
+
+__all__ = ["Answers", "Layout", "Question", "Span", "Upload", "guess_layout", "read_cohort"]

@@ -1,0 +1,231 @@
+"""The table inside a grid: its header and rows, without titles, totals or empty lines."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.tidy import Repair
+from dynpred_core.errors import DataError
+from dynpred_core.reading import words
+from dynpred_core.reading.cells import Cells, matches
+from dynpred_core.reading.dates import Dates, written_as_dates
+from dynpred_core.reading.files import TOO_WIDE, TOP_ROWS, File, Grid, read_grids
+
+UNNAMED = "unnamed column"
+_FOOTER = re.compile(r"(?i)((grand )?totals?|sum|mean|average|notes?|source)\b\D*$|n ?= ?\d|[*#`]")
+_STATISTIC = re.compile(
+    r"(?i)(median|sd|st\.? ?dev|min(imum)?|max(imum)?|count|summe|gesamt|mittelwert|moyenne)\W*$"
+)
+_UNIT = re.compile(r"(?i)[(\[].*[)\]]$|.*(\w\w/|/\w\w|g/l|%|yy)|(kg|cm|mmhg|units?|text|[$€£])$")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    columns: dict[str, Cells]
+    rows: Ints  # their numbers in the file
+    separator: str = ""
+    instrument: str | None = None
+    repairs: tuple[Repair, ...] = ()
+    _dates: dict[str, Dates] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Bools) -> Self:
+        columns = {heading: cells.take(chosen) for heading, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[chosen])
+
+    def shown(self, chosen: Bools | Ints, headings: Sequence[str] | None = None) -> pd.DataFrame:
+        """Rows as they were typed, with their place in the file."""
+        cells = {name: self.columns[name].shown(chosen) for name in headings or self.columns}
+        return pd.DataFrame({"in table": self.name, "in row": self.rows[chosen]} | cells)
+
+    def dates(self, heading: str) -> Dates:
+        if heading not in self._dates:
+            self._dates[heading] = Dates.of(self.columns[heading])
+        return self._dates[heading]
+
+    @cached_property
+    def dated(self) -> frozenset[str]:
+        """The columns of dates. Plain numbers are dates only under a heading that suggests it."""
+        return frozenset(name for name, cells in self.columns.items() if _holds_dates(name, cells))
+
+    @cached_property
+    def date_orders(self) -> frozenset[str]:
+        return frozenset().union(*(self.dates(heading).orders for heading in self.dated))
+
+    @cached_property
+    def decimal_marks(self) -> frozenset[str]:
+        """What the table's numbers show. Where commas part the cells, 1.234 shows a point."""
+        columns = self.columns.values()
+        marks = frozenset().union(*(cells.decimal_marks for cells in columns))
+        doubtful = (t for cells in columns for t in cells.texts.filter(cells.doubtful).to_pylist())
+        if not marks and self.separator == "," and any("." in text for text in doubtful):
+            return frozenset(".")
+        return marks
+
+    def decimal_mark(self, cells: Cells) -> str:
+        """The mark that a column, or else its table, shows beyond doubt; blank if none does."""
+        return sole(cells.decimal_marks or self.decimal_marks)
+
+    def rough_numbers(self, heading: str) -> Floats:
+        """A column's numbers or days, before any doubt is settled: good enough for guessing."""
+        cells = self.columns[heading]
+        if heading in self.dated:
+            return self.dates(heading).days(sole(self.date_orders))[cells.codes]
+        return cells.numbers(self.decimal_mark(cells))
+
+
+def sole(choices: frozenset[str]) -> str:
+    return next(iter(choices)) if len(choices) == 1 else ""
+
+
+def read_tables(files: Sequence[File]) -> list[Table]:
+    """Every table in the files, under distinct names."""
+    found = [part for grid in read_grids(files) for part in _instruments(_table(grid))]
+    if not (tables := [table for table in found if len(table.columns) > 1]):
+        raise DataError(
+            "No table was found. Give a file with a header row and a column each for "
+            "the patient's id, the follow-up time and the status."
+        )
+    names = _distinct([table.name for table in tables])
+    return [replace(table, name=name) for table, name in zip(tables, names, strict=True)]
+
+
+def _table(grid: Grid) -> Table:
+    place, headings, units = _header(grid)
+    first = place + 1 + any(units)
+    rows = np.arange(first, len(grid.columns[0]) if grid.columns else 0) + 1
+    widths = np.full(len(rows) + first + 1, len(headings)) if grid.widths is None else grid.widths
+    columns: dict[str, Cells] = {}
+    for k, heading in enumerate(_distinct(headings)):
+        cells = Cells.of(grid.columns[k][first:], typed=grid.headings is not None)
+        if heading.startswith(UNNAMED) and cells.blank.all():
+            continue
+        if k >= widths[place]:
+            row = rows[~cells.blank[cells.codes]][0]
+            raise DataError(f"'{grid.name}' cannot be read. {TOO_WIDE.format(row)}")
+        label = (
+            f"{heading} ({units[k].strip('()[]')})" if units[k] else grid.labels.get(heading, "")
+        )
+        columns[heading] = replace(cells, label=label, order=grid.orders.get(heading, ()))
+    named = max((k + 1 for k, heading in enumerate(headings) if heading), default=0)
+    return _without_clutter(
+        Table(grid.name, columns, rows, grid.separator), widths[rows - 1] < named
+    )
+
+
+def _header(grid: Grid) -> tuple[int, list[str], list[str]]:
+    """The header's row (-1 if it is apart from the rows), its headings and any units beneath."""
+    no_units = [""] * len(grid.columns)
+    if grid.headings is not None or not grid.columns:
+        return -1, grid.headings or [], no_units
+    tops = (Cells.of(column[:TOP_ROWS]) for column in grid.columns)
+    top = np.column_stack([each.shown(np.arange(len(each.codes))) for each in tops]).tolist()
+    place = max(range(len(top)), key=lambda k: (_likeness_to_header(top[k]), top[k][0][:1] != "#"))
+    below = top[place + 1] if place + 1 < len(top) else no_units
+    units = {cell for cell in below if _UNIT.match(cell) or words.key(cell) in words.UNIT_WORDS}
+    has_data = any(re.match(r"[<>+-]?\d|\w*\d\w*$", cell) for cell in set(below) - units)
+    return place, top[place], below if units and not has_data else no_units
+
+
+def _likeness_to_header(row: list[str]) -> int:
+    named = {cell for cell in row if re.match(r"\W*[^\W\d]", cell)}
+    familiar = (
+        words.id_rank(cell) or words.is_time(cell) for cell in named if not cell[-1].isdigit()
+    )
+    return len(named) + 2 * any(familiar)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    found: dict[str, None] = {}
+    for name in names:
+        unique = name = " ".join(name.split()) or UNNAMED
+        copy = 1
+        while unique in found:
+            copy += 1
+            unique = f"{name} ({copy})"
+        found[unique] = None
+    return list(found)
+
+
+def _without_clutter(table: Table, short: Bools) -> Table:
+    filled = np.zeros(len(table), dtype=np.int16)
+    repeats_header, says_nothing = np.ones((2, len(table)), dtype=bool)
+    for heading, cells in table.columns.items():
+        filled += ~cells.blank[cells.codes]
+        says_nothing &= cells.missing[cells.codes]
+        repeats_header &= cells.codes == cells.texts.index(heading).as_py()
+    notes = repeats_header | (says_nothing & (filled > 0)) | _footer(table, filled)
+    kept = (filled > 0) & ~notes
+
+    repairs = tuple(
+        Repair(what, action, table.shown(rows))
+        for rows, what, action in (
+            (notes, "Totals, notes and repeated headers", "set aside"),
+            (
+                short & kept,
+                "Rows with fewer cells than the header",
+                "the last cells are taken as blank",
+            ),
+        )
+        if rows.any()
+    )
+    return replace(table if kept.all() else table.take(kept), repairs=repairs)
+
+
+def _footer(table: Table, filled: Ints) -> Bools:
+    footer = np.zeros(len(table), dtype=bool)
+    numbered = any(matches(each.texts[:1], r"\d").any() for each in [*table.columns.values()][:1])
+    for row in np.flatnonzero(filled)[::-1][:TOP_ROWS]:
+        texts = (cells.texts[cells.codes[row]].as_py() for cells in table.columns.values())
+        first = next(filter(None, texts))
+        sentence = filled[row] == 1 and len(first.split()) > 2
+        statistic = numbered and _STATISTIC.match(first)  # under names, Max is a patient
+        if not (
+            sentence or statistic or (_FOOTER.match(first) and not re.fullmatch(r"#\w+", first))
+        ):
+            break
+        footer[row] = True
+    return footer
+
+
+def _instruments(table: Table) -> Iterator[Table]:
+    """A REDCap export holds a table for each repeating instrument, and one for the rest."""
+    heading = next(
+        (name for name in table.columns if words.tokens(name)[-2:] == ("repeat", "instrument")),
+        None,
+    )
+    if heading is None:
+        yield table
+        return
+    cells = table.columns[heading]
+    for code, instrument in enumerate(cells.texts.to_pylist()):
+        yield replace(
+            table.take(cells.codes == code),
+            name=instrument or table.name,
+            instrument="_".join(words.tokens(instrument)),
+            repairs=() if code else table.repairs,
+        )
+
+
+def _holds_dates(heading: str, cells: Cells) -> bool:
+    if not cells.numeric:
+        return written_as_dates(cells) if cells.distinct else words.says(heading, words.DATES)
+    named = words.says(heading, words.DATES | words.BIRTH)
+    moment = words.is_time(heading) or words.says_only(
+        heading, words.ENTRY | words.DEATH | words.RECURRENCE
+    )
+    if not (named or moment) or words.unit_in(heading):
+        return False
+    numbers = cells.numbers()
+    lowest, highest = np.nanmin(numbers), np.nanmax(numbers)
+    serials = lowest >= (2_200 if named else 10_000) and highest <= 60_000
+    return bool(serials or (lowest >= 19_000_101 and highest <= 20_991_231))
