@@ -1,4 +1,4 @@
-"""The example cohorts: two real trials, and two simulated cohorts."""
+"""The example cohorts: four real, and two simulated."""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -28,6 +28,20 @@ EXAMPLES = {
         "741 patients of an exercise trial, with their repeated hospital admissions, until death.",
         "cohort.trials:hf_action",
         window=1,
+    ),
+    "rotterdam": Example(
+        "Breast cancer (Rotterdam)",
+        "2,982 patients of a tumour bank, from surgery until death, with the time of any "
+        "recurrence.",
+        "cohort.trials:rotterdam",
+        window=5,
+    ),
+    "gbsg": Example(
+        "Breast cancer (German trial)",
+        "686 patients with positive lymph nodes, until death or recurrence. Its predictors are "
+        "Rotterdam's.",
+        "cohort.trials:gbsg",
+        window=3,
     ),
     "cardio": Example(
         "Heart attacks and strokes (simulated)",

@@ -1,4 +1,4 @@
-"""The two real cohorts that ship with DynPred. `assets/examples/README.md` has their licences."""
+"""The real cohorts that ship with DynPred. `assets/examples/README.md` has their licences."""
 
 import pandas as pd
 
@@ -6,6 +6,21 @@ from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.cohort import Cohort, Description
 
 _NO_YES = pd.CategoricalDtype(["no", "yes"], ordered=True)
+_BREAST_LABELS = {
+    "age": "Age at surgery",
+    "menopause": "Menopause",
+    "size": "Tumour size",
+    "grade": "Grade",
+    "nodes": "Positive lymph nodes",
+    "progesterone_receptors": "Progesterone receptors",
+    "estrogen_receptors": "Oestrogen receptors",
+    "hormone_therapy": "Hormone therapy",
+}
+_BREAST_UNITS = {"age": "years", "progesterone_receptors": "fmol/l", "estrogen_receptors": "fmol/l"}
+_BREAST_CREDIT = (
+    "Royston and Altman (2013), BMC Medical Research Methodology 13:33. From the R package "
+    "survival (LGPL 2 or later)."
+)
 
 
 def pbc() -> Cohort:
@@ -59,6 +74,43 @@ def hf_action() -> Cohort:
     )
     patients = _table("hf-action-patients").astype({"treatment": arms})
     return Cohort.from_tables(patients, None, _table("hf-action-events"), "years", description)
+
+
+def rotterdam() -> Cohort:
+    patients = _breast_cancer("rotterdam").astype({"chemotherapy": _NO_YES})
+    own = {"chemotherapy": "Chemotherapy", "surgery_year": "Year of surgery"}
+    description = Description(
+        title="Breast cancer (Rotterdam)",
+        causes={1: "death"},
+        recurrent_event="recurrence",
+        labels=_BREAST_LABELS | own,
+        units=_BREAST_UNITS,
+        avoid=dict.fromkeys(own, "the German trial lacks it, and could not test the model"),
+        credit=f"Rotterdam tumour bank: {_BREAST_CREDIT}",
+    )
+    return Cohort.from_tables(patients, None, _table("rotterdam-events"), "years", description)
+
+
+def gbsg() -> Cohort:
+    description = Description(
+        title="Breast cancer (German trial)",
+        causes={1: "death or recurrence"},  # the source does not tell the two apart
+        labels=_BREAST_LABELS,
+        units=_BREAST_UNITS,
+        credit=f"German Breast Cancer Study Group trial: {_BREAST_CREDIT}",
+    )
+    return Cohort.from_tables(_breast_cancer("gbsg"), None, None, "years", description)
+
+
+def _breast_cancer(name: str) -> pd.DataFrame:
+    return _table(f"{name}-patients").astype(
+        {
+            "menopause": pd.CategoricalDtype(["before", "after"]),
+            "size": pd.CategoricalDtype(["up to 20 mm", "21 to 50 mm", "over 50 mm"], ordered=True),
+            "grade": pd.CategoricalDtype(["1 or 2", "3"], ordered=True),
+            "hormone_therapy": _NO_YES,
+        }
+    )
 
 
 def _table(name: str) -> pd.DataFrame:

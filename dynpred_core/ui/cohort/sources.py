@@ -13,6 +13,7 @@ from dynpred_core.ui.widgets import card, errors_shown, escape, go_to, header, s
 from dynpred_core.ui.workspace import Workspace
 
 FIRST_MODEL_SECONDS, FIRST_CURVE_SECONDS = 1.5, 2.0
+IN_A_ROW = 3
 
 
 def welcome() -> None:
@@ -31,7 +32,8 @@ def welcome() -> None:
 
 def sources(workspace: Workspace) -> None:
     section("Try an example", "One click fits the models and opens a patient.")
-    for column, (name, each) in zip(st.columns(len(EXAMPLES)), EXAMPLES.items(), strict=True):
+    places = [column for _ in range(0, len(EXAMPLES), IN_A_ROW) for column in st.columns(IN_A_ROW)]
+    for column, (name, each) in zip(places, EXAMPLES.items(), strict=False):
         with column, card(f"example-{name}", each.title, stretch=True), errors_shown():
             st.caption(escape(each.summary))
             st.space("stretch")
