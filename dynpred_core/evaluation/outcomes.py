@@ -27,18 +27,18 @@ class Outcomes:
         return replace(self, time=time, status=status, patient=patient)
 
     @cached_property
-    def past(self) -> Bools:
-        """Followed past the horizon."""
-        return self.time > just_after(self.horizon)
+    def event_free(self) -> Bools:
+        """Known to be event-free at the horizon, even if follow-up closes on it."""
+        return (just_after(self.time) >= self.horizon) & ~self._ended
 
     @cached_property
     def case(self) -> Bools:
-        return ~self.past & (self.status > 0 if self.cause is None else self.status == self.cause)
+        return self._ended if self.cause is None else self._ended & (self.status == self.cause)
 
     @cached_property
     def control(self) -> Bools:
         """Known not to have had the outcome: event-free, or ended by a competing cause."""
-        return ~self.case & (self.past | (self.status > 0))
+        return ~self.case & (self.event_free | self._ended)
 
     @cached_property
     def portion(self) -> Floats:
@@ -86,10 +86,10 @@ class Outcomes:
         It has three parts: their own term, their share of the mean, and their effect on everyone
         else's censoring weight.
         """
-        sets, passed = self._sets, int(self._sets.passed(self.horizon))
-        later_terms = np.cumsum(sets.total(terms)[:0:-1])[::-1][:passed]
+        sets, before = self._sets, self._sets.before(self.horizon)
+        later_terms = np.cumsum(sets.total(terms)[:0:-1])[::-1][:before]
         pull = np.zeros(len(sets.times))
-        pull[: len(later_terms)] = later_terms / sets.at_risk[1 : passed + 1]
+        pull[: len(later_terms)] = later_terms / sets.at_risk[1 : before + 1]
         expected = np.append(0, np.cumsum(pull * sets.censoring_hazard))
         censored = self.status == 0
         on_others = censored * pull[sets.position] - expected[sets.position + censored]
@@ -97,6 +97,10 @@ class Outcomes:
 
     def _by_patient(self, values: Floats) -> Floats:
         return np.bincount(self.patient, values, self.population).astype(float, copy=False)
+
+    @cached_property
+    def _ended(self) -> Bools:
+        return (self.status > 0) & (self.time <= just_after(self.horizon))
 
     @cached_property
     def _sets(self) -> RiskSets:

@@ -16,7 +16,7 @@ from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.options import check_question
 from dynpred_core.models.questions import Times
 
-LEAST_PATIENTS = 5  # with the outcome, and followed past the horizon, for a cell to be scored
+LEAST_PATIENTS = 5  # with the outcome, and event-free at the horizon, for a cell to be scored
 LANDMARKS = limits.Limit(50, "landmarks or horizons in one validation")
 # Lengths of time that people use. Other units, and times beyond these, go by 1, 2, 3, 5, 10.
 ROUND_TIMES = {
@@ -79,9 +79,9 @@ class Plan:
         start, end = (duration(time, self.time_unit) for time in (landmark, landmark + horizon))
         if not len(outcomes.time):
             return f"Nobody is still followed at {start}. Choose an earlier landmark."
-        if (followed := outcomes.count(outcomes.past)) < LEAST_PATIENTS:
+        if (followed := outcomes.count(outcomes.event_free)) < LEAST_PATIENTS:
             return (
-                f"Too few patients are followed past {end} ({followed}; {LEAST_PATIENTS} are "
+                f"Too few patients are followed to {end} ({followed}; {LEAST_PATIENTS} are "
                 "needed). Choose an earlier landmark or a shorter window."
             )
         if (events := outcomes.count(outcomes.case)) < LEAST_PATIENTS:
@@ -120,7 +120,7 @@ def default_landmarks(
     def supported(starts: Floats) -> Floats:
         ends = just_after(starts + window)
         within = np.searchsorted(events, ends, "right") - np.searchsorted(events, starts, "right")
-        followed = len(time) - np.searchsorted(np.sort(time), ends, "right")
+        followed = np.array([cohort.event_free(end / scale).sum() for end in starts + window])
         enough = (within >= max(2 * LEAST_PATIENTS, len(events) / 10)) & (
             followed >= max(2 * LEAST_PATIENTS, len(time) / 20)
         )

@@ -162,7 +162,7 @@ class Score:
 
     def _check_follow_up(self) -> None:
         if self.outcomes.weight.sum() < 1 - 1e-9:
-            raise NotEstimable("Nobody is followed past the horizon. Choose an earlier one.")
+            raise NotEstimable("Nobody is followed to the horizon. Choose an earlier one.")
 
     @cached_property
     def _cells(self) -> dict[str, Cell]:

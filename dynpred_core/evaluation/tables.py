@@ -28,7 +28,10 @@ COLUMNS = {
         *("model", "landmark", "covariate", "level", "patients", "events", "metric"),
         *ESTIMATE,
     ),
-    "flow": ("landmark", "at_risk", "scored", "events", "competing", "censored", "event_free"),
+    "flow": (
+        *("landmark", "at_risk", "scored", "unmeasured"),
+        *("events", "competing", "censored", "event_free"),
+    ),
     "calibration": ("model", "landmark", "group", "patients", "predicted", "observed", *BAND),
     "calibration_curve": ("model", "landmark", "predicted", "observed", *BAND),
     "histogram": ("model", "landmark", "low", "high", "share"),
@@ -87,7 +90,8 @@ class Tables:
     def add_horizon(self, trial: Trial) -> None:
         self._add_scores("by_horizon", trial, trial.scores(self.plan), horizon=trial.horizon)
 
-    def add_window(self, trial: Trial, at_risk: int) -> None:
+    def add_window(self, trial: Trial, at_risk: int, unmeasured: Bools) -> None:
+        """`unmeasured` marks the cohort's patients who had no marker value by the landmark."""
         scores, outcomes = trial.scores(self.plan), trial.outcomes
         self._add_scores("metrics", trial, scores)
         self._add_scores("by_horizon", trial, scores, horizon=trial.horizon)
@@ -96,13 +100,14 @@ class Tables:
                 self.cells[measure][name][trial.landmark] = _cell(score, measure)
             if isinstance(score, Score):
                 self._add_curves(score, model=name, landmark=trial.landmark)
-        ends = {
+        counted = {
+            "unmeasured": unmeasured[outcomes.patient],
             "events": outcomes.case,
-            "competing": outcomes.control & ~outcomes.past,
+            "competing": outcomes.control & ~outcomes.event_free,
             "censored": ~outcomes.case & ~outcomes.control,
-            "event_free": outcomes.past,
+            "event_free": outcomes.event_free,
         }
-        counts = {name: outcomes.count(chosen) for name, chosen in ends.items()}
+        counts = {name: outcomes.count(chosen) for name, chosen in counted.items()}
         keys = {"landmark": trial.landmark, "at_risk": at_risk, "scored": outcomes.patients}
         self.rows["flow"].append(keys | counts)
 

@@ -6,9 +6,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dynpred_core import limits
+from dynpred_core.arrays import Bools, just_after
 from dynpred_core.cohort.cohort import Cohort, check_cohort
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.errors import DataError
@@ -72,7 +74,8 @@ def validate(
         for horizon in range(len(plan.horizons) - 1):
             tables.add_horizon(pool.trial(horizon, truth))
         trial = pool.trial(len(plan.horizons) - 1, truth)
-        tables.add_window(trial, int(plan.at_risk(scored, landmark).sum()))
+        unmeasured = _unmeasured(scored, plan.on_clock(scored, landmark))
+        tables.add_window(trial, int(plan.at_risk(scored, landmark).sum()), unmeasured)
         for (covariate, level), members in groups.items():
             tables.add_subgroup(trial.where(members[trial.outcomes.patient]), covariate, level)
         predictions += [pool.predictions(name) for name in models]
@@ -133,6 +136,14 @@ def _predict(
     ]
     found = list(run_tasks(tasks, stage, message))
     return {name: found[at :: len(models)] for at, name in enumerate(models)}
+
+
+def _unmeasured(cohort: Cohort, landmark: float) -> Bools:
+    """Who has no value of any marker by the landmark, in a cohort that has markers."""
+    unmeasured = np.full(len(cohort), bool(cohort.markers))
+    for records in map(cohort.marker_records, cohort.markers):
+        unmeasured &= records.first(records.time, np.inf) > just_after(landmark)
+    return unmeasured
 
 
 def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None:

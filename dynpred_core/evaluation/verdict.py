@@ -11,7 +11,17 @@ from dynpred_core.evaluation.wording import with_interval
 
 Tone = Literal["good", "caution", "poor"]
 
+ADVICE: dict[Tone, str] = {
+    "good": "Holds up on held-out patients",
+    "caution": "Use with caution",
+    "poor": "Do not rely on it",
+}
+REVERSED = (
+    "Those who had the outcome were given the lower risks. Check that the outcome and the "
+    "predictors are coded the same way round, and in the same units, as in training."
+)
 EVENTS_FOR_PRECISION = 100
+MANY_UNMEASURED = 0.1  # of those scored
 # A departure from 1 must be both this large and beyond chance to count as miscalibration.
 TOLERANCE = {"oe_ratio": 0.1, "calibration_slope": 0.15}
 USEFUL_AUC = 0.7
@@ -28,6 +38,10 @@ class Verdict:
     tone: Tone
     model: str | None  # the one that it is about
 
+    @property
+    def advice(self) -> str:
+        return ADVICE[self.tone]
+
     def __str__(self) -> str:
         return "\n".join([self.headline, *(f"- {finding}" for finding in self.findings)])
 
@@ -36,8 +50,8 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     """On one model; by default the one with the lowest Brier score, other than the baseline."""
     brier = result.overall.query("metric == 'brier'").set_index("model")["estimate"].dropna()
     rivals = brier.drop(result.baseline or [], errors="ignore")
-    if model is None and len(brier):
-        model = str((rivals if len(rivals) else brier).idxmin())
+    best = str((rivals if len(rivals) else brier).idxmin()) if len(brier) else None
+    model = best if model is None else model
     if model is None or model not in brier:
         headline = f"The accuracy of {model or 'the models'} could not be estimated."
         return Verdict(headline, (*_gaps(result), *result.notes), "poor", model)
@@ -46,6 +60,7 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     faults = _miscalibration(result, model, means)
     comparison, worse = _against_baseline(result, model)
     findings = [
+        *[REVERSED] * bool(auc["upper"] < 0.5),
         f"Given one patient who has the outcome and one who does not, it gives the first the "
         f"higher risk {_percent(auc)} of the time (AUC).",
         f"It removes {_percent(ipa)} of the error of giving everyone the average risk (IPA)."
@@ -55,7 +70,8 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
         *(faults or _calibration(means)),
         *comparison,
         *_coverage(result, model),
-        *_limits(result, model, len(rivals)),
+        *_unmeasured(result),
+        *_limits(result, model, won=model == best and len(rivals) > 2),
         *_gaps(result),
         *result.notes,
     ]
@@ -65,6 +81,8 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
 
 def _headline(result: Validation, model: str, auc: Any, miscalibrated: bool) -> str:
     task = f"at ranking new patients by their risk of {result.question}"
+    if auc["upper"] < 0.5:
+        return f"{model} is worse than chance {task}: the ranking is reversed."
     if not auc["lower"] > 0.5:
         return f"{model} is not shown to be better than chance {task}."
     grade = next(words for least, words in GRADES if auc["estimate"] >= least)
@@ -104,6 +122,8 @@ def _miscalibration(result: Validation, model: str, means: pd.DataFrame) -> list
             "too cautious: the high ones should be higher and the low ones lower"
             if side > 0
             else "too extreme: the high ones are too high and the low ones too low"
+            if slope["upper"] > 0
+            else "reversed"
         )
         faults.append(f"Its risks are {fault}. The calibration slope is {with_interval(slope)}.")
     return faults or _local_faults(result, model)
@@ -159,14 +179,23 @@ def _coverage(result: Validation, model: str) -> list[str]:
     return [f"Its 95% forecast bands held {shares} of later marker values.{narrow}"]
 
 
-def _limits(result: Validation, model: str, rivals: int) -> list[str]:
+def _unmeasured(result: Validation) -> list[str]:
+    return [
+        f"At {duration(row['landmark'], result.time_unit)}, {row['unmeasured']:,} of "
+        f"{row['scored']:,} patients had no marker value yet, so none informed their risks."
+        for row in result.flow.to_dict("records")
+        if row.get("unmeasured", 0) > MANY_UNMEASURED * row["scored"]
+    ][:1]
+
+
+def _limits(result: Validation, model: str, won: bool) -> list[str]:
     cells = result.metrics.query("model == @model and metric == 'brier'").dropna(subset="estimate")
     events = result.flow.set_index("landmark")["events"][cells["landmark"]]
     limits = []
     if events.max() < EVENTS_FOR_PRECISION:
         count = f"{events.min()} to {events.max()}" if events.min() < events.max() else events.max()
         limits.append(f"These figures are rough: only {count} events follow each prediction time.")
-    if rivals > 2:
+    if won:
         limits.append(
             "The winner among several models may do a little less well on other patients."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dynpred_core.cohort.wording import listing
@@ -70,13 +71,14 @@ def flow_table(result: Validation) -> pd.DataFrame:
         "landmark": landmark_heading(result),
         "at_risk": "Event-free then",
         "scored": "Scored",
+        "unmeasured": "No marker value yet",
         "events": "Had the outcome",
         "competing": "Competing event",
         "censored": "Censored in the window",
         "event_free": "Event-free at its end",
     }
-    flow = result.flow if result.flow["competing"].any() else result.flow.drop(columns="competing")
-    return flow.map(_text).rename(columns=headings)
+    empty = [name for name in ("unmeasured", "competing") if not np.any(result.flow.get(name, 0))]
+    return result.flow.drop(columns=empty, errors="ignore").map(_text).rename(columns=headings)
 
 
 def coverage_table(result: Validation) -> pd.DataFrame:

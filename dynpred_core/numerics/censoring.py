@@ -43,13 +43,17 @@ class RiskSets:
     def censoring_weights(self, horizon: float) -> Floats:
         """(n,) 1 / the chance of being followed for long enough to know the outcome at `horizon`.
 
-        0 for those censored by then, at the horizon itself too. The patients' own weights are
-        not multiplied in. Check that someone is followed past the horizon: if not, only the
-        events have weight.
+        0 for those censored before it; whoever is event-free on the horizon itself is known. The
+        patients' own weights are not multiplied in. Check that someone is followed that far: if
+        not, only the events have weight.
         """
-        passed = self.passed(horizon)
-        known = (self.position >= passed) | (self.status > 0)
-        return _share(known * 1.0, self._followed[np.minimum(self.position, passed)])
+        before = self.before(horizon)
+        known = (self.position >= before) | (self.status > 0)
+        return _share(known * 1.0, self._followed[np.minimum(self.position, before)])
+
+    def before(self, time: float) -> int:
+        """How many of the distinct times are earlier than this one."""
+        return int(np.searchsorted(just_after(self.times), time))
 
     def passed(self, times: Floats | float) -> Ints:
         """How many of the distinct times are at or before each time."""

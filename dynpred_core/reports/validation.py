@@ -32,17 +32,21 @@ class _Described:
     absence: str = ""  # why there is no fitted model to print
 
 
-def validation_report(result: Validation, cohort: Cohort, models: Mapping[str, Member]) -> str:
+def validation_report(
+    result: Validation, cohort: Cohort, models: Mapping[str, Member], featured: str | None = None
+) -> str:
     """One HTML page. `cohort` and `models` are those that were given to `validate`.
 
-    Each model is printed in full, so a `Spec` is first fitted to the whole cohort. To spare that,
-    give the fitted model under the same name.
+    It leads with the verdict on `featured` (default: the most accurate). Each model is printed in
+    full, so a `Spec` is first fitted to the whole cohort. To spare that, give the fitted model
+    under the same name.
     """
-    members = with_baseline(models)
+    members, leading = with_baseline(models), verdict(result, featured)
     return render(
         "validation.html",
         result=result,
-        verdict=verdict(result),
+        verdict=leading,
+        other_verdicts=[verdict(result, name) for name in result.kinds if name != leading.model],
         cohort=cohort,
         outcomes=outcome_sentence(cohort),
         patients=baseline_table(cohort),

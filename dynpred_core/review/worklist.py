@@ -3,10 +3,12 @@
 It is built in three stages, so that a page can show each as it ends: risks, trends, intervals.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Floats, Ints, Labels, chunks
+from dynpred_core.arrays import Bools, Floats, Ints, Labels, chunks, just_after
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import FitError
 from dynpred_core.models.contract import AnyModel
@@ -16,7 +18,7 @@ from dynpred_core.review.risks import Forecaster
 
 # An interval costs as much as 200 risks, so by default only the head of the list gets one.
 DEFAULT_INTERVALS = 100
-STEADY = 0.03  # a smaller change of risk is no trend
+STEADY = 0.03  # news that moves the risk by less is no trend
 RISKS_A_STEP, INTERVALS_A_STEP = 4_000, 100  # between two reports of progress
 UNRELIABLE = "The risk could not be computed reliably. Check the record for extreme values."
 
@@ -52,6 +54,7 @@ def ranked(forecaster: Forecaster, cohort: Cohort, progress: Progress = silent) 
         risk_lower=np.nan,
         risk_upper=np.nan,
         trend="",
+        news=np.nan,
         change=np.nan,
         previous_visit=previous_visit(cohort, everyone, today),
         previous_risk=np.nan,
@@ -66,14 +69,20 @@ def ranked(forecaster: Forecaster, cohort: Cohort, progress: Progress = silent) 
 def with_trends(
     forecaster: Forecaster, cohort: Cohort, table: pd.DataFrame, progress: Progress = silent
 ) -> pd.DataFrame:
-    """A worklist with the risks at the previous visit and at the one before it."""
+    """A worklist with the risks at the two visits before, and what the latest news did."""
     rows, risk = cohort.rows_of(table["id"]), table["risk"].to_numpy()
     previous = np.where(np.isnan(risk), np.nan, table["previous_visit"])
     days = np.append(previous, previous_visit(cohort, rows, np.nan_to_num(previous)))
     days[~forecaster.covers(cohort, np.nan_to_num(days))] = np.nan
-    before = _risks(forecaster, cohort, np.tile(rows, 2), days, progress)[0].reshape(2, len(rows))
+    before = _risks(forecaster, cohort, np.tile(rows, 2), days, between(progress, 0, 0.7))
+    before = before[0].reshape(2, len(rows))
+    uninformed, has_news = _without_news(forecaster, cohort, rows, previous)
+    today = np.where(has_news, table["landmark"], np.nan)
+    news = risk - _risks(forecaster, uninformed, rows, today, between(progress, 0.7, 1))[0]
+    trends = {"rising": news >= STEADY, "falling": news <= -STEADY, "steady": ~np.isnan(news)}
     return table.assign(
-        trend=_trend(risk - before),
+        trend=np.select(list(trends.values()), list(trends), ""),
+        news=news,
         change=risk - before[0],
         previous_risk=before[0],
         earlier_risk=before[1],
@@ -100,11 +109,22 @@ def with_intervals(
     return table
 
 
-def _trend(moves: Floats) -> Labels:
-    """From the moves (2, n) since the previous visit and since the one before it."""
-    up, down = (moves >= STEADY).any(axis=0), (moves <= -STEADY).any(axis=0)
-    trends = {"mixed": up & down, "rising": up, "falling": down, "steady": ~np.isnan(moves[0])}
-    return np.select(list(trends.values()), list(trends), "")
+def _without_news(
+    forecaster: Forecaster, cohort: Cohort, rows: Ints, since: Floats
+) -> tuple[Cohort, Bools]:
+    """The cohort less what each row recorded after `since`, and whether the model reads any."""
+    model, bound = forecaster.model, np.full(len(cohort), np.nan)
+    bound[rows] = just_after(since)
+    new_visits = cohort.visits["time"].to_numpy() > bound[cohort.visit_owner]
+    new_events = cohort.events["time"].to_numpy() > bound[cohort.event_owner]
+    markers = [] if model.about.markers_at_entry else forecaster.markers(cohort)
+    measured = cohort.visits[markers].notna().to_numpy(dtype=bool).any(axis=1)
+    informed = np.append(
+        cohort.visit_owner[new_visits & measured],
+        cohort.event_owner[new_events & model.encoding.uses_events],
+    )
+    earlier = replace(cohort, visits=cohort.visits[~new_visits], events=cohort.events[~new_events])
+    return earlier, np.isin(rows, informed)
 
 
 def _risks(

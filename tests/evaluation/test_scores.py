@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +32,9 @@ def exponential(n, seed, competing=0.0):
 def test_scores_match_risk_regression(case):
     expected = reference.values("metrics")[case]
     rows = pd.read_csv(reference.shared(f"reference/{expected['file']}"))
-    found, expected = dp.score(rows["time"], rows["status"], rows["risk"], 3), expected["score"]
+    # R drops those censored on the horizon itself, as we do when the horizon is a moment later.
+    found = dp.score(rows["time"], rows["status"], rows["risk"], 3 + 1e-6 * ("tied" in case))
+    expected = expected["score"]
     for name in ("auc", "brier", "null_brier", "ipa"):
         assert getattr(found, name) == pytest.approx(expected[name], abs=1e-9)
     for name in ("auc_se", "brier_se", "null_brier_se"):
@@ -165,12 +165,19 @@ def test_a_perfect_auc_on_few_patients_is_not_certain():
     assert found.cell("auc").interval[0] < 0.5
 
 
-def test_a_horizon_at_the_last_follow_up_is_not_estimable():
-    found = dp.score([1, 2, 3, 3], [1, 1, 0, 0], [0.9, 0.8, 0.2, 0.1], 3)
-    assert np.isnan([found.auc, found.brier]).all()
-    assert found.table()["note"].str.contains("Nobody is followed past").all()
-    earlier = Score(replace(found.outcomes, horizon=2.9), found.risk)
-    assert earlier.brier == pytest.approx(0.025)
+def test_follow_up_may_close_on_the_horizon_but_not_before():
+    given = [0.1, 0.2, 0.3, 0.3], [1, 1, 0, 0], [0.9, 0.8, 0.2, 0.1]
+    assert dp.score(*given, 0.1 + 0.2).brier == pytest.approx(0.025)
+    assert dp.score(*given, 0.31).table()["note"].str.contains("Nobody is followed to").all()
+
+
+@pytest.mark.parametrize("longer", [0, 6])
+def test_a_few_followed_past_the_last_day_are_not_the_only_controls(longer):
+    time, status, risk = exponential(400, 10, competing=0.05)
+    closed, alive = np.minimum(time, 3), np.flatnonzero(time > 3)
+    closed[alive[:longer]] += 0.01
+    found = dp.score(closed, status * (time <= 3), risk, 3).table()
+    pd.testing.assert_frame_equal(found, dp.score(time, status, risk, 3).table())
 
 
 @pytest.mark.parametrize(

@@ -190,6 +190,32 @@ def test_a_doubled_hazard_elsewhere_is_named_in_the_verdict():
     assert "too low" in str(found)
 
 
+def test_a_reversed_ranking_is_called_so():
+    result = dp.validate(COX, cohort_of(), [1], 3, test=cohort_of(seed=1, effect=-1), **QUICK)
+    found = dp.verdict(result)
+    assert "the ranking is reversed" in found.headline
+    assert "coded the same way round" in found.findings[0]
+    assert "too extreme" not in str(found)
+
+
+def test_a_trial_that_closes_on_its_last_day_is_scored_to_that_day():
+    cohort = cohort_of()
+    closed = changed(cohort, time=cohort.time.clip(max=4), status=cohort.status * (cohort.time < 4))
+    on, before = (dp.validate(COX, closed, [1], window, **QUICK) for window in (3, 3 - 1e-6))
+    pd.testing.assert_frame_equal(on.metrics, before.metrics, atol=1e-4)
+    assert on.flow["event_free"].item() == (cohort.time >= 4).sum()
+    assert default_landmarks(closed, 3)[-1] == 1
+
+
+def test_patients_with_no_marker_value_by_the_landmark_are_counted():
+    patients = cohort_of().patients
+    visits = pd.DataFrame({"id": range(200), "time": np.arange(200) % 2, "m": np.arange(200) % 7})
+    cohort = dp.Cohort.from_tables(patients, visits)
+    result = dp.validate(COX, cohort, [0, 1], 3, **QUICK)
+    assert result.flow["unmeasured"].tolist() == [200, (cohort.time[200:] > 1).sum()]
+    assert "200 of 300 patients had no marker value" in str(dp.verdict(result))
+
+
 def test_training_patients_are_never_passed_off_as_held_out():
     cohort = cohort_of()
     in_days = changed(cohort, "days", time=cohort.time * 365.25, id=cohort.ids + 1000)

@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+from markupsafe import escape
 
 import dynpred_core as dp
 from dynpred_core.evaluation import with_baseline
@@ -41,6 +42,13 @@ def test_the_report_has_the_results_the_models_and_the_reasons(validated, cohort
     age = dp.fit("cox", cohort).summary().query("term == 'age'").iloc[0]
     assert with_interval(age, ".4g") in page
     assert all(text in page for text in ("4321", dp.__version__, "Nobody is still followed"))
+
+
+def test_the_report_leads_with_the_chosen_verdict_and_has_every_other(validated, cohort):
+    result = validated[0]
+    page = validation_report(result, cohort, {}, "Baseline Cox")
+    assert f'"lead">{escape(dp.verdict(result, "Baseline Cox").headline)}' in page
+    assert escape(dp.verdict(result).headline) in page
 
 
 def test_the_report_has_no_patient_rows(validated):

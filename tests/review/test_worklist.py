@@ -32,10 +32,19 @@ def test_the_change_is_the_one_that_is_explained(mixed, mixed_model):
         assert (row.previous_visit, row.change) == pytest.approx(
             (moved.since, moved.end - moved.start)
         )
-    words = {(1, 0): "rising", (0, 1): "falling", (1, 1): "mixed", (0, 0): "steady"}
-    for row in table.dropna(subset=["change", "earlier_risk"]).itertuples():
-        moves = row.change, row.risk - row.earlier_risk
-        assert row.trend == words[max(moves) >= 0.03, min(moves) <= -0.03]
+        news = moved.parts.query("factor != 'time'")["change"]
+        assert row.news == pytest.approx(news.sum() if len(news) else np.nan, nan_ok=True)
+    for trend, news in table.groupby("trend")["news"]:
+        holds = {"rising": news >= 0.03, "falling": news <= -0.03, "steady": news.abs() < 0.03}
+        assert holds.get(trend, news.isna()).all()
+
+
+def test_time_alone_makes_no_trend(pbc, liver_model):
+    unmeasured = dp.Cohort.from_tables(pbc.patients, pbc.visits[pbc.visits["time"] == 0])
+    table = worklist(liver_model, unmeasured, 3, intervals=0)
+    assert (table["change"].abs() > 0.03).any()
+    assert set(table["trend"]) == {""}
+    assert set(worklist(dp.fit("cox", pbc), pbc, 3)["trend"]) == {""}
 
 
 def test_the_previous_visit_is_the_one_before_the_latest_news():

@@ -14,9 +14,9 @@ from dynpred_core.ui.widgets import card, download, escape, header, key
 from dynpred_core.ui.workspace import Workspace
 
 _BADGES = {
-    "good": ":green-badge[:material/check_circle: Holds up on held-out patients]",
-    "caution": ":orange-badge[:material/warning: Use with caution]",
-    "poor": ":red-badge[:material/block: Do not rely on it]",
+    "good": ":green-badge[:material/check_circle: {}]",
+    "caution": ":orange-badge[:material/warning: {}]",
+    "poor": ":red-badge[:material/block: {}]",
 }
 
 
@@ -38,7 +38,7 @@ def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None
             )
             st.download_button(
                 "Download the report",
-                lambda: validation_report(result, cohort, models),
+                lambda: validation_report(result, cohort, models, chosen),
                 "validation-report.html",
                 "text/html",
                 help="One file to print or send, with no patient rows.",
@@ -46,7 +46,7 @@ def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None
                 icon=":material/description:",
             )
         found = verdict(result, chosen)
-        badge.markdown(_BADGES[found.tone], width="content")
+        badge.markdown(_BADGES[found.tone].format(found.advice), width="content")
         st.markdown("\n".join(f"- {escape(finding)}" for finding in found.findings))
     with top:
         header("Validation", found.headline, wording.design_in_words(result))

@@ -18,11 +18,12 @@ from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import caution_list, download, escape, go_to, key, section
 
 MOST_SHOWN, MOST_REASONS = 1_000, 3
-TRENDS = {"rising": "↗ Rising", "steady": "→ Steady", "falling": "↘ Falling", "mixed": "↕ Mixed"}
+TRENDS = {"rising": "↗ Rising", "steady": "→ Steady", "falling": "↘ Falling"}
+NO_NEWS = "No news"
 NOTES = ["Exactly zero", "Out of range"]
 ORDERS = {
     "Highest risk": "risk",
-    "Largest rise": "change",
+    "Largest rise": "news",
     "Longest since a visit": "since_last_visit",
 }
 
@@ -44,17 +45,17 @@ def answer(table: pd.DataFrame | None, forecaster: Forecaster, unit: str) -> tup
             "own last contact. The rest are listed below, with the reason."
         )
     if rising := (scored["trend"] == "rising").sum():
-        detail += f" The risk is rising for {rising:,}."
+        detail += f" The latest news raised the risk for {rising:,}."
     first, risk = scored["id"].iloc[0], percent(scored["risk"].iloc[0])
     return f"Patient {first} has the highest risk of {question}: {risk}.", detail
 
 
-def show_scored(table: pd.DataFrame, cohort: Cohort) -> None:
+def show_scored(table: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
     scored = table[table["risk"].notna()]
     if scored.empty:
         return
     rows = _filtered(scored)
-    _risk_table(rows, cohort)
+    _risk_table(rows, cohort, has_trends)
     with st.container(horizontal=True, vertical_alignment="center"):
         shown = f"Showing {min(len(rows), MOST_SHOWN):,} of {len(scored):,}"
         st.caption(f"{shown}, with times in {cohort.time_unit}. Click an id to open that patient.")
@@ -79,7 +80,7 @@ def _filtered(scored: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values(ORDERS[order], ascending=False, kind="stable")
 
 
-def _risk_table(rows: pd.DataFrame, cohort: Cohort) -> None:
+def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
     shown, unit, column = rows.iloc[:MOST_SHOWN], cohort.time_unit.capitalize(), st.column_config
     course = 100 * shown[["earlier_risk", "previous_risk", "risk"]].to_numpy()
     cells: dict[str, Any] = {
@@ -90,8 +91,8 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort) -> None:
         ],
         "note": np.select([shown["risk"] == 0, shown["outside_range"]], NOTES, ""),
         "course": [risks[~np.isnan(risks)].round().tolist() for risks in course],
-        "trend": shown["trend"].map(TRENDS),
-        "change": (100 * shown["change"]).round(1) + 0.0,
+        "trend": shown["trend"].map(TRENDS).fillna(NO_NEWS if has_trends else ""),
+        "news": (100 * shown["news"]).round(1) + 0.0,
         "since": shown["since_last_visit"],
         "landmark": shown["landmark"],
     }
@@ -103,10 +104,12 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort) -> None:
             "Course", y_min=0, y_max=100, width=56, help="The risk two visits ago, one, and now"
         ),
         "trend": column.TextColumn(
-            "Trend", help="A move of 3 points or more since either of the last two visits"
+            "Trend",
+            help="Whether the latest visit or event moved the risk by 3 points or more. The mere "
+            "passing of time does not count",
         ),
-        "change": column.NumberColumn(
-            "Change", format="%+.1f", help="Percentage points since the visit before the latest"
+        "news": column.NumberColumn(
+            "By", format="%+.1f", help="Percentage points by which that news moved the risk"
         ),
         "since": column.NumberColumn(
             "Since visit",
