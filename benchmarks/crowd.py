@@ -20,10 +20,10 @@ from playwright.sync_api import expect
 import dynpred_core as dp
 from benchmarks.cohorts import Tables, registry
 from benchmarks.timing import row
+from dynpred_core.cohort.wording import in_hundred
 from dynpred_core.evaluation import default_window
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds import model_classes
-from dynpred_core.review.headline import in_hundred
 from tests.browser.driver import App, Server, chromium, csv_files, serve
 
 BROWSERS, MOST_ROUNDS = 5, 20

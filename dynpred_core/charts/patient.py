@@ -20,9 +20,9 @@ from dynpred_core.charts.theme import (
     translucent,
 )
 from dynpred_core.cohort.units import duration
-from dynpred_core.cohort.wording import sentence
+from dynpred_core.cohort.wording import percent, sentence
 from dynpred_core.review.case import Case
-from dynpred_core.review.headline import outcome_as_verb, percent
+from dynpred_core.review.headline import outcome_as_verb
 from dynpred_core.review.outlook import Outlook
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import event_name, moment, name_of, value_in_words

@@ -7,8 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dynpred_core.charts.theme import BLUE, GREY, RED, figure, plain, translucent
+from dynpred_core.cohort.wording import in_hundred, percent, points
 from dynpred_core.review.explanation import Breakdown
-from dynpred_core.review.headline import in_hundred, outcome_as_verb, percent, points
+from dynpred_core.review.headline import outcome_as_verb
 from dynpred_core.review.risks import Forecaster
 
 MOST_BARS = 5  # the smaller parts share one more

@@ -1,5 +1,6 @@
 """Units of time."""
 
+from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError
 
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
@@ -19,8 +20,8 @@ def convert(time: float, source: str, target: str) -> float:
 
 def duration(time: float, unit: str) -> str:
     """A time in words: "1 year", "2.5 years", "1,460 days"."""
-    number = f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
-    return f"{number} {unit.removesuffix('s') if number == '1' else unit}"
+    length = number(time)
+    return f"{length} {unit.removesuffix('s') if length == '1' else unit}"
 
 
 def rough_duration(time: float, unit: str) -> str:

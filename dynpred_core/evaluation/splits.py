@@ -11,6 +11,7 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.units import convert
+from dynpred_core.cohort.wording import counted
 from dynpred_core.errors import DataError
 from dynpred_core.settings import check_whole
 
@@ -49,7 +50,7 @@ class Scheme:
             held = folds_of(cohort, folds, seed)
             return cls(held, f"{len(held)}-fold cross-validation")
         held = random_splits(cohort, splits, test_share, seed)
-        name = f"{splits} random split{'s' * (splits > 1)}, holding out {np.mean(held):.0%}"
+        name = f"{counted(splits, 'random split')}, holding out {np.mean(held):.0%}"
         return cls(held, name, "splits")
 
     def words(self, fitted_elsewhere: bool) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dynpred_core.arrays import Bools
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.wording import exact
 from dynpred_core.errors import DataError
 
 USUAL_SUBGROUPS = 3
@@ -47,12 +48,12 @@ def _groups(cohort: Cohort, name: str) -> dict[str, Bools]:
     if levels or len(distinct) <= 2:
         # Past the limit, more levels would only cost memory.
         groups = {
-            levels[int(value)] if levels else f"{value:g}": values == value
+            levels[int(value)] if levels else exact(value): values == value
             for value in distinct[: MOST_LEVELS + 2]
         }
     else:
         cut = float(np.nanmedian(values))
         cut = float(f"{cut:.3g}") if distinct[0] < float(f"{cut:.3g}") < distinct[-1] else cut
         cut = min(cut, distinct[-2])
-        groups = {f"up to {cut:g}": values <= cut, f"over {cut:g}": values > cut}
+        groups = {f"up to {exact(cut)}": values <= cut, f"over {exact(cut)}": values > cut}
     return groups | ({"not recorded": np.isnan(values)} if np.isnan(values).any() else {})

@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 import pandas as pd
 
 from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import exact
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.wording import with_interval
 
@@ -211,6 +212,6 @@ def _gaps(result: Validation) -> list[str]:
     for note, cells in marked.groupby("note", sort=False):
         names, times = cells["model"].unique(), cells["landmark"].unique()
         who = "All models" if len(names) == len(result.kinds) > 1 else ", ".join(names)
-        when = f" from {', '.join(f'{time:g}' for time in times)} {result.time_unit}"
+        when = f" from {', '.join(map(exact, times))} {result.time_unit}"
         gaps.append(f"{who}{when * (len(times) < len(result.landmarks))}: {note}")
     return gaps

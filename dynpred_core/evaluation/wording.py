@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynpred_core.cohort.wording import listing
+from dynpred_core.cohort.wording import exact, listing
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
 
@@ -18,8 +18,8 @@ def with_interval(cell: Any, style: str = ".2f") -> str:
     """0.85 (0.80 to 0.90), from a row with `estimate`, `lower` and `upper`."""
     if pd.isna(cell["estimate"]):
         return "not estimable"
-    text = f"{cell['estimate']:{style}} ({cell['lower']:{style}} to {cell['upper']:{style}})"
-    return text.replace("-", "−")
+    ends = f" ({cell['lower']:{style}} to {cell['upper']:{style}})" * pd.notna(cell["lower"])
+    return f"{cell['estimate']:{style}}{ends}".replace("-", "−")
 
 
 def measures_table(
@@ -55,7 +55,7 @@ def design_in_words(result: Validation) -> str:
         else scheme
         for scheme in schemes
     )
-    times = listing([f"{time:g}" for time in result.landmarks])
+    times = listing([exact(time) for time in result.landmarks])
     return (
         f"{result.title}, {result.patients:,} patients: {how}. "
         f"Risks were predicted at {times} {result.time_unit} after entry."
@@ -92,6 +92,4 @@ def coverage_table(result: Validation) -> pd.DataFrame:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.6g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return exact(value) if isinstance(value, int | float) else str(value)

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from dynpred_core.charts.patient import AVERAGE, RECORDED, markers_to_draw, outlook_chart
 from dynpred_core.charts.patient_reasons import icon_array, leading_parts
-from dynpred_core.cohort.wording import listing
+from dynpred_core.cohort.wording import listing, percent, points
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.evaluation.verdict import verdict
@@ -16,7 +16,7 @@ from dynpred_core.reports.frame import render
 from dynpred_core.review.case import Case
 from dynpred_core.review.changes import changes
 from dynpred_core.review.explanation import Breakdown, what_sets_apart, why_it_moved
-from dynpred_core.review.headline import headline, movement, percent, points, what_if_in_words
+from dynpred_core.review.headline import headline, movement, what_if_in_words
 from dynpred_core.review.outlook import Outlook, outlook
 from dynpred_core.review.wording import baseline_in_words, moment
 

@@ -84,7 +84,7 @@ def _coefficients(model: AnyModel) -> pd.DataFrame:
             (
                 term["part"],
                 term["label"],
-                wording.with_interval(term, ".4g").removesuffix(" (nan to nan)"),
+                wording.with_interval(term, ".4g"),
                 wording.with_interval(ratio, ".3g") if term["scale"] == "hazard" else "",
             )
         )

@@ -6,10 +6,10 @@ import numpy as np
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import convert, rough_duration
-from dynpred_core.cohort.wording import listing
+from dynpred_core.cohort.wording import listing, number
 from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.review.wording import name_of, number
+from dynpred_core.review.wording import name_of
 
 STALE_GAPS = 2.0  # a value is stale after this many of the cohort's median gaps between values
 ZERO_RISK = (

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import in_hundred, percent
 from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import Breakdown
 from dynpred_core.review.outlook import Outlook, Risk
@@ -14,21 +15,6 @@ from dynpred_core.review.wording import moment
 
 DISAGREEMENT = 0.10  # between the highest risk and the lowest
 NOTABLE = 0.05  # a part this large is named even if the risk moved the other way
-
-
-def in_hundred(risk: float) -> int:
-    return int(np.floor(100 * risk + 0.5))
-
-
-def percent(risk: float) -> str:
-    """Whole percents, which never claim that something is impossible or certain."""
-    return {0: "under 1%", 100: "over 99%"}.get(in_hundred(risk), f"{in_hundred(risk)}%")
-
-
-def points(change: float) -> str:
-    """A change of risk in percentage points, with its sign."""
-    size = f"{100 * abs(change):.{1 if abs(change) < 0.0995 else 0}f}"
-    return "0.0" if size == "0.0" else f"{'+' if change > 0 else '−'}{size}"
 
 
 def count_in_words(risk: Risk) -> str:

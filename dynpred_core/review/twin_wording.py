@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from dynpred_core.cohort.units import duration
-from dynpred_core.review.headline import count_in_words, percent
+from dynpred_core.cohort.wording import percent
+from dynpred_core.review.headline import count_in_words
 from dynpred_core.review.outlook import Risk
 from dynpred_core.review.twin_answers import Answer
 from dynpred_core.review.twins import DRAWS, TwinMaker

@@ -6,16 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.cohort.units import rough_duration
-from dynpred_core.cohort.wording import sentence
+from dynpred_core.cohort.wording import number, sentence
 from dynpred_core.review.case import Case
-
-
-def number(value: float) -> str:
-    """As recorded, if in four figures or fewer; else three. No exponent for a clinical value."""
-    if 1000 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    recorded = np.isclose(float(f"{value:.4g}"), value, rtol=1e-6, atol=0)
-    return f"{value:.4g}" if recorded else f"{float(f'{value:.3g}'):g}"
 
 
 def value_in_words(case: Case, column: str, value: float, *, unit: bool = True) -> str:

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 import dynpred_core as dp
+from dynpred_core.cohort.wording import in_hundred
 from dynpred_core.examples import EXAMPLES
-from dynpred_core.review.headline import in_hundred
 from tests.browser.driver import App, serve
 from tests.browser.stalls import Stalls
 

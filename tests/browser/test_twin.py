@@ -4,8 +4,8 @@ import pandas as pd
 from playwright.sync_api import expect
 
 import dynpred_core as dp
+from dynpred_core.cohort.wording import in_hundred, percent
 from dynpred_core.review.case import Case
-from dynpred_core.review.headline import in_hundred, percent
 from dynpred_core.review.twin_answers import chance_of_passing, expected_events
 from dynpred_core.review.twins import TwinMaker
 

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 import dynpred_core as dp
+from dynpred_core.cohort.wording import percent, points
 from dynpred_core.review.case import Case
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.days import real_outcome, review_days
-from dynpred_core.review.headline import count_in_words, disagreement, headline, percent, points
+from dynpred_core.review.headline import count_in_words, disagreement, headline
 from dynpred_core.review.outlook import Risk, cohort_curve, outlook, risk_at, risk_over_time
 from dynpred_core.review.risks import Forecaster
 

@@ -7,7 +7,7 @@ from dynpred_core.cohort.units import rough_duration
 from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import Breakdown
 from dynpred_core.review.headline import movement
-from dynpred_core.review.wording import day_labels, number
+from dynpred_core.review.wording import day_labels
 
 
 @pytest.mark.parametrize(
@@ -17,11 +17,6 @@ from dynpred_core.review.wording import day_labels, number
 )  # fmt: skip
 def test_observed_times_are_rounded_as_people_say_them(time, words):
     assert rough_duration(time, "years") == words
-
-
-def test_recorded_values_keep_their_digits_and_computed_ones_do_not():
-    values = 7.355, 140.5, 53.71389, 1234.5678, 999.7123
-    assert [number(value) for value in values] == ["7.355", "140.5", "53.7", "1,235", "1000"]
 
 
 @given(st.lists(st.integers(0, 3000), unique=True, min_size=1))

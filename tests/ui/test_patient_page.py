@@ -160,7 +160,7 @@ def test_the_worklist_can_be_filtered_and_ordered(pbc, liver):
     scored, unscored = (each.value for each in page.test.dataframe)
     assert [*scored["Patient"], *unscored["Patient"]] == table["id"].astype(str).tolist()
     page.set("number_input", "Risk of at least", 30).set("selectbox", "Order", "Largest rise")
-    expected = table[table["risk"] >= 0.295].sort_values("change", ascending=False)
+    expected = table[table["risk"] >= 0.295].sort_values("news", ascending=False)
     assert page.test.dataframe[0].value["Patient"].tolist() == list(map(str, expected["id"]))
 
 
@@ -187,8 +187,9 @@ def test_a_long_worklist_arrives_from_the_background(pbc, liver, monkeypatch):
     page.workspace.jobs.collect()
     shown = page.run().test.dataframe[0].value
     first = dp.worklist(model, pbc, 3).iloc[0]
-    assert shown["interval"].iloc[0] == f"{100 * first.risk_lower:.0f} to {first.risk_upper:.0%}"
-    assert shown["change"].iloc[0] == round(100 * first.change, 1)
+    assert shown["interval"].iloc[0] == f"{first.risk_lower:.0%} to over 99%"
+    assert shown["chance"].iloc[0] == "over 99%"
+    assert shown["news"].iloc[0] == round(100 * first.news, 1)
 
 
 def current_patients(time_name, stretch):

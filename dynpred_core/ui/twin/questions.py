@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from dynpred_core.cohort.wording import number
 from dynpred_core.models.columns import Marker
 from dynpred_core.review import twin_answers as answers
 from dynpred_core.review import twin_wording as wording
-from dynpred_core.review.wording import name_of, number
+from dynpred_core.review.wording import name_of
 from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import memo
 from dynpred_core.ui.twin.scene import Scene

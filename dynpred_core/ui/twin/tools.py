@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
+from dynpred_core.cohort.wording import number
 from dynpred_core.export import excel_bytes
 from dynpred_core.review.twin_cohort import MOST_PATIENTS, synthetic_cohort, workbook
 from dynpred_core.review.twins import Change
-from dynpred_core.review.wording import name_of, number
+from dynpred_core.review.wording import name_of
 from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.twin.questions import ask_panel, choice, time_ahead
 from dynpred_core.ui.twin.scene import Scene

@@ -8,9 +8,9 @@ import streamlit as st
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import counted, percent
 from dynpred_core.review.case import Case
 from dynpred_core.review.cautions import ZERO_RISK
-from dynpred_core.review.headline import in_hundred, percent
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import Review, open_patient, open_review
@@ -84,9 +84,10 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
     shown, unit, column = rows.iloc[:MOST_SHOWN], cohort.time_unit.capitalize(), st.column_config
     course = 100 * shown[["earlier_risk", "previous_risk", "risk"]].to_numpy()
     cells: dict[str, Any] = {
-        "risk": np.floor(100 * shown["risk"] + 0.5),
+        "risk": shown["risk"],
+        "chance": shown["risk"].map(percent),
         "interval": [
-            "" if np.isnan(lower) else f"{in_hundred(lower)} to {in_hundred(upper)}%"
+            "" if np.isnan(lower) else f"{percent(lower)} to {percent(upper)}"
             for lower, upper in zip(shown["risk_lower"], shown["risk_upper"], strict=True)
         ],
         "note": np.select([shown["risk"] == 0, shown["outside_range"]], NOTES, ""),
@@ -98,7 +99,9 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
     }
     time = _time_format(cohort)
     columns = {
-        "risk": column.ProgressColumn("Risk", format="%d%%", min_value=0, max_value=100, width=100),
+        # The bar sorts the rows, and the words beside it are the headline's: never 0% or 100%.
+        "risk": column.ProgressColumn("Risk", format=" ", min_value=0, max_value=1, width=64),
+        "chance": column.TextColumn("", alignment="right"),
         "interval": column.TextColumn("95% interval"),
         "course": column.LineChartColumn(
             "Course", y_min=0, y_max=100, width=56, help="The risk two visits ago, one, and now"
@@ -135,20 +138,16 @@ def show_unscored(table: pd.DataFrame, cohort: Cohort) -> None:
         return
     shown, followed = rows.iloc[:MOST_SHOWN], f"{cohort.time_unit.capitalize()} followed"
     section(
-        f"{_patients(len(rows))} without a risk",
+        f"{counted(len(rows), 'patient')} without a risk",
         "A missing risk is not a low risk. A shorter window may reach more of these patients.",
     )
     reasons, cells = rows["reason"].value_counts(), {"landmark": shown["landmark"]}
     for reason, count in reasons.head(MOST_REASONS).items():
-        st.markdown(f"**{_patients(count)}.** " * (len(reasons) > 1) + escape(reason))
+        st.markdown(f"**{counted(count, 'patient')}.** " * (len(reasons) > 1) + escape(reason))
     if len(reasons) > 1:
         cells["Reason"] = shown["reason"].str.split(r"\. ").str[0]
     times = st.column_config.NumberColumn(followed, format=_time_format(cohort), alignment="left")
     _table("unscored", shown, cells, {"landmark": times}, cohort)
-
-
-def _patients(count: int) -> str:
-    return f"{count:,} patient{'s' * (count != 1)}"
 
 
 def _time_format(cohort: Cohort) -> str:
