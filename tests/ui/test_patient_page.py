@@ -188,7 +188,7 @@ def test_a_long_worklist_arrives_from_the_background(pbc, liver, monkeypatch):
     shown = page.run().test.dataframe[0].value
     first = dp.worklist(model, pbc, 3).iloc[0]
     assert shown["interval"].iloc[0] == f"{first.risk_lower:.0%} to over 99%"
-    assert shown["chance"].iloc[0] == "over 99%"
+    assert shown["chance"].iloc[0] == f"{first.risk:.0%}"
     assert shown["news"].iloc[0] == round(100 * first.news, 1)
 
 
