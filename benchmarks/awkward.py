@@ -16,8 +16,8 @@ import numpy as np
 import dynpred_core as dp
 from benchmarks.cohorts import awkward
 from dynpred_core.arrays import just_after
-from dynpred_core.models.kinds import KINDS
-from dynpred_core.numerics.censoring import RiskSets
+from dynpred_core.models.registry import KINDS
+from dynpred_core.numerics.censoring import LifeTable
 
 # The mean risk may stand this far from the Kaplan-Meier risk of the same few patients.
 BELIEVABLE = 0.25
@@ -37,8 +37,8 @@ def outcome(kind: str, cohort: dp.Cohort) -> str:
         if not horizon > landmark:
             continue
         risk = model.predict(cohort, landmark, [horizon])["risk"]
-        followed = cohort.event_free(landmark)
-        observed = RiskSets.of(cohort.time[followed], cohort.status[followed]).incidence(horizon)
+        followed = cohort.follow_up.at_risk(landmark)
+        observed = LifeTable.of(cohort.time[followed], cohort.status[followed]).incidence(horizon)
         if not abs(risk.mean() - observed) < BELIEVABLE:
             return f"mean risk {risk.mean():.2f} where {observed:.2f} is observed"
         time, ended = cohort.time[followed], cohort.status[followed] > 0

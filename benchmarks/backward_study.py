@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 import dynpred_core as dp
-from dynpred_core.numerics.censoring import RiskSets
+from dynpred_core.numerics.censoring import LifeTable
 from tests import reference
 
 QUICK = {"horizons": (), "subgroups": (), "forecasts": False}
@@ -30,9 +30,10 @@ def late() -> None:
     risk = result.predictions.groupby(["model", "landmark"])["risk"].mean()
     brier = result.metrics.query("metric == 'brier'").set_index(["model", "landmark"])["estimate"]
     row("From year", *landmarks)
-    free = [cohort.where(cohort.event_free(start)) for start in landmarks]
+    free = [cohort.where(cohort.follow_up.at_risk(start)) for start in landmarks]
     seen = [
-        RiskSets.of(c.time, c.status).incidence(s + 3) for c, s in zip(free, landmarks, strict=True)
+        LifeTable.of(c.time, c.status).incidence(s + 3)
+        for c, s in zip(free, landmarks, strict=True)
     ]
     row("Observed", *(f"{each:.2f}" for each in seen))
     for name in models:

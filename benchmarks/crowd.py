@@ -23,7 +23,7 @@ from benchmarks.timing import row
 from dynpred_core.cohort.wording import in_hundred
 from dynpred_core.evaluation import default_window
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import model_classes
+from dynpred_core.models.registry import model_classes
 from tests.browser.driver import App, Server, chromium, csv_files, serve
 
 BROWSERS, MOST_ROUNDS = 5, 20

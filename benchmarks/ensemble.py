@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 
 import dynpred_core as dp
-from dynpred_core.models.kinds import model_classes
+from dynpred_core.models.registry import model_classes
 from tests import reference
 
 PBC_MARKERS = [

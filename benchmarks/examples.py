@@ -9,7 +9,7 @@ import numpy as np
 
 import dynpred_core as dp
 from dynpred_core.examples import EXAMPLES
-from dynpred_core.models.kinds import model_classes
+from dynpred_core.models.registry import model_classes
 
 LANDMARK = 1.0
 

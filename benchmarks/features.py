@@ -24,7 +24,7 @@ import numpy as np
 import dynpred_core as dp
 from benchmarks.cohorts import write_registry
 from benchmarks.pages import through_browser
-from dynpred_core.models.kinds import KINDS, model_class
+from dynpred_core.models.registry import KINDS, model_class
 from dynpred_core.reports.validation import validation_report
 
 LANDMARK, WINDOW = 2.0, 3.0

@@ -13,7 +13,7 @@ from playwright.sync_api import Locator
 from playwright.sync_api import TimeoutError as OutOfPatience
 
 from benchmarks.timing import heading, row, significant
-from dynpred_core.models.kinds import model_class
+from dynpred_core.models.registry import model_class
 from tests.browser.driver import QUIET, App, chromium, serve
 
 HANG_SECONDS = 600

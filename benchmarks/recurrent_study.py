@@ -53,7 +53,7 @@ def simulated_rows(kind: str, sets: int) -> None:
             model = dp.fit(kind, shaped(shape, size, seed), baseline=FORMS[form])
             for at, landmark in enumerate((0.25, 1, 2)):  # nobody is censored by year 4
                 risk = model.predict(test, landmark, window=2)["risk"].to_numpy()
-                died = test.time[test.event_free(landmark)] < landmark + 2
+                died = test.time[test.follow_up.at_risk(landmark)] < landmark + 2
                 found[form, seed, at] = np.mean((died - risk) ** 2), died.mean() / risk.mean()
         cells = zip(found[..., 0].mean((1, 2)), np.median(found[..., 1], (1, 2)), strict=True)
         row(shape, size, *(f"{brier:.4f} ({ratio:.2f})" for brier, ratio in cells))

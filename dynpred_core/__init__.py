@@ -5,7 +5,7 @@ from dynpred_core.errors import DataError, DynPredError, FitError, RangeError
 from dynpred_core.evaluation import Validation, score, validate, verdict
 from dynpred_core.examples import example
 from dynpred_core.models.contract import Model
-from dynpred_core.models.kinds import Spec, fit
+from dynpred_core.models.registry import Spec, fit
 from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
 from dynpred_core.reading import Layout, guess_layout, read_cohort

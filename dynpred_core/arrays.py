@@ -11,6 +11,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Labels = NDArray[Any]
 
+Z95 = 1.959963984540054  # standard errors on each side of a 95% interval
+
 # Times this close, relatively, are the same moment. Without it, a change of time unit could
 # round a visit at exactly the landmark into the future.
 SAME_MOMENT = 1e-10
@@ -18,7 +20,7 @@ SAME_MOMENT = 1e-10
 
 def just_after(time: Floats | float) -> Floats:
     """The bound for "at or before `time`"."""
-    return np.asarray(np.multiply(time, 1 + SAME_MOMENT))
+    return np.asarray(np.multiply(time, 1 + np.copysign(SAME_MOMENT, time)))
 
 
 def chunks(count: int, size: int) -> Iterator[slice]:

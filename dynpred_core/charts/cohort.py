@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 from dynpred_core.arrays import Bools, just_after
 from dynpred_core.charts import theme
 from dynpred_core.cohort.cohort import Cohort, levels_of
+from dynpred_core.cohort.overview import at_risk, round_step
 from dynpred_core.cohort.summary import outcome_names
-from dynpred_core.models.overview import at_risk, round_step
 
 PATHS_AN_OUTCOME, POINTS_A_PATH = 40, 100
 ROW_HEIGHT = 20  # of the numbers at risk, in pixels

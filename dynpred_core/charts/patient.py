@@ -164,7 +164,7 @@ def _curves(
 
 
 def _survival_title(forecaster: Forecaster) -> str:
-    if outcome_as_verb(forecaster) == "die" and len(forecaster.model.encoding.causes) == 1:
+    if outcome_as_verb(forecaster) == "die" and len(forecaster.model.design.causes) == 1:
         return "Chance of being alive"
     return f"Chance of no {forecaster.outcome.removeprefix('the ')}"
 

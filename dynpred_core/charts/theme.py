@@ -11,7 +11,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
-from dynpred_core.models.kinds import KINDS
+from dynpred_core.models.registry import KINDS
 
 BLUE, ORANGE, GREEN, RED = "#1F7FC4", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, OLIVE, VIOLET, WINE = "#CC79A7", "#56B4E9", "#999933", "#8F72D6", "#C2456B"

@@ -21,7 +21,7 @@ from dynpred_core.charts.theme import (
     translucent,
 )
 from dynpred_core.cohort.wording import sentence
-from dynpred_core.models.columns import Marker
+from dynpred_core.models.design.columns import Marker
 from dynpred_core.review.case import Case
 from dynpred_core.review.twins import FAN_WIDTHS, Twins
 from dynpred_core.review.wording import event_name

@@ -23,7 +23,7 @@ from dynpred_core.errors import DataError
 from dynpred_core.evaluation import wording
 from dynpred_core.evaluation.members import Member
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import KINDS, Spec, model_class
+from dynpred_core.models.registry import KINDS, Spec, model_class
 from dynpred_core.parallel import workers
 from dynpred_core.progress import between
 from dynpred_core.reading import Layout
@@ -150,7 +150,7 @@ def predict(
     """Score patients with a saved model. Without --landmark, this is the worklist."""
     check_destination(out, TABLE_SUFFIXES, files)
     fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
-    code = given.cause_code(cause, fitted.encoding.causes)
+    code = given.cause_code(cause, fitted.design.causes)
     if landmark is not None:
         if code is not None:
             raise DataError("--cause is for the worklist. With --landmark each cause has a column.")
@@ -160,7 +160,7 @@ def predict(
     else:
         with progress_bar() as progress:
             table = worklist(fitted, cohort, window, code, intervals=None, progress=progress)
-    causes = fitted.encoding.causes
+    causes = fitted.design.causes
     outcome = causes[code] if code else " or ".join(causes.values())
     say(f"The risk is of {outcome}. Times are in {cohort.time_unit}.")
     if flagged := table.loc[table["outside_range"], "id"].nunique():
@@ -269,10 +269,10 @@ def _model_and_cohort(
     path: Path, name: str | None, files: list[str], layout: Path | None, answers: list[str] | None
 ) -> tuple[AnyModel, Cohort]:
     model = given.model_in(path, name)
-    markers = [each.name for each in (*model.encoding.markers, *model.encoding.varying)]
+    markers = [each.name for each in (*model.design.markers, *model.design.varying)]
     # Current patients may have no outcome column, and too few visits to show what a marker is.
     known = {"markers": markers, "all_event_free": True}
-    span = model.encoding.time_unit, model.encoding.time_scale
+    span = model.design.time_unit, model.design.time_scale
     cohort = given.cohort_in(files, layout, answers, model.training.layout, span, **known)
     for repair in cohort.repairs:
         say(repair)

@@ -15,7 +15,7 @@ from dynpred_core.cli.terminal import (
     show,
     write_tables,
 )
-from dynpred_core.models.kinds import Spec, model_class
+from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.parallel import workers
 from dynpred_core.studies import PRESETS, preset, run_study, wording
 

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Bools, Floats, Ints, Labels, just_after
+from dynpred_core.arrays import Bools, Floats, Ints, Labels
+from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Records
-from dynpred_core.cohort.tidy import Repair, tidy_tables
+from dynpred_core.cohort.tidy import FOLLOW_UP_COLUMNS, Repair, tidy_tables
 from dynpred_core.cohort.units import known_unit
 from dynpred_core.errors import DataError
 
@@ -28,6 +29,7 @@ class Description:
     credit: str = ""
     simulated: bool = False
     layout: str = ""  # the JSON of the `Layout` that read the files
+    age_clock: bool = False  # time is the patient's age
 
     def label(self, column: str, *, unit: bool = True) -> str:
         name = self.labels.get(column, column)
@@ -97,7 +99,7 @@ class Cohort:
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        return tuple(self.patients.columns[3:])
+        return tuple(name for name in self.patients.columns[1:] if name not in FOLLOW_UP_COLUMNS)
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -142,11 +144,6 @@ class Cohort:
             description=replace(self.description, causes=kept),
         )
 
-    def event_free(self, landmark: Floats | float, rows: Ints | slice = slice(None)) -> Bools:
-        """Who is known to be event-free at the landmark, if only just: follow-up may end there."""
-        time, censored = self.time[rows], self.status[rows] == 0
-        return np.where(censored, just_after(time) >= landmark, time > just_after(landmark))
-
     def marker_records(self, name: str) -> Records:
         """A marker's measured values; for a category, the positions of its levels."""
         values = as_numbers(self.visits[name])
@@ -162,7 +159,7 @@ class Cohort:
                 raise DataError("An event type was chosen, but the events have no 'type' column.")
             chosen = self.events["type"].isin(types).to_numpy()
             owner, time = owner[chosen], time[chosen]
-        new = (np.diff(owner, prepend=-1) > 0) | (np.diff(time, prepend=-1) > 0)
+        new = (np.diff(owner, prepend=-1) > 0) | (np.diff(time, prepend=-np.inf) > 0)
         return Records(np.bincount(owner[new], minlength=len(self)), time[new], np.ones(new.sum()))
 
     def content_order(self) -> Ints:
@@ -170,11 +167,20 @@ class Cohort:
 
         Folds and resamples are dealt in this order, so that relabelling changes no result.
         """
-        keys: list[Floats | Ints] = [self.status, self.time]
+        keys: list[Floats | Ints] = [self.status, self.time, self.follow_up.entry]
         keys += [as_numbers(self.patients[name]) for name in sorted(self.covariates)]
         for records in (self.event_records(), *map(self.marker_records, sorted(self.markers))):
             keys += [records.counts, records.last(records.time, 0), records.last(records.value, 0)]
-        return np.lexsort(keys[::-1])
+        return np.lexsort([*keys, self.follow_up.weight][::-1])
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        """On the cohort's clock, with status codes as causes, and the sampling weights."""
+        entry, weight = (
+            self.patients[name].to_numpy() if name in self.patients else np.full(len(self), usual)
+            for name, usual in (("entry", 0.0), ("sampling_weight", 1.0))
+        )
+        return FollowUp(entry, self.time, self.status, weight)
 
     @cached_property
     def visit_owner(self) -> Ints:
@@ -213,7 +219,7 @@ def check_cohort(given: object) -> None:
 
 
 def landmark_rows(cohort: Cohort, landmark: Landmarks) -> tuple[Ints, Floats]:
-    """The patients who are event-free at their landmarks, and those landmarks."""
+    """The patients who have entered and are event-free at their landmarks, and those landmarks."""
     check_cohort(cohort)
     rows: Ints
     if isinstance(landmark, pd.DataFrame):
@@ -228,7 +234,7 @@ def landmark_rows(cohort: Cohort, landmark: Landmarks) -> tuple[Ints, Floats]:
     else:
         raise DataError("Give one landmark, a Series by id, or a table of id and landmark.")
     times = as_times(given, "The landmark")
-    at_risk = cohort.event_free(times, rows)
+    at_risk = cohort.follow_up.take(rows).at_risk(times)
     return rows[at_risk], times[at_risk]
 
 

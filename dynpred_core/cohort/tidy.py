@@ -10,6 +10,7 @@ from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, just_after
 from dynpred_core.errors import DataError
 
+FOLLOW_UP_COLUMNS = ("time", "status", "entry", "sampling_weight")  # the last two are optional
 # Result tables put markers beside these columns.
 RESERVED_MARKER_NAMES = ("draw", "event_time", "status", "events", "landmark")
 ENOUGH_ROWS = 20  # to blame a whole table
@@ -36,7 +37,7 @@ def tidy_tables(
     no_rows = patients[["id", "time"]].iloc[:0]
     visits = _tidy_visits(no_rows if visits is None else visits, patients, log)
     events = _tidy_events(no_rows if events is None else events, patients, log)
-    if shared := set(patients.columns[3:]) & set(visits.columns[2:]):
+    if shared := (set(patients.columns[1:]) - set(FOLLOW_UP_COLUMNS)) & set(visits.columns[2:]):
         raise DataError(f"'{min(shared)}' is both a covariate and a marker. Rename or drop one.")
     return patients, visits, events, tuple(log.repairs)
 
@@ -57,23 +58,34 @@ class _Log:
 
 
 def _tidy_patients(table: pd.DataFrame, log: _Log) -> pd.DataFrame:
-    table = _typed(table, "patients", ("id", "time", "status"), log)
+    optional = [name for name in FOLLOW_UP_COLUMNS[2:] if name in table]
+    table = _typed(table, "patients", ("id", "time", "status", *optional), log)
     if table.empty:
         raise DataError("The patients table has no rows.")
     if table["id"].duplicated().any():
         table = log.drop(table, table.duplicated().to_numpy(), "Repeated patient rows", "dropped")
     limits.PATIENTS.check(len(table))
-    status = table["status"]
+    status, nothing = table["status"], pd.Series(0.0, table.index)
+    entry, weight = table.get("entry", nothing), table.get("sampling_weight", nothing)
     for faulty, fault in (
         (table["id"].duplicated(), "has two rows that differ. Keep one row a patient"),
         (table["time"].isna(), "has no follow-up time. Fill it in or remove the patient"),
         (table["time"] < 0, "has a negative follow-up time. Check the dates"),
         (status.isna(), "has no status. Fill it in or remove the patient"),
         ((status < 0) | (status % 1 != 0), "has a status other than 0 (event-free), 1, 2, …"),
+        (entry.isna(), "has no entry time. Give 0 for a patient who was followed from time 0"),
+        (entry < 0, "has a negative entry time. Give 0 for a patient who was followed from time 0"),
+        (
+            entry > just_after(table["time"].to_numpy()),
+            "enters after their follow-up ends. 'entry' and 'time' must be on one clock; if "
+            "'entry' is not when the patient came under observation, rename it",
+        ),
+        (weight.isna(), "has no sampling weight. Fill it in or remove the patient"),
+        (weight < 0, "has a negative sampling weight. Give the number of patients they stand for"),
     ):
         if faulty.any():
             raise DataError(f"Patient {table['id'][faulty].iloc[0]} {fault}.")
-    no_follow_up = (table["time"] == 0).to_numpy()
+    no_follow_up = table["time"].to_numpy() <= just_after(entry.to_numpy())
     log.note(table, no_follow_up, "Patients with no follow-up", "kept, but left out of fits")
     return table.astype({"status": np.int64}).reset_index(drop=True)
 
@@ -85,8 +97,6 @@ def _tidy_visits(table: pd.DataFrame, patients: pd.DataFrame, log: _Log) -> pd.D
     if _same_moment(table).any():
         table = log.drop(table, table.duplicated().to_numpy(), "Repeated visit rows", "dropped")
         table = _merge_same_moment(table, log)
-    if (table["time"] < 0).any():
-        table = _carry_to_entry(table, log)
     return table.reset_index(drop=True)
 
 
@@ -96,7 +106,6 @@ def _tidy_events(table: pd.DataFrame, patients: pd.DataFrame, log: _Log) -> pd.D
     if "type" in table:
         table["type"] = _as_category(table["type"])
     table = _within_follow_up(table, "Events", patients, log)
-    table = log.drop(table, (table["time"] <= 0).to_numpy(), "Events at or before entry")
     table = log.drop(table, table.duplicated().to_numpy(), "Events at one time", "counted once")
     owner = table.index.to_numpy()
     limits.EVENTS_A_PATIENT.check(int(np.bincount(owner).max(initial=0)))
@@ -143,7 +152,7 @@ def as_number_or_category(column: "pd.Series[Any]") -> "pd.Series[Any]":
 def _as_key_numbers(table: pd.DataFrame, key: str, name: str) -> Floats:
     column = table[key]
     if column.dtype.kind in "mM":
-        raise DataError(f"'{key}' in the {name} table holds dates. Give the time since entry.")
+        raise DataError(f"'{key}' in the {name} table holds dates. Give the time since time 0.")
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if (faulty := ~np.isfinite(numbers) & column.notna().to_numpy()).any():
         raise DataError(
@@ -219,11 +228,3 @@ def _merge_same_moment(table: pd.DataFrame, log: _Log) -> pd.DataFrame:
         else:
             merged[name] = groups[name].mean()
     return _sorted(pd.concat([table[~shared], merged.droplevel(1)]))
-
-
-def _carry_to_entry(table: pd.DataFrame, log: _Log) -> pd.DataFrame:
-    action = "the latest value stands at time 0 where there is none then"
-    log.note(table, (table["time"] < 0).to_numpy(), "Visits before entry", action)
-    early = (table["time"] <= 0).to_numpy()
-    at_entry = table[early].groupby(level=0).last().assign(time=0.0)
-    return _sorted(pd.concat([at_entry, table[~early]]))

@@ -3,7 +3,14 @@
 from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError
 
-DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+DAYS_IN = {
+    "minutes": 1 / 1440,
+    "hours": 1 / 24,
+    "days": 1.0,
+    "weeks": 7.0,
+    "months": 365.25 / 12,
+    "years": 365.25,
+}
 
 
 def known_unit(unit: str) -> str:

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri, expit, log_expit, logit
 
-from dynpred_core.arrays import Floats, weighted_quantile
+from dynpred_core.arrays import Z95, Floats, weighted_quantile
 from dynpred_core.evaluation.estimates import Estimate, NotEstimable
 from dynpred_core.evaluation.outcomes import Outcomes
-from dynpred_core.models.terms import Z95
 from dynpred_core.numerics.optimise import NoMaximum, maximise
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.numerics.splines import natural_splines

@@ -7,9 +7,9 @@ from dynpred_core.arrays import Floats, Ints, chunks, just_after
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.tidy import level_name
 from dynpred_core.evaluation.estimates import Estimate
-from dynpred_core.models.columns import Marker
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.forecasts import CELLS_A_CALL
+from dynpred_core.models.design.columns import Marker
+from dynpred_core.models.predict.forecasts import CELLS_A_CALL
 
 BANDS = np.array([0.5, 0.8, 0.95])
 MOST_VISITS = 2_000  # a landmark and fold; enough to know a band's coverage to a point or two
@@ -22,13 +22,13 @@ def band_hits(
     time, owner = cohort.visits["time"].to_numpy(), cohort.visit_owner
     # A forecast is for a patient who is still event-free, which excludes the day of the event.
     later = (time > just_after(landmark)) & (time <= just_after(end)) & np.isin(owner, rows)
-    visits = np.flatnonzero(later & cohort.event_free(time, owner))
+    visits = np.flatnonzero(later & cohort.follow_up.take(owner).at_risk(time))
     visits = visits[:: len(visits) // MOST_VISITS + 1]
     if not len(visits):
         return None
-    encoding, levels = model.encoding, np.append(1 - BANDS, 1 + BANDS) / 2
-    histories = encoding.histories(cohort, owner[visits], np.full(len(visits), landmark))
-    times = time[visits, None] / encoding.scale_of(cohort)
+    design, levels = model.design, np.append(1 - BANDS, 1 + BANDS) / 2
+    histories = design.histories(cohort, owner[visits], np.full(len(visits), landmark))
+    times = time[visits, None] / design.scale_of(cohort)
     quantiles = np.concatenate(
         [
             model.marker_quantiles(histories.take(part), times[part], levels)[:, 0]
@@ -36,7 +36,7 @@ def band_hits(
         ]
     )
     ids, tables = cohort.ids[owner[visits]], []
-    for at, marker in enumerate(encoding.markers):
+    for at, marker in enumerate(design.markers):
         value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
         lower, upper = np.split(marker.decode(quantiles[:, at]), 2, axis=1)
         inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)

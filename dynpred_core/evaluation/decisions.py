@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Z95, Floats
 from dynpred_core.evaluation.discrimination import total_from
 from dynpred_core.evaluation.outcomes import Outcomes
-from dynpred_core.models.terms import Z95
 
 
 def usual_thresholds(observed: float) -> Floats:

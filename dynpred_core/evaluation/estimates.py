@@ -6,9 +6,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Z95, Floats
 from dynpred_core.errors import DataError
-from dynpred_core.models.terms import Z95
 
 # How an interval stays within the values that a measure can take.
 Bounds = Literal["none", "share", "positive", "below one", "distance"]

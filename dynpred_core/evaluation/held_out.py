@@ -11,8 +11,8 @@ from dynpred_core.errors import DataError, DynPredError
 from dynpred_core.evaluation.coverage import band_hits
 from dynpred_core.evaluation.plan import Plan, same_cause
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.encoding import Encoding
-from dynpred_core.models.kinds import Spec
+from dynpred_core.models.design.encoding import Design
+from dynpred_core.models.registry import Spec
 from dynpred_core.progress import Progress
 
 # More patients than both of these with a category unseen in training is a fault of coding.
@@ -70,7 +70,7 @@ def _answer(
     reason = f"The model does not reach this far. {model.range_in_words()}"
     failures = dict.fromkeys(range(reached, len(lengths)), reason)
     risk = np.full((len(rows), len(lengths)), np.nan)
-    unseen, name = _unseen(model.encoding, cohort, rows, start)
+    unseen, name = _unseen(model.design, cohort, rows, start)
     known, hits = rows[~unseen], None
     if not reached or not len(known):
         return Answer(risk, failures, name)
@@ -93,7 +93,7 @@ def _failed(count: int, plan: Plan, error: DynPredError) -> Answer:
 def _risk_column(model: AnyModel, cohort: Cohort, plan: Plan) -> str:
     if plan.cause is None:
         return "risk"
-    causes = model.encoding.causes
+    causes = model.design.causes
     if (code := same_cause(plan.cause, cohort.description.causes, causes)) is None:
         raise DataError(f"No training patient had {plan.cause_name}.")
     if len(causes) > 1 and not model.causes:
@@ -104,13 +104,13 @@ def _risk_column(model: AnyModel, cohort: Cohort, plan: Plan) -> str:
     return f"risk_{code}" if model.causes else "risk"
 
 
-def _unseen(encoding: Encoding, cohort: Cohort, rows: Ints, start: float) -> tuple[Bools, str]:
+def _unseen(design: Design, cohort: Cohort, rows: Ints, start: float) -> tuple[Bools, str]:
     """The few patients with a category that training lacked, and a column that has one.
 
     If they are many, nobody is named here, so that `predict` refuses them with its advice.
     """
     unseen, name = np.zeros(len(rows), dtype=bool), ""
-    for column in (*encoding.covariates, *encoding.markers, *encoding.varying):
+    for column in (*design.covariates, *design.markers, *design.varying):
         table = cohort.visits if column.name in cohort.markers else cohort.patients
         levels = levels_of(table[column.name]) if column.levels and column.name in table else ()
         if not (new := [at for at, level in enumerate(levels) if level not in column.levels]):

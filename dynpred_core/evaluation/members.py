@@ -6,8 +6,8 @@ from dataclasses import fields
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec, model_class
 from dynpred_core.models.options import About
+from dynpred_core.models.registry import Spec, model_class
 
 Member = Spec | AnyModel
 
@@ -28,7 +28,7 @@ def baseline_among(models: Mapping[str, Member]) -> str | None:
 
 def held_out_form(member: Member, cohort: Cohort) -> Member:
     """A model that was fitted to this cohort must be refitted inside each fold."""
-    if isinstance(member, Spec) or not member.training.saw(cohort, member.encoding):
+    if isinstance(member, Spec) or not member.training.saw(cohort, member.design):
         return member
     return Spec(member.about.kind, **vars(member.options))
 

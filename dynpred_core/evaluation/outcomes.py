@@ -8,7 +8,7 @@ import numpy as np
 
 from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.evaluation.estimates import Bounds, Estimate
-from dynpred_core.numerics.censoring import RiskSets
+from dynpred_core.numerics.censoring import LifeTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,5 +103,5 @@ class Outcomes:
         return (self.status > 0) & (self.time <= just_after(self.horizon))
 
     @cached_property
-    def _sets(self) -> RiskSets:
-        return RiskSets.of(self.time, self.status, self.portion)
+    def _sets(self) -> LifeTable:
+        return LifeTable.of(self.time, self.status, self.portion)

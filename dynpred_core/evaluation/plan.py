@@ -14,7 +14,7 @@ from dynpred_core.errors import DataError
 from dynpred_core.evaluation.outcomes import Outcomes
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.options import check_question
-from dynpred_core.models.questions import Times
+from dynpred_core.models.predict.requests import Times
 
 LEAST_PATIENTS = 5  # with the outcome, and event-free at the horizon, for a cell to be scored
 LANDMARKS = limits.Limit(50, "landmarks or horizons in one validation")
@@ -72,7 +72,7 @@ class Plan:
         return convert(time, self.time_unit, cohort.time_unit)
 
     def at_risk(self, cohort: Cohort, landmark: float) -> Bools:
-        return cohort.event_free(self.on_clock(cohort, landmark))
+        return cohort.follow_up.at_risk(self.on_clock(cohort, landmark))
 
     def shortfall(self, outcomes: Outcomes, landmark: float, horizon: float) -> str:
         """Why these outcomes are too few to score a model on; empty if they are enough."""
@@ -120,7 +120,9 @@ def default_landmarks(
     def supported(starts: Floats) -> Floats:
         ends = just_after(starts + window)
         within = np.searchsorted(events, ends, "right") - np.searchsorted(events, starts, "right")
-        followed = np.array([cohort.event_free(end / scale).sum() for end in starts + window])
+        followed = np.array(
+            [cohort.follow_up.at_risk(end / scale).sum() for end in starts + window]
+        )
         enough = (within >= max(2 * LEAST_PATIENTS, len(events) / 10)) & (
             followed >= max(2 * LEAST_PATIENTS, len(time) / 20)
         )

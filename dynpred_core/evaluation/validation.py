@@ -25,8 +25,8 @@ from dynpred_core.evaluation.splits import Scheme
 from dynpred_core.evaluation.subgroups import subgroups_of
 from dynpred_core.evaluation.tables import Tables
 from dynpred_core.models.contract import Model
-from dynpred_core.models.kinds import Spec
-from dynpred_core.models.questions import Times
+from dynpred_core.models.predict.requests import Times
+from dynpred_core.models.registry import Spec
 from dynpred_core.parallel import run_tasks, watchers
 from dynpred_core.progress import Progress, between, silent
 from dynpred_core.version import __version__
@@ -153,7 +153,7 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
     check_cohort(cohort)
     check_cohort(scored)
     for name, member in models.items():
-        if isinstance(member, Model) and member.training.saw(scored, member.encoding):
+        if isinstance(member, Model) and member.training.saw(scored, member.design):
             raise DataError(
                 f"'{name}' was fitted to these very patients, so its accuracy on them would "
                 "flatter it. Give a cohort that it has not seen, or cross-validate it (in Python, "
@@ -168,7 +168,7 @@ def _notes(
     here, differing = set(scored.description.causes.values()), defaultdict(list)
     outcome = scored.description.outcome(cause)
     for name, member in models.items():
-        learnt = cohort.description.causes if isinstance(member, Spec) else member.encoding.causes
+        learnt = cohort.description.causes if isinstance(member, Spec) else member.design.causes
         if outcome not in learnt.values() if cause else here != set(learnt.values()):
             differing[" or ".join(learnt.values())].append(name)
     return tuple(

@@ -2,7 +2,7 @@
 
 The public methods are written once. A kind subclasses `Model`, adds its structure as fields, and
 fills in the methods under "What a kind provides". Those work on the model's own scales (see
-`encoding`), with axes R for parameter vectors, n for histories, T for times and K for causes.
+`design`), with axes R for parameter vectors, n for histories, T for times and K for causes.
 
 A fitted model is plain data, saved field by field: numbers, text, arrays, and tuples, dicts and
 frozen dataclasses of them. It holds no patient rows.
@@ -22,25 +22,25 @@ from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_row
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, FitError
-from dynpred_core.models.curves import prediction_table
-from dynpred_core.models.encoding import Encoding, Sample
-from dynpred_core.models.flags import flag_table
-from dynpred_core.models.forecasts import fitted_table, forecast_table
-from dynpred_core.models.futures import FutureRequest, Futures
-from dynpred_core.models.notes import data_notes
+from dynpred_core.models.design.encoding import Design, Sample
+from dynpred_core.models.design.notes import data_notes
+from dynpred_core.models.design.preparation import prepare
+from dynpred_core.models.design.weights import Weights, training_patients
+from dynpred_core.models.inference.bootstrap import bootstrap_replicates
+from dynpred_core.models.inference.terms import Term, Trend, term_table, trend_table
+from dynpred_core.models.inference.training import Training, check_estimates
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.preparation import prepare
-from dynpred_core.models.questions import Times, ask
-from dynpred_core.models.resampling import bootstrap_replicates
-from dynpred_core.models.terms import Term, Trend, term_table, trend_table
-from dynpred_core.models.training import Training, check_estimates
-from dynpred_core.models.twins import futures_from_curve, twin_table
-from dynpred_core.models.weights import Weights, training_patients
+from dynpred_core.models.predict.flags import flag_table
+from dynpred_core.models.predict.forecasts import fitted_table, forecast_table
+from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.models.predict.requests import Times, ask
+from dynpred_core.models.predict.risks import prediction_table
+from dynpred_core.models.predict.twins import futures_from_curve, twin_table
 from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from dynpred_core.models.posterior import Posterior
+    from dynpred_core.models.inference.posterior import Posterior
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -51,7 +51,7 @@ class Model(ABC, Generic[OptionsT]):
     options_type: ClassVar[type[Options]]
 
     options: OptionsT
-    encoding: Encoding
+    design: Design = field(metadata={"key": "encoding"})
     parameters: Floats  # (P,) everything that a bootstrap replicate changes
     covariance: Floats  # of the leading parameters, from which `terms` and `trends` are computed
     log_likelihood: float  # in the data's own units; partial for Cox-type models
@@ -96,7 +96,7 @@ class Model(ABC, Generic[OptionsT]):
             ) from None
         check_estimates(model)
         progress(1.0, "Fitted")
-        notes = (*data_notes(model.encoding, sample, cls.about), *notes, *model.notes)
+        notes = (*data_notes(model.design, sample, cls.about), *notes, *model.notes)
         return replace(model, notes=notes, training=Training.of(sample))
 
     def bootstrap(
@@ -128,19 +128,19 @@ class Model(ABC, Generic[OptionsT]):
     def training_sample(self, cohort: Cohort, weights: Weights = None) -> Sample:
         """The training data again, for work that refits. Any other cohort is refused."""
         cohort, weights = training_patients(cohort, weights)
-        if not (training := self.training).is_of(cohort, self.encoding, weights):
+        if not (training := self.training).is_of(cohort, self.design, weights):
             raise DataError(
                 f"This needs the cohort that the model was fitted to ({training.patients:,} "
                 f"patients, {training.events:,} events), with the same `weights` if it had any."
             )
-        return self.encoding.sample(cohort, weights)
+        return self.design.sample(cohort, weights)
 
     # Reading the fit
 
     @property
     def causes(self) -> dict[int, str]:
         """The causes that have a risk of their own; empty if there is one, or they are pooled."""
-        causes = self.encoding.causes
+        causes = self.design.causes
         return causes if self.about.separates_causes and len(causes) > 1 else {}
 
     def summary(self, details: bool = False) -> pd.DataFrame:
@@ -150,7 +150,7 @@ class Model(ABC, Generic[OptionsT]):
 
     def effects_over_time(self) -> pd.DataFrame:
         """What the model lets change with time: title, axis, time, estimate, lower, upper."""
-        return trend_table(self.trends, self.parameters, self.covariance, self.encoding.time_scale)
+        return trend_table(self.trends, self.parameters, self.covariance, self.design.time_scale)
 
     @property
     def parameter_count(self) -> float:
@@ -221,11 +221,11 @@ class Model(ABC, Generic[OptionsT]):
 
     def flags(self, cohort: Cohort, landmark: Landmarks) -> pd.DataFrame:
         """The values in these histories that lie outside the training range."""
-        return flag_table(self.encoding, cohort, *landmark_rows(cohort, landmark))
+        return flag_table(self.design, cohort, *landmark_rows(cohort, landmark))
 
     def reach(self, cohort: Cohort, landmarks: Floats) -> Floats:
         """The last time that can be predicted from each landmark; NaN where none can."""
-        scale = self.encoding.scale_of(cohort)
+        scale = self.design.scale_of(cohort)
         return self.last_time(landmarks / scale) * scale
 
     def fixed_landmarks(self, cohort: Cohort) -> Floats:
@@ -267,7 +267,7 @@ class Model(ABC, Generic[OptionsT]):
         return np.where(landmark <= just_after(1.0), 1.0, np.nan)
 
     def range_in_words(self) -> str:
-        end = duration(self.encoding.time_scale, self.encoding.time_unit)
+        end = duration(self.design.time_scale, self.design.time_unit)
         return f"Its training follow-up ends at {end}, and the window must end by then."
 
     def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:

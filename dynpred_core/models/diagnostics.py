@@ -11,8 +11,8 @@ import pandas as pd
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError, DynPredError, FitError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.cox import EVENTS_A_TERM, entry_design
-from dynpred_core.models.encoding import Encoding
+from dynpred_core.models.design.encoding import Design
+from dynpred_core.models.kinds.cox import EVENTS_A_TERM, entry_design
 from dynpred_core.progress import Progress, between, silent
 
 MOST_TESTED = 5_000  # patients in the test of proportional hazards
@@ -23,20 +23,20 @@ def hazard_ratios(model: AnyModel) -> pd.DataFrame:
     terms = model.summary(details=True).query("scale == 'hazard'")
     rows = []
     for term in terms.to_dict("records"):
-        label, step = _step(term["term"], term["label"], term["spread"], model.encoding)
+        label, step = _step(term["term"], term["label"], term["spread"], model.design)
         with np.errstate(over="ignore"):
             ratios = np.exp(step * np.array([term["estimate"], term["lower"], term["upper"]]))
         rows.append((term["part"], label, *ratios, term["p"]))
     return pd.DataFrame(rows, columns=["part", "label", "ratio", "lower", "upper", "p"])
 
 
-def _step(term: str, label: str, spread: float, encoding: Encoding) -> tuple[str, float]:
-    for covariate in encoding.covariates:
+def _step(term: str, label: str, spread: float, design: Design) -> tuple[str, float]:
+    for covariate in design.covariates:
         if term in covariate.terms and covariate.levels:
             return label, 1.0
         if term == covariate.name and covariate.scale == (covariate.highest - covariate.lowest) / 2:
             return f"{label}: {covariate.highest:g} vs {covariate.lowest:g}", 2 * covariate.scale
-    for marker in encoding.markers:
+    for marker in design.markers:
         if term == marker.term and marker.logged:
             words, factor = ("doubling", 2) if spread > 0.3 else ("10% rise", 1.1)
             return f"{label.replace(marker.term_label, marker.label)}, per {words}", math.log(
@@ -53,7 +53,7 @@ def _step(term: str, label: str, spread: float, encoding: Encoding) -> tuple[str
 def few_events(model: AnyModel, cohort: Cohort) -> str | None:
     """A warning when an outcome has few events for its terms. Give the training cohort."""
     terms = model.summary(details=True).query("scale in ('hazard', 'effect')")["part"]
-    causes = model.encoding.causes
+    causes = model.design.causes
     events = {" or ".join(causes.values()): model.training.events}
     events |= {name: int(np.sum(cohort.status == code)) for code, name in causes.items()}
     short = [
@@ -92,10 +92,10 @@ def _explained(model: AnyModel) -> Hashable:
     """What a likelihood is of. Covariates may differ: they are given, not explained."""
     if not model.about.likelihood_of:
         return model
-    encoding, training = model.encoding, model.training
-    markers = frozenset(marker.name for marker in encoding.markers)
-    data = (training.weight, training.events, training.exposure, encoding.time_unit)
-    return model.about.likelihood_of, markers, encoding.event_types, *encoding.causes, *data
+    design, training = model.design, model.training
+    markers = frozenset(marker.name for marker in design.markers)
+    data = (training.weight, training.events, training.exposure, design.time_unit)
+    return model.about.likelihood_of, markers, design.event_types, *design.causes, *data
 
 
 def compare_families(
@@ -105,7 +105,7 @@ def compare_families(
 
     Not every family takes several markers, so all are given one: `marker`, or the model's first.
     """
-    markers = (marker,) if marker else tuple(each.name for each in model.encoding.markers[:1])
+    markers = (marker,) if marker else tuple(each.name for each in model.design.markers[:1])
     families = model.options.choices("family")
     fits, problems = {}, []
     for done, family in enumerate(families):
@@ -124,18 +124,18 @@ def proportional_hazards_test(model: AnyModel, cohort: Cohort) -> pd.DataFrame:
     from lifelines.exceptions import ConvergenceError
     from lifelines.statistics import proportional_hazard_test
 
-    encoding = model.encoding
+    design = model.design
     if not model.about.markers_at_entry:
-        encoding = replace(encoding, markers=())
-    labels = [*encoding.term_labels, *(marker.term_label for marker in encoding.markers)]
+        design = replace(design, markers=())
+    labels = [*design.term_labels, *(marker.term_label for marker in design.markers)]
     if not labels:
         raise DataError("This model has no baseline terms to test.")
     rows = np.random.default_rng(0).permutation(cohort.content_order())[:MOST_TESTED]
-    design = entry_design(encoding.histories(cohort, rows, cohort.time[rows]))
+    matrix = entry_design(design.histories(cohort, rows, cohort.time[rows]))
     names = [f"x{place:03}" for place in range(len(labels))]
     tables = []
-    for code, cause in encoding.causes.items():
-        data = pd.DataFrame(design, columns=names)
+    for code, cause in design.causes.items():
+        data = pd.DataFrame(matrix, columns=names)
         data = data.assign(time=cohort.time[rows], event=cohort.status[rows] == code)
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -14,18 +14,29 @@ from dynpred_core.arrays import Floats, Ints, just_after
 
 
 @dataclass(frozen=True, eq=False)
-class RiskSets:
+class LifeTable:
     """n patients, grouped by their D distinct ends of follow-up."""
 
     times: Floats  # (D,) rising
     position: Ints  # (n,) each patient's place in `times`
     status: Ints  # (n,)
     weights: Floats  # (n,)
+    to_enter: Floats  # (D,) the weight of those who enter at each time or later
 
     @classmethod
-    def of(cls, time: Floats, status: Ints, weights: Floats | None = None) -> Self:
+    def of(
+        cls, time: Floats, status: Ints, weights: Floats | None = None, entry: Floats | None = None
+    ) -> Self:
         times, position = np.unique(time, return_inverse=True)
-        return cls(times, position, status, np.ones(len(time)) if weights is None else weights)
+        weights = np.ones(len(time)) if weights is None else weights
+        to_enter: Floats = np.zeros(len(times))
+        if entry is not None and entry.any():
+            weights = weights * ((entry == 0) | (time > just_after(entry)))
+            missed = np.searchsorted(times, just_after(entry), side="right") * (entry > 0)
+            to_enter = np.cumsum(np.bincount(missed, weights, len(times) + 1)[:0:-1], dtype=float)[
+                ::-1
+            ]
+        return cls(times, position, status, weights, to_enter)
 
     def survival(self, times: Floats | float) -> Floats:
         """The Kaplan–Meier chance of no event of any cause by each time."""
@@ -65,14 +76,15 @@ class RiskSets:
 
     @cached_property
     def at_risk(self) -> Floats:
-        """(D,) the weight of those followed until each time or later."""
-        return np.cumsum(self.total(self.weights)[::-1])[::-1]
+        """(D,) the weight of those who entered before each time, and left then or later."""
+        staying = np.cumsum(self.total(self.weights)[::-1])[::-1]
+        return np.maximum(staying - self.to_enter, self.total(self.weights))
 
     @cached_property
     def censoring_hazard(self) -> Floats:
         """(D,) the share who are censored, of those left after each time's events."""
         censored = self.total(self.weights * (self.status == 0))
-        return _share(censored, censored + np.append(self.at_risk[1:], 0))
+        return _share(censored, censored + self.at_risk - self.total(self.weights))
 
     @cached_property
     def _event_free(self) -> Floats:

@@ -118,13 +118,13 @@ def fit_cox(
             return CoxFit(
                 coefficients, log_likelihood, information, covariance, state.increments, means
             )
-        height = state.log_likelihood - penalty @ coefficients**2 / 2
+        log_posterior = state.log_likelihood - penalty @ coefficients**2 / 2
         step = step * min(1.0, 5 / np.abs(step).max())
         for _ in range(30):
             trial = coefficients + step
             state = breslow(sets, x @ trial, weights)
-            rise = state.log_likelihood - penalty @ trial**2 / 2 - height
-            if np.isfinite(rise) and rise > -1e-11 * (1 + abs(height)):
+            rise = state.log_likelihood - penalty @ trial**2 / 2 - log_posterior
+            if np.isfinite(rise) and rise > -1e-11 * (1 + abs(log_posterior)):
                 break
             step = step / 2
         else:
@@ -168,25 +168,27 @@ def _refit_together(
         state = breslow(sets, x @ coefficients.T, weights)
         with np.errstate(invalid="ignore"):
             gradient = observed - state.expected.T @ x - ridge * coefficients
-        height = state.log_likelihood - (ridge * coefficients**2).sum(1) / 2
-        return height, gradient, state.increments.T
+        log_posterior = state.log_likelihood - (ridge * coefficients**2).sum(1) / 2
+        return log_posterior, gradient, state.increments.T
 
     count = weights.shape[1]
     coefficients = np.tile(fit.coefficients, (count, 1))
     inverse, length = np.tile(fit.covariance, (count, 1, 1)), np.ones((count, 1))
-    height, gradient, increments = evaluate(coefficients)
+    log_posterior, gradient, increments = evaluate(coefficients)
     for _ in range(MOST_STEPS):
         direction = (inverse @ gradient[..., None])[..., 0]
-        settled = (direction * gradient).sum(1) < 1e-7
-        if settled.all():
+        converged = (direction * gradient).sum(1) < 1e-7
+        if converged.all():
             break
-        step = direction * length * ~settled[:, None]
-        new_height, new_gradient, new_increments = evaluate(coefficients + step)
-        rose = (new_height >= height) & np.isfinite(new_height + new_gradient.sum(1))
+        step = direction * length * ~converged[:, None]
+        new_log_posterior, new_gradient, new_increments = evaluate(coefficients + step)
+        rose = (new_log_posterior >= log_posterior) & np.isfinite(
+            new_log_posterior + new_gradient.sum(1)
+        )
         inverse[rose] = bfgs_update(inverse[rose], step[rose], (gradient - new_gradient)[rose])
         coefficients[rose] += step[rose]
-        height[rose], gradient[rose] = new_height[rose], new_gradient[rose]
+        log_posterior[rose], gradient[rose] = new_log_posterior[rose], new_gradient[rose]
         increments[rose] = new_increments[rose]
         length = np.where(rose[:, None], 1.0, length / 3)
-    coefficients[~settled] = increments[~settled] = np.nan
+    coefficients[~converged] = increments[~converged] = np.nan
     return coefficients, increments

@@ -27,7 +27,7 @@ class FrailtyFit:
     state: Breslow
 
     @property
-    def height(self) -> float:
+    def log_posterior(self) -> float:
         return float(self.state.log_likelihood - self.penalty @ self.estimate**2 / 2)
 
 
@@ -66,9 +66,14 @@ class FrailtyCox:
             step = self._solve(fit, gradient[:, None], accuracy=0.03)[:, 0]
             if 0 <= gradient @ step < tolerance:
                 return at(fit.estimate + step)
-            lowest, length = fit.height - 1e-11 * abs(fit.height), min(1.0, 5 / np.abs(step).max())
+            lowest, length = (
+                fit.log_posterior - 1e-11 * abs(fit.log_posterior),
+                min(1.0, 5 / np.abs(step).max()),
+            )
             trials = (at(fit.estimate + step * length / 2**halving) for halving in range(30))
-            higher = next((trial for trial in trials if lowest <= trial.height < np.inf), None)
+            higher = next(
+                (trial for trial in trials if lowest <= trial.log_posterior < np.inf), None
+            )
             if higher is None:
                 break
             fit = higher

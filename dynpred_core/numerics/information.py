@@ -23,13 +23,13 @@ def differenced_information(
     parameters: Floats,
     weights: Floats,
     covariates: Sequence[Covariates] = (),
-    nudge: float = 1e-6,
+    perturbation: float = 1e-6,
 ) -> Floats:
     """(P, P), at the cost of a pass for each set of covariates and for each other parameter."""
     scores = scores_at(parameters)
 
     def fall(direction: Floats) -> Floats:
-        return (scores - scores_at(parameters + nudge * direction)) / nudge
+        return (scores - scores_at(parameters + perturbation * direction)) / perturbation
 
     rows, alone = np.eye(len(parameters)), np.ones(len(parameters), dtype=bool)
     for each in covariates:

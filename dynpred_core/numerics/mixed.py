@@ -102,8 +102,10 @@ class MixedModel:
             own = slice(k * q, (k + 1) * q)
             precision[..., own, own] += sums.products[:, k, :q, :q] * weight[..., k, None, None]
         root = inverse_root(precision)
-        pull = cross[..., :q] * weight[..., None]
-        white = np.einsum("...ji,...j->...i", root, pull.reshape(*pull.shape[:-2], root.shape[-1]))
+        natural_mean = cross[..., :q] * weight[..., None]
+        white = np.einsum(
+            "...ji,...j->...i", root, natural_mean.reshape(*natural_mean.shape[:-2], root.shape[-1])
+        )
         log_density = (
             log_determinant(root)
             - log_determinant(self.root)[..., None]
@@ -206,14 +208,14 @@ def mixture_quantiles(weights: Floats, means: Floats, sds: Floats, levels: Float
     for _ in range(60):
         standard = (guess[..., None] - means) / sds
         probit = ndtri(np.clip(np.vecdot(weights, ndtr(standard)), 1e-15, 1 - 1e-15))
-        settled = np.abs(probit - target) < 1e-9
-        if settled.all():
+        converged = np.abs(probit - target) < 1e-9
+        if converged.all():
             break
         low, high = np.where(probit < target, guess, low), np.where(probit < target, high, guess)
         slope = np.vecdot(weights / sds, np.exp(-0.5 * standard**2)) * np.exp(0.5 * probit**2)
         newton = guess - (probit - target) / np.maximum(slope, 1e-100)
         inside = (low < newton) & (newton < high)
-        guess = np.where(settled, guess, np.where(inside, newton, (low + high) / 2))
+        guess = np.where(converged, guess, np.where(inside, newton, (low + high) / 2))
     return np.asarray(guess)
 
 

@@ -17,7 +17,7 @@ OUTER_PRODUCT_STEPS = 8
 LONGEST_STEP = 3.0
 SPARE_STEPS = 12  # for a resample that its usual few steps leave far from its maximum
 # Thresholds on g'H⁻¹g, the squared distance to the maximum in standard errors.
-NEAR, SETTLED, ACCEPTABLE = 1e-5, 1e-10, 1e-3
+NEAR, CONVERGED, ACCEPTABLE = 1e-5, 1e-10, 1e-3
 
 
 class NoMaximum(ArithmeticError):
@@ -40,12 +40,12 @@ class Optimum:
 class Point:
     parameters: Floats
     log_likelihood: float
-    height: float  # with the prior; -inf where the likelihood cannot be evaluated
+    log_posterior: float  # with the prior; -inf where the likelihood cannot be evaluated
     gradient: Floats
     scores: Floats
 
 
-class Surface:
+class LogPosterior:
     def __init__(
         self,
         likelihood: Likelihood,
@@ -67,16 +67,18 @@ class Surface:
                 return Point(parameters, -np.inf, -np.inf, parameters * np.nan, np.empty(0))
             log_likelihood = float(self.weights @ values)
             gradient = self.weights @ scores + self.prior.gradient(parameters)
-            height = log_likelihood + float(self.prior.log_density(parameters))
-            usable = np.isfinite(height + gradient @ gradient)
-        return Point(parameters, log_likelihood, height if usable else -np.inf, gradient, scores)
+            log_posterior = log_likelihood + float(self.prior.log_density(parameters))
+            usable = np.isfinite(log_posterior + gradient @ gradient)
+        return Point(
+            parameters, log_likelihood, log_posterior if usable else -np.inf, gradient, scores
+        )
 
     def outer_product(self, point: Point) -> Floats:
         return np.asarray((point.scores.T * self.weights) @ point.scores + self.prior.precision)
 
     def scores_at(self, parameters: Floats) -> Floats:
         point = self.at(parameters)
-        if not np.isfinite(point.height):
+        if not np.isfinite(point.log_posterior):
             raise NoMaximum(parameters, ~np.isfinite(point.gradient) * 1.0)
         return point.scores
 
@@ -85,7 +87,7 @@ class Surface:
         step = step * min(1.0, LONGEST_STEP / np.abs(step).max())
         for _ in range(15):
             trial = self.at(point.parameters + step)
-            rise, slope = trial.height - point.height, float(point.gradient @ step)
+            rise, slope = trial.log_posterior - point.log_posterior, float(point.gradient @ step)
             if rise >= 1e-4 * slope:
                 return trial
             # Adaptive nodes blur tiny rises, so near the top the scores decide.
@@ -109,15 +111,15 @@ def maximise(
     That information is the differenced score, which `covariates` make cheaper, unless
     `information` gives the weighted likelihood's own.
     """
-    surface = Surface(likelihood, weights, prior, on_pass)
-    point = surface.at(start)
-    if not np.isfinite(point.height):
+    objective = LogPosterior(likelihood, weights, prior, on_pass)
+    point = objective.at(start)
+    if not np.isfinite(point.log_posterior):
         raise NoMaximum(start, ~np.isfinite(point.gradient) * 1.0)
     inverse = None
     for _ in range(4):
-        point = ascend(surface, point, inverse, NEAR)
+        point = ascend(objective, point, inverse, NEAR)
         observed = prior.precision + (
-            differenced_information(surface.scores_at, point.parameters, weights, covariates)
+            differenced_information(objective.scores_at, point.parameters, weights, covariates)
             if information is None
             else information(point.parameters)
         )
@@ -128,21 +130,21 @@ def maximise(
         curvatures, directions = np.linalg.eigh(observed)
         if curvatures[0] < -1e-2:  # a saddle: step off it
             downhill = directions[:, 0] * np.copysign(0.5, directions[:, 0] @ point.gradient)
-            point = surface.climb(point, downhill) or point
+            point = objective.climb(point, downhill) or point
         elif distance < ACCEPTABLE:
-            point = ascend(surface, point, inverse, SETTLED, most_steps=4)
-            return Optimum(point.parameters, point.log_likelihood, inverse, surface.passes)
+            point = ascend(objective, point, inverse, CONVERGED, most_steps=4)
+            return Optimum(point.parameters, point.log_likelihood, inverse, objective.passes)
     raise NoMaximum(point.parameters, directions[:, 0])
 
 
-def approach(surface: Surface, start: Floats) -> Point:
+def approach(objective: LogPosterior, start: Floats) -> Point:
     """A point within about a standard error of the maximum, if a few dozen steps can reach one."""
-    point = surface.at(start)
-    return ascend(surface, point, None, 0.5, 40) if np.isfinite(point.height) else point
+    point = objective.at(start)
+    return ascend(objective, point, None, 0.5, 40) if np.isfinite(point.log_posterior) else point
 
 
 def ascend(
-    surface: Surface,
+    objective: LogPosterior,
     point: Point,
     inverse: Floats | None,
     tolerance: float,
@@ -151,10 +153,10 @@ def ascend(
     refresh = OUTER_PRODUCT_STEPS if inverse is None else 0
     for _ in range(most_steps):
         if refresh or inverse is None:
-            inverse = positive_inverse(surface.outer_product(point), floor=1e-3)
+            inverse = positive_inverse(objective.outer_product(point), floor=1e-3)
         step = inverse @ point.gradient
         distance = point.gradient @ step
-        if distance < tolerance or (higher := surface.climb(point, step)) is None:
+        if distance < tolerance or (higher := objective.climb(point, step)) is None:
             break
         refresh = max(refresh - 1, 0) if distance > 5 else 0
         moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
@@ -203,21 +205,21 @@ def reweighted_maxima(
     if steps == 1:
         return one_step(parameters, covariance, scores, prior, weights)
     gradients = weights @ scores + prior.gradient(parameters)
-    heights = weights @ values + prior.log_density(parameters)
+    log_posteriors = weights @ values + prior.log_density(parameters)
     maxima = np.empty_like(gradients)
     for row, replicate in enumerate(weights):
-        surface = Surface(likelihood, replicate, prior, lambda passes: None)
-        point = Point(parameters, 0, heights[row], gradients[row], scores)
-        maxima[row] = _nearby_maximum(surface, point, covariance, steps)
+        objective = LogPosterior(likelihood, replicate, prior, lambda passes: None)
+        point = Point(parameters, 0, log_posteriors[row], gradients[row], scores)
+        maxima[row] = _nearby_maximum(objective, point, covariance, steps)
     return maxima
 
 
-def _nearby_maximum(surface: Surface, point: Point, inverse: Floats, steps: int) -> Floats:
+def _nearby_maximum(objective: LogPosterior, point: Point, inverse: Floats, steps: int) -> Floats:
     """One that is still far off climbs on: to leave out the furthest would narrow the bands."""
     for taken in range(1, steps + SPARE_STEPS):
         step = inverse @ point.gradient
         near = point.gradient @ step < len(step) and np.abs(step).max() < LONGEST_STEP
-        if (near and taken >= steps) or (higher := surface.climb(point, step)) is None:
+        if (near and taken >= steps) or (higher := objective.climb(point, step)) is None:
             break
         moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
         inverse, point = bfgs_update(inverse, moved, turned), higher

@@ -18,8 +18,8 @@ from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.evaluation.splits import EXTERNAL
 from dynpred_core.evaluation.verdict import verdict
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec, model_class
 from dynpred_core.models.options import About
+from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.reports.frame import render
 
 

@@ -55,7 +55,7 @@ def _filled_in(forecaster: Forecaster, case: Case) -> Iterator[str]:
     filled = [
         f"{name_of(case, each.name)} as "
         + (each.levels[int(each.fill)] if each.levels else number(each.fill))
-        for each in forecaster.model.encoding.covariates
+        for each in forecaster.model.design.covariates
         if np.isnan(case.covariate(each.name))
     ]
     if filled:
@@ -82,7 +82,7 @@ def _old_or_absent(
 
 def _thin_follow_up(forecaster: Forecaster, cohort: Cohort, today: float) -> Iterator[str]:
     model, unit = forecaster.model, cohort.time_unit
-    thin_from = convert(model.training.thin_from, model.encoding.time_unit, unit)
+    thin_from = convert(model.training.thin_from, model.design.time_unit, unit)
     if today + forecaster.window > thin_from:
         yield (
             f"Few training patients were followed past {rough_duration(thin_from, unit)}, so the "

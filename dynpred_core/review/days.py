@@ -7,8 +7,8 @@ import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.overview import round_step
 from dynpred_core.cohort.units import rough_duration
-from dynpred_core.models.overview import round_step
 from dynpred_core.review.case import Case
 
 ROUND_DAYS = 45  # at most, over the cohort's longest follow-up
@@ -34,7 +34,7 @@ def review_days(case: Case, id: Any | None, also: Sequence[float] = ()) -> Float
     if id is not None:
         imagined = np.setdiff1d(case.contacts, Case.of(cohort, id).contacts).max(initial=0)
         rows = cohort.rows_of([id]).repeat(len(days))
-        days = days[cohort.event_free(days, rows) | (days <= imagined)]
+        days = days[cohort.follow_up.take(rows).at_risk(days) | (days <= imagined)]
     return days
 
 

@@ -73,7 +73,7 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
         if (case.series(name)[0] > just_after(since)).any() and not model.about.markers_at_entry
     ]
     columns = np.array([cohort.markers.index(name) for name in markers], dtype=int)
-    old = len(before.event_times if model.encoding.uses_events else case.event_times)
+    old = len(before.event_times if model.design.uses_events else case.event_times)
     new = np.arange(old, len(case.event_times))
     event_groups = np.split(new, np.arange(1, len(new))[1 - MOST_EVENT_PARTS :]) if len(new) else []
 
@@ -109,7 +109,7 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     typical = typical_case(forecaster, case, today)
     covariates = [
         each.name
-        for each in model.encoding.covariates
+        for each in model.design.covariates
         if abs(case.covariate(each.name) - typical.covariate(each.name)) > 0
     ]
     markers = [
@@ -121,7 +121,7 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     is_covariate = np.equal.outer(np.array(cohort.covariates, object), factors)
     is_marker = np.equal.outer(np.array(cohort.markers, object), factors)
     counts = len(case.event_times), len(typical.event_times)
-    with_events = model.encoding.uses_events and any(counts)
+    with_events = model.design.uses_events and any(counts)
 
     def version(own: Bools) -> Case:
         columns = own[: len(factors)]

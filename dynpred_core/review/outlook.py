@@ -8,7 +8,7 @@ import pandas as pd
 
 from dynpred_core.arrays import just_after
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.numerics.censoring import RiskSets
+from dynpred_core.numerics.censoring import LifeTable
 from dynpred_core.review.case import Case
 from dynpred_core.review.contacts import just_before
 from dynpred_core.review.risks import Forecaster
@@ -75,13 +75,13 @@ def cohort_curve(cohort: Cohort, today: float, window: float, cause: int | None)
 
     Empty if the cohort records no outcomes, as a list of current patients does not.
     """
-    peers = cohort.event_free(today)
+    peers = cohort.follow_up.at_risk(today)
     ends = np.sort(cohort.time[peers])
     if len(ends) < FEWEST_PEERS or not cohort.status.any():
         return pd.DataFrame(columns=["time", "risk"], dtype=float)
     time = today + window * np.arange(2 * POINTS_A_WINDOW * WINDOWS_DRAWN + 1) / POINTS_A_WINDOW / 2
     time = time[time <= just_after(ends[-FEWEST_PEERS])]
-    risk = RiskSets.of(cohort.time[peers], cohort.status[peers]).incidence(time, cause)
+    risk = LifeTable.of(cohort.time[peers], cohort.status[peers]).incidence(time, cause)
     return pd.DataFrame({"time": time, "risk": risk})
 
 

@@ -11,7 +11,7 @@ FORECAST_POINTS = 13
 
 def forecasts(model: AnyModel, case: Case, marker: str) -> bool:
     """Whether the model has a path for this marker, on a scale of numbers."""
-    own = any(each.name == marker for each in model.encoding.markers)
+    own = any(each.name == marker for each in model.design.markers)
     return model.about.forecasts and own and not case.levels(marker)
 
 

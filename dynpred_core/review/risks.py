@@ -11,7 +11,7 @@ from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.questions import Times
+from dynpred_core.models.predict.requests import Times
 from dynpred_core.review.case import Case, as_cohort
 
 
@@ -35,12 +35,12 @@ class Forecaster:
 
     @property
     def outcome(self) -> str:
-        causes = self.model.encoding.causes
+        causes = self.model.design.causes
         return " or ".join(causes.values()) if self.cause is None else causes[self.cause]
 
     def markers(self, cohort: Cohort) -> list[str]:
         """The columns of the cohort's visits that the model reads."""
-        read = (*self.model.encoding.markers, *self.model.encoding.varying)
+        read = (*self.model.design.markers, *self.model.design.varying)
         return list(dict.fromkeys(each.name for each in read if each.name in cohort.markers))
 
     def covers(self, cohort: Cohort, landmarks: Floats) -> Bools:
@@ -54,10 +54,10 @@ class Forecaster:
 
     def unreadable(self, cohort: Cohort) -> Labels:
         """For each patient, why the model cannot read the record (an unseen category), if so."""
-        encoding, reason = self.model.encoding, np.full(len(cohort), "", dtype=object)
+        design, reason = self.model.design, np.full(len(cohort), "", dtype=object)
         for table, owner, columns in (
-            (cohort.patients, np.arange(len(cohort)), encoding.covariates),
-            (cohort.visits, cohort.visit_owner, (*encoding.markers, *encoding.varying)),
+            (cohort.patients, np.arange(len(cohort)), design.covariates),
+            (cohort.visits, cohort.visit_owner, (*design.markers, *design.varying)),
         ):
             for column in (each for each in columns if each.name in table):
                 values, levels = as_numbers(table[column.name]), levels_of(table[column.name])
@@ -89,4 +89,4 @@ class Forecaster:
 
 def predicts(model: AnyModel, cause: int | None) -> bool:
     """Whether the model gives a risk for this cause."""
-    return cause is None or cause in model.causes or list(model.encoding.causes) == [cause]
+    return cause is None or cause in model.causes or list(model.design.causes) == [cause]

@@ -29,7 +29,7 @@ def synthetic_cohort(maker: TwinMaker, like: Cohort, patients: int, seed: int = 
     if maker.lender and not maker.model.about.future_events:
         maker = TwinMaker(maker.lender)  # with no history to read, the other model adds nothing
     random, ids = np.random.default_rng([seed, 1]), np.arange(1, patients + 1)
-    used = {each.name for m in (maker.model, maker.path_model) for each in m.encoding.covariates}
+    used = {each.name for m in (maker.model, maker.path_model) for each in m.design.covariates}
     covariates = _resembling(
         like.patients[[n for n in like.covariates if n in used]], patients, random
     )

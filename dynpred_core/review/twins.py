@@ -10,9 +10,9 @@ import pandas as pd
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, as_numbers
 from dynpred_core.errors import RangeError
-from dynpred_core.models.backward import Backward, with_marker_paths
-from dynpred_core.models.columns import Marker
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.design.columns import Marker
+from dynpred_core.models.kinds.backward import Backward, with_marker_paths
 from dynpred_core.review.case import Case
 from dynpred_core.review.wording import moment
 
@@ -54,12 +54,12 @@ class TwinMaker:
     @property
     def markers(self) -> tuple[Marker, ...]:
         """Those that have paths."""
-        return self.path_model.encoding.markers if self.path_model.about.forecasts else ()
+        return self.path_model.design.markers if self.path_model.about.forecasts else ()
 
     @property
     def outcomes(self) -> dict[int, str]:
         """What each status of a twin means. A model that pools several causes reports them as 1."""
-        causes = self.model.encoding.causes
+        causes = self.model.design.causes
         return (
             causes if self.model.causes or len(causes) == 1 else {1: " or ".join(causes.values())}
         )
@@ -67,9 +67,9 @@ class TwinMaker:
     @property
     def settable(self) -> list[str]:
         """The covariates whose future values move the paths."""
-        encoding = self.path_model.encoding
-        categories_first = sorted(encoding.covariates, key=lambda each: bool(each.levels))[::-1]
-        columns = (*encoding.varying, *categories_first)
+        design = self.path_model.design
+        categories_first = sorted(design.covariates, key=lambda each: bool(each.levels))[::-1]
+        columns = (*design.varying, *categories_first)
         return [each.name for each in columns if self.path_model.about.future_covariates]
 
     @property

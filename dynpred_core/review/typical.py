@@ -16,7 +16,7 @@ MOST_PEERS = 2_000
 
 def _peers(cohort: Cohort, today: float) -> Cohort:
     """Those event-free today, thinned evenly in a large cohort. Everyone, if nobody is left."""
-    rows = np.flatnonzero(cohort.event_free(today))
+    rows = np.flatnonzero(cohort.follow_up.at_risk(today))
     rows = rows if len(rows) else np.arange(len(cohort))
     return cohort.subset(cohort.ids[rows[:: -(-len(rows) // MOST_PEERS)]])
 

@@ -121,7 +121,7 @@ def _without_news(
     measured = cohort.visits[markers].notna().to_numpy(dtype=bool).any(axis=1)
     informed = np.append(
         cohort.visit_owner[new_visits & measured],
-        cohort.event_owner[new_events & model.encoding.uses_events],
+        cohort.event_owner[new_events & model.design.uses_events],
     )
     earlier = replace(cohort, visits=cohort.visits[~new_visits], events=cohort.events[~new_events])
     return earlier, np.isin(rows, informed)

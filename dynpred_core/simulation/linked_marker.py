@@ -63,9 +63,9 @@ class LinkedMarker:
         """Tables of patients, followed until `end` (n,), and of the visits that they lived to."""
         x, count = self._design(baseline), len(baseline)
         own = random.standard_normal((count, 2)) @ np.linalg.cholesky(self.covariance).T
-        luck, time = random.exponential(size=count), np.empty(count)
+        exponential_draw, time = random.exponential(size=count), np.empty(count)
         for rows in chunks(count, 2000):
-            time[rows] = self._event_time(x[rows], own[rows], luck[rows], end[rows])
+            time[rows] = self._event_time(x[rows], own[rows], exponential_draw[rows], end[rows])
         ids, kept = np.arange(1, count + 1), schedule.time < time[schedule.owner]
         owner, visit = schedule.owner[kept], schedule.time[kept]
         values = self._mean(x[owner], visit) + (own[owner] * self._loadings(visit)).sum(1)
@@ -106,9 +106,9 @@ class LinkedMarker:
         risk = -(posterior * np.expm1(-during).reshape(len(x), -1)).sum(1)
         return np.asarray(np.minimum(risk, 1.0))  # the weights may sum to a last digit over 1
 
-    def _event_time(self, x: Floats, own: Floats, luck: Floats, end: Floats) -> Floats:
-        """Where the cumulative hazard reaches `luck`, by bisection; `end` if it never does."""
-        needed, time = luck * np.exp(-self.value_link * own[:, 0]), end.copy()
+    def _event_time(self, x: Floats, own: Floats, exponential_draw: Floats, end: Floats) -> Floats:
+        """Where the cumulative hazard reaches the draw, by bisection; `end` if it never does."""
+        needed, time = exponential_draw * np.exp(-self.value_link * own[:, 0]), end.copy()
         falls = self._hazard(x, own[:, 1:], 0 * end, end)[:, 0] > needed
         x, rates, needed, step = x[falls], own[falls, 1:], needed[falls], end[falls] / 2
         guess = step

@@ -11,8 +11,14 @@ from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.cohort.cohort import Cohort, Description
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError
-from dynpred_core.models.recurrent.outlook import death_risk
-from dynpred_core.models.recurrent.process import FAMILIES, Exposure, FamilyName, Lives, Process
+from dynpred_core.models.kinds.recurrent.prediction import death_risk
+from dynpred_core.models.kinds.recurrent.process import (
+    FAMILIES,
+    Exposure,
+    FamilyName,
+    Lives,
+    Process,
+)
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.copulas.frank import THETA_A_UNIT
 from dynpred_core.simulation.designs import Design

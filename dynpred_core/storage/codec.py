@@ -5,6 +5,7 @@ opening one can never run code.
 """
 
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from typing import Any, TypeVar, get_origin
 
 import msgspec
@@ -13,7 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Models, model_class
+from dynpred_core.models.registry import Models, model_class
+from dynpred_core.storage.schema import by_field_name, keys_of, shape_of
 
 Record = TypeVar("Record")
 
@@ -25,7 +27,18 @@ class Packer:
         self.arrays: list[NDArray[Any]] = []
 
     def pack(self, record: Any) -> Any:
-        return msgspec.to_builtins(record, str_keys=True, enc_hook=self._other)
+        if is_dataclass(record):
+            keys = keys_of(type(record))
+            return {key: self.pack(getattr(record, name)) for name, key in keys.items()}
+        if isinstance(record, dict):
+            return {str(key): self.pack(value) for key, value in record.items()}
+        if isinstance(record, tuple | list):
+            return [self.pack(value) for value in record]
+        return (
+            record
+            if record is None or isinstance(record, str | int | float)
+            else self._other(record)
+        )
 
     def model(self, model: AnyModel) -> dict[str, Any]:
         return {"kind": model.about.kind, "fields": self.pack(model)}
@@ -36,7 +49,7 @@ class Packer:
             return {"array": len(self.arrays) - 1}
         if isinstance(value, pd.DataFrame):
             columns = [{"name": name, **self._column(column)} for name, column in value.items()]
-            return {"rows": len(value), "columns": columns}
+            return {"rows": len(value), "columns": self.pack(columns)}
         if isinstance(value, Models):
             return {name: self.model(model) for name, model in value.by_name.items()}
         return value.item()  # a NumPy scalar
@@ -55,7 +68,8 @@ class Unpacker:
         self.array = array
 
     def unpack(self, packed: Any, shape: type[Record]) -> Record:
-        return msgspec.convert(packed, shape, str_keys=True, dec_hook=self._other)
+        named = by_field_name(packed, shape_of(shape), "content")
+        return msgspec.convert(named, shape, str_keys=True, dec_hook=self._other)
 
     def model(self, packed: dict[str, Any]) -> AnyModel:
         return self.unpack(packed["fields"], model_class(packed["kind"]))

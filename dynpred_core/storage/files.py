@@ -20,14 +20,14 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import Validation
 from dynpred_core.models.contract import AnyModel, Model
-from dynpred_core.models.kinds import Models
+from dynpred_core.models.registry import Models
 from dynpred_core.storage.atomic import replacing
 from dynpred_core.storage.codec import Packer, Unpacker
+from dynpred_core.storage.migrations import FORMAT_VERSION, migrate
 from dynpred_core.version import __version__
 
 SUFFIX = ".dynpred"
 FORMAT = "dynpred"
-FORMAT_VERSION = 2  # version 1 lacks some fields, whose defaults keep its meaning
 DOCUMENT = "dynpred.json"
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -123,13 +123,15 @@ DAMAGE = (
 
 def _read(archive: zipfile.ZipFile) -> AnyModel | Project:
     document = json.loads(archive.read(DOCUMENT))
-    if document["format"] != FORMAT:
+    if document["format"] != FORMAT or document["version"] < 1:
         raise ValueError("Another program's file")
     if document["version"] > FORMAT_VERSION:
         raise DataError(
             f"This file was saved by a newer DynPred (file format {document['version']}; this "
             f"release reads up to {FORMAT_VERSION}). Upgrade DynPred to open it."
         )
+
+    migrate(document)
 
     @cache
     def array(number: int) -> NDArray[Any]:

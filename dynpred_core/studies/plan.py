@@ -10,8 +10,8 @@ import numpy as np
 
 from dynpred_core import limits
 from dynpred_core.errors import DataError
-from dynpred_core.models.kinds import Spec
 from dynpred_core.models.options import check_question
+from dynpred_core.models.registry import Spec
 from dynpred_core.settings import Settings
 from dynpred_core.simulation.designs import Design, design_class
 

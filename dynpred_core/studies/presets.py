@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dynpred_core.errors import DataError
-from dynpred_core.models.kinds import Spec
+from dynpred_core.models.registry import Spec
 from dynpred_core.studies.plan import Sizes, Study
 
 

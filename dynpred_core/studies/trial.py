@@ -46,7 +46,7 @@ class Exam:
 
     @classmethod
     def of(cls, design: Design, cohort: Cohort, landmark: float, window: float) -> "Exam":
-        free = cohort.where(cohort.event_free(landmark))
+        free = cohort.where(cohort.follow_up.at_risk(landmark))
         return cls(
             free, landmark, window, design.true_risk(free, *landmark_rows(free, landmark), window)
         )
@@ -93,7 +93,7 @@ def run_trial(
     exams = [
         Exam.of(design, test, landmark, window)
         for landmark, window in study.windows.items()
-        if test.event_free(landmark).any()
+        if test.follow_up.at_risk(landmark).any()
     ]
     findings = {TRUE_MODEL: _findings({exam: exam.accuracy(exam.truth) for exam in exams})}
     for name, spec in study.specs(scenario).items():

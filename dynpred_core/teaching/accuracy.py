@@ -8,7 +8,7 @@ from dynpred_core.charts.theme import BLUE, RED
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import score
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec
+from dynpred_core.models.registry import Spec
 from dynpred_core.simulation.marker import MarkerDesign
 from dynpred_core.studies.trial import Exam
 from dynpred_core.teaching.lesson import Answer, Control, Lesson, draw, patients

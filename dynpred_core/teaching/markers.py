@@ -8,7 +8,7 @@ import pandas as pd
 from dynpred_core.charts.teaching import against_truth, beside_truth, with_visits
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import fit
+from dynpred_core.models.registry import fit
 from dynpred_core.simulation.marker import MarkerDesign
 from dynpred_core.studies.trial import Exam
 from dynpred_core.teaching.lesson import (

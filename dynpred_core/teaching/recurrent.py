@@ -10,8 +10,8 @@ from dynpred_core.charts.teaching import against_truth, beside_truth
 from dynpred_core.charts.theme import BLUE, RED
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import fit
-from dynpred_core.models.recurrent.process import FAMILIES
+from dynpred_core.models.kinds.recurrent.process import FAMILIES
+from dynpred_core.models.registry import fit
 from dynpred_core.simulation.recurrent import RecurrentDesign
 from dynpred_core.studies.trial import Exam
 from dynpred_core.teaching.lesson import (

@@ -2,7 +2,7 @@
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import model_classes
+from dynpred_core.models.registry import model_classes
 from dynpred_core.ui.workspace import is_mix
 
 LARGE, VERY_LARGE = 5_000, 20_000  # patients

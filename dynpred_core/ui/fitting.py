@@ -7,7 +7,7 @@ from functools import partial
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec, model_class
+from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.progress import Cancelled
 from dynpred_core.ui.effort import preselected, time_left
 from dynpred_core.ui.faults import LOG, in_words

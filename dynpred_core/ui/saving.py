@@ -14,7 +14,7 @@ from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec
+from dynpred_core.models.registry import Spec
 from dynpred_core.storage import Project, load, save
 from dynpred_core.ui import capacity
 from dynpred_core.ui.fitting import Request, remember, resamples
@@ -69,8 +69,8 @@ def open_project(workspace: Workspace, project: Project) -> None:
 
 def check_model(model: AnyModel, cohort: Cohort, cause: int | None) -> str | None:
     """Raise if the model cannot serve this cohort. Return a doubt that only the user can settle."""
-    model.encoding.histories(cohort, np.arange(len(cohort)), cohort.time)
-    described, own = cohort.description, model.encoding.causes
+    model.design.histories(cohort, np.arange(len(cohort)), cohort.time)
+    described, own = cohort.description, model.design.causes
     theirs = " or ".join(own.values())
     if cause is not None:
         wanted = described.outcome(cause)
@@ -97,7 +97,7 @@ def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
     window = getattr(model.options, "window", None)
     if window and not workspace.models and not workspace.jobs.running():
         cause, _, censored = workspace.question
-        own = convert(window, model.encoding.time_unit, cohort.time_unit)
+        own = convert(window, model.design.time_unit, cohort.time_unit)
         workspace.set_question(cause, own, censored)
     workspace.put_model(name, model)
 

@@ -18,7 +18,7 @@ import dynpred_core as dp
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.examples import EXAMPLES
 from dynpred_core.export import csv_bytes
-from dynpred_core.models.kinds import KINDS
+from dynpred_core.models.registry import KINDS
 
 PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
 QUIET = 0.15  # seconds for which a page must stay still to count as idle

@@ -9,7 +9,7 @@ from streamlit.runtime.app_session import AppSession
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.state.session_state import SessionState
 
-from dynpred_core.models.kinds import Spec
+from dynpred_core.models.registry import Spec
 from dynpred_core.ui.patient import outlooks
 
 

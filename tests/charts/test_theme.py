@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from dynpred_core.charts import theme
-from dynpred_core.models.kinds import KINDS
+from dynpred_core.models.registry import KINDS
 
 
 def test_each_kind_has_its_own_colour():

@@ -60,9 +60,9 @@ def test_ids_that_differ_in_type_between_tables_are_an_error_not_a_loss_of_visit
 
 def test_someone_censored_at_the_landmark_is_at_risk_and_someone_who_died_there_is_not():
     cohort = dp.Cohort.from_tables(PATIENTS)
-    assert cohort.event_free(2.0).tolist() == [False, True, True]
-    assert cohort.event_free(np.nextafter(3.0, 4)).tolist() == [False, True, True]
-    assert cohort.event_free(3.001).tolist() == [False, False, True]
+    assert cohort.follow_up.at_risk(2.0).tolist() == [False, True, True]
+    assert cohort.follow_up.at_risk(np.nextafter(3.0, 4)).tolist() == [False, True, True]
+    assert cohort.follow_up.at_risk(3.001).tolist() == [False, False, True]
 
 
 @given(

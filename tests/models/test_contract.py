@@ -43,14 +43,14 @@ def test_with_more_columns_than_the_events_support_the_strongest_stay():
     model = dp.fit(
         "cox", dp.Cohort.from_tables(pd.concat([patients, noise.assign(signal=signal)], axis=1))
     )
-    assert "signal" in model.encoding.terms
-    assert len(model.encoding.terms) <= (patients["status"] > 0).sum() / 5
+    assert "signal" in model.design.terms
+    assert len(model.design.terms) <= (patients["status"] > 0).sum() / 5
 
 
 def test_a_category_marker_with_no_stated_order_is_ordered_by_risk():
     patients, visits, _ = cohorts.tables(400)
     cohort = dp.Cohort.from_tables(patients, visits.astype({"grade": str}))
-    assert dp.fit("cox", cohort, markers=["grade"]).encoding.markers[0].levels == (
+    assert dp.fit("cox", cohort, markers=["grade"]).design.markers[0].levels == (
         "low",
         "mid",
         "high",
@@ -125,7 +125,7 @@ def test_values_are_taken_as_they_are_without_the_automatic_transform():
     patients, visits, _ = cohorts.tables()
     patients.loc[3, "age"] = 999
     model = dp.fit("cox", dp.Cohort.from_tables(patients, visits), transform="none")
-    assert model.encoding.covariates[0].highest == 999
+    assert model.design.covariates[0].highest == 999
 
 
 def test_a_measurement_with_text_in_it_is_not_fitted_as_a_category():
@@ -193,6 +193,6 @@ def test_an_impossible_simulation_is_refused(model, cohort, request_, error, mes
 
 def test_a_default_model_never_shows_ascites_as_good_news(pbc):
     # Alone it is a grave sign; beside edema its estimate turns slightly protective, by chance.
-    assert "ascites" not in [marker.name for marker in dp.fit("landmark", pbc).encoding.markers]
+    assert "ascites" not in [marker.name for marker in dp.fit("landmark", pbc).design.markers]
     named = dp.fit("landmark", pbc, markers=["ascites", "edema", "bili"])
-    assert len(named.encoding.markers) == 3
+    assert len(named.design.markers) == 3

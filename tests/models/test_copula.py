@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import dynpred_core as dp
-from dynpred_core.models.copula.dependence import FAMILIES, Dependence, correlation_matrix
+from dynpred_core.models.kinds.copula.dependence import FAMILIES, Dependence, correlation_matrix
 from tests import reference
 from tests.models import cohorts
 
@@ -265,7 +265,7 @@ def test_markers_that_never_share_a_visit_are_both_used():
 def test_a_one_marker_family_picks_a_default_and_refuses_two():
     cohort = cohorts.cohort()
     model = dp.fit("copula", cohort, family="clayton").bootstrap(cohort, 10)
-    assert [marker.name for marker in model.encoding.markers] == ["enzyme"]
+    assert [marker.name for marker in model.design.markers] == ["enzyme"]
     with pytest.raises(dp.DataError, match="takes one marker"):
         dp.fit("copula", cohort, family="clayton", markers=["enzyme", "pressure"])
 

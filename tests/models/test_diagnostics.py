@@ -43,8 +43,8 @@ def test_only_likelihoods_of_the_same_data_are_compared():
     gaps = diagnostics.compare_fits(models).set_index("model")["aic_gap"].dropna()
     assert set(gaps.index) == {"jfm", "jhcm"}
     assert_allclose(gaps["jfm"] - gaps["jhcm"], models["jfm"].aic - models["jhcm"].aic)
-    assert models["jfm"].training.is_of(cohort, models["jfm"].encoding)
-    assert not models["part"].training.is_of(cohort, models["part"].encoding)
+    assert models["jfm"].training.is_of(cohort, models["jfm"].design)
+    assert not models["part"].training.is_of(cohort, models["part"].design)
 
     families, problems = diagnostics.compare_families(models["jhcm"], cohort)
     frank = dp.fit("jhcm", cohort, family="frank")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dynpred_core as dp
-from dynpred_core.models.ensemble.stacking import WEIGHT_SD, Trial
+from dynpred_core.models.kinds.ensemble.stacking import WEIGHT_SD, Holdout
 from tests.models import cohorts
 
 
@@ -59,13 +59,13 @@ def test_no_other_weights_score_better(seed):
     truth = random.random(200)
     outcome, weight = (random.random(200) < truth) * 1.0, random.random(200)
     risks = truth + random.normal(size=(4, 200)) * random.random((4, 1))
-    trial = Trial(None, None, None, None, outcome, weight, None, repeats=1.0)
+    holdout = Holdout(None, None, None, None, outcome, weight, None, repeats=1.0)
 
     def loss(mix):
-        pull = trial.brier(risks).min() / WEIGHT_SD**2 * ((mix - 0.25) ** 2).sum(-1)
-        return trial.brier(mix @ risks) * weight.sum() + pull
+        natural_mean = holdout.brier(risks).min() / WEIGHT_SD**2 * ((mix - 0.25) ** 2).sum(-1)
+        return holdout.brier(mix @ risks) * weight.sum() + natural_mean
 
-    best = trial.best_mix(risks)
+    best = holdout.best_mix(risks)
     rivals = np.vstack([np.eye(4), 0.9 * best + 0.1 * random.dirichlet(np.ones(4), 200)])
     assert (best >= 0).all()
     assert loss(best) <= loss(rivals).min() + 1e-6

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
-from dynpred_core.models.kinds import KINDS, model_class
+from dynpred_core.models.registry import KINDS, model_class
 from tests.models import cohorts
 
 LANDMARK, TIMES = 2.0, [2.0, 2.3, 3.0, 4.0]
@@ -77,8 +77,8 @@ def test_1_survival_starts_at_one_and_never_rises(model, cohort):
 
 
 def test_1_holds_for_the_kinds_own_numbers_before_any_rounding(model, cohort):
-    rows = np.flatnonzero(cohort.event_free(LANDMARK))
-    histories = model.encoding.histories(cohort, rows, np.full(len(rows), LANDMARK))
+    rows = np.flatnonzero(cohort.follow_up.at_risk(LANDMARK))
+    histories = model.design.histories(cohort, rows, np.full(len(rows), LANDMARK))
     times = histories.landmark[:, None] * np.linspace(1, 2, 9)
     incidence = model.incidence(histories, times, model.parameters[None])
     assert np.abs(incidence[:, :, 0]).max() < 1e-12

@@ -10,9 +10,9 @@ import pytest
 
 import dynpred_core as dp
 from dynpred_core.cli import main
-from dynpred_core.models.kinds import KINDS
+from dynpred_core.models.inference.terms import Term
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.terms import Term
+from dynpred_core.models.registry import KINDS
 from tests.models import cohorts
 from tests.ui.test_models_page import open_page
 
@@ -34,7 +34,7 @@ class OneRate(dp.Model[OneRateOptions]):
         events = sample.weights @ sample.had_event + options.extra_events
         return cls(
             options=options,
-            encoding=sample.encoding,
+            design=sample.design,
             parameters=np.array([events / (sample.weights @ sample.time)]),
             covariance=np.array([[events / (sample.weights @ sample.time) ** 2]]),
             log_likelihood=np.nan,
@@ -49,12 +49,12 @@ class OneRate(dp.Model[OneRateOptions]):
         return -np.expm1(-parameters[..., None] * ahead)[..., None]
 
     def terms(self, parameters):
-        return [Term("event", "rate", parameters[:, 0] / self.encoding.time_scale, "positive")]
+        return [Term("event", "rate", parameters[:, 0] / self.design.time_scale, "positive")]
 
 
 @pytest.fixture(autouse=True)
 def in_the_table(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dynpred_core.models.one_rate", sys.modules[__name__])
+    monkeypatch.setitem(sys.modules, "dynpred_core.models.kinds.one_rate", sys.modules[__name__])
     monkeypatch.setitem(KINDS, "one_rate", "one_rate:OneRate")
 
 

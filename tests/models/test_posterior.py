@@ -8,7 +8,7 @@ from scipy import stats
 
 import dynpred_core as dp
 from dynpred_core.numerics.chains import effective_size, r_hat
-from dynpred_core.numerics.metropolis import Sampler
+from dynpred_core.numerics.hamiltonian import Sampler
 from dynpred_core.numerics.optimise import Point
 from tests.models import cohorts
 
@@ -81,8 +81,10 @@ def test_forty_skewed_correlated_parameters_are_sampled():
 
     def target(parameters):
         x = mixing @ parameters
-        height = float((shape * x - np.exp(x)).sum())
-        return Point(parameters, height, height, (shape - np.exp(x)) @ mixing, np.empty(0))
+        log_posterior = float((shape * x - np.exp(x)).sum())
+        return Point(
+            parameters, log_posterior, log_posterior, (shape - np.exp(x)) @ mixing, np.empty(0)
+        )
 
     mode = np.linalg.solve(mixing, np.full(size, np.log(shape)))
     sampler = Sampler(target, mode, np.linalg.inv(shape * mixing.T @ mixing), 4, random)
@@ -103,8 +105,8 @@ def test_a_normal_target_costs_one_evaluation_a_draw_even_off_centre():
 
     def target(parameters):
         asked.append(parameters)
-        height = float(-((parameters - 0.2) ** 2).sum() / 2)
-        return Point(parameters, height, height, 0.2 - parameters, np.empty(0))
+        log_posterior = float(-((parameters - 0.2) ** 2).sum() / 2)
+        return Point(parameters, log_posterior, log_posterior, 0.2 - parameters, np.empty(0))
 
     sampler = Sampler(target, np.zeros(size), np.eye(size), 4, random)
     sampler.warm_up(100, lambda: None)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynpred_core.numerics.censoring import RiskSets
+from dynpred_core.numerics.censoring import LifeTable
 
 follow_up = st.lists(
     st.tuples(st.integers(0, 6), st.integers(0, 2), st.integers(0, 3)), min_size=1, max_size=30
@@ -12,7 +12,7 @@ follow_up = st.lists(
 
 def test_curves_and_weights_derived_on_paper():
     # At time 2 a death ties with a censoring; the death comes first.
-    sets = RiskSets.of(np.array([1.0, 2, 2, 3, 4]), np.array([2, 1, 0, 1, 0]))
+    sets = LifeTable.of(np.array([1.0, 2, 2, 3, 4]), np.array([2, 1, 0, 1, 0]))
     times = np.array([0.5, 1, 2, 3, 9])
     assert sets.survival(times) == pytest.approx([1, 0.8, 0.6, 0.3, 0.3])
     assert sets.incidence(times, 1) == pytest.approx([0, 0, 0.2, 0.5, 0.5])
@@ -23,7 +23,7 @@ def test_curves_and_weights_derived_on_paper():
 @given(follow_up, st.integers(0, 6))
 def test_weighted_cases_give_the_aalen_johansen_risk(rows, horizon):
     time, status, _ = rows
-    sets = RiskSets.of(time * 1.0, status)
+    sets = LifeTable.of(time * 1.0, status)
     case = (time <= horizon) & (status == 1)
     assert (sets.censoring_weights(horizon) * case).mean() == pytest.approx(
         sets.incidence(horizon, 1)
@@ -36,8 +36,8 @@ def test_weighted_cases_give_the_aalen_johansen_risk(rows, horizon):
 @given(follow_up, st.integers(0, 6))
 def test_a_weight_is_a_repeat(rows, horizon):
     time, status, count = rows
-    weighted = RiskSets.of(time * 1.0, status, count * 1.0)
-    repeated = RiskSets.of(time.repeat(count) * 1.0, status.repeat(count))
+    weighted = LifeTable.of(time * 1.0, status, count * 1.0)
+    repeated = LifeTable.of(time.repeat(count) * 1.0, status.repeat(count))
     assert weighted.incidence(horizon, 1) == pytest.approx(repeated.incidence(horizon, 1))
     assert weighted.censoring_weights(horizon).repeat(count) == pytest.approx(
         repeated.censoring_weights(horizon)

@@ -2,7 +2,7 @@ import pytest
 
 import dynpred_core as dp
 from benchmarks.cohorts import registry
-from dynpred_core.models.kinds import KINDS
+from dynpred_core.models.registry import KINDS
 from dynpred_core.ui import effort
 from dynpred_core.ui.fitting import suitable_specs
 

@@ -6,7 +6,7 @@ from streamlit.testing.v1 import AppTest
 
 import dynpred_core as dp
 from dynpred_core.assets import APP_FOLDER
-from dynpred_core.models.kinds import KINDS
+from dynpred_core.models.registry import KINDS
 from dynpred_core.ui import fitting
 from dynpred_core.ui.visitors import COOKIE, VISITORS, new_token
 from dynpred_core.ui.workspace import FITTING

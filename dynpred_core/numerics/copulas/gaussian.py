@@ -29,13 +29,17 @@ class Gaussian(Family):
         """(y² - log(1 - θ²) - (y - θx)² / (1 - θ²)) / 2"""
         x, y, variance = _score(a), _score(b), 1 - theta**2
         residual = y - theta * x
-        pull = residual / variance
+        scaled_residual = residual / variance
 
         def slopes() -> Slopes:
-            by_theta = theta / variance + pull * (x - theta * pull)
-            return pull * (-theta * _mills(x)), (pull - y) * _mills(y), by_theta
+            by_theta = theta / variance + scaled_residual * (x - theta * scaled_residual)
+            return (
+                scaled_residual * (-theta * _mills(x)),
+                (scaled_residual - y) * _mills(y),
+                by_theta,
+            )
 
-        return LogValue((y**2 - np.log(variance) - residual * pull) / 2, slopes)
+        return LogValue((y**2 - np.log(variance) - residual * scaled_residual) / 2, slopes)
 
     def inverse_conditional(self, a: Floats, level: Floats, theta: Floats) -> Floats:
         return np.asarray(-log_ndtr(theta * _score(a) + np.sqrt(1 - theta**2) * _score(level)))

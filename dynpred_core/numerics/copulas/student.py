@@ -27,9 +27,13 @@ class Student(Gaussian):
         value = _log_chance(5, residual)
 
         def slopes() -> Slopes:
-            pull = np.exp(_log_t5(residual) - value)
+            by_residual = np.exp(_log_t5(residual) - value)
             by_x, by_theta = _residual_slopes(x, residual, spread, theta)
-            return pull * by_x * _rate(a, x), pull / spread * _rate(b, y), pull * by_theta
+            return (
+                by_residual * by_x * _rate(a, x),
+                by_residual / spread * _rate(b, y),
+                by_residual * by_theta,
+            )
 
         return LogValue(value, slopes)
 
@@ -40,12 +44,12 @@ class Student(Gaussian):
         residual = (y - theta * x) / spread
 
         def slopes() -> Slopes:
-            pull = -6 * residual / (5 + residual**2)
+            by_residual = -6 * residual / (5 + residual**2)
             by_x, by_theta = _residual_slopes(x, residual, spread, theta)
             return (
-                (pull * by_x - x / (4 + x**2)) * _rate(a, x),
-                (pull / spread + 5 * y / (4 + y**2)) * _rate(b, y),
-                pull * by_theta + theta / (1 - theta**2),
+                (by_residual * by_x - x / (4 + x**2)) * _rate(a, x),
+                (by_residual / spread + 5 * y / (4 + y**2)) * _rate(b, y),
+                by_residual * by_theta + theta / (1 - theta**2),
             )
 
         return LogValue(_log_t5(residual) - np.log(spread) - _log_t4(y), slopes)

@@ -7,10 +7,10 @@ import numpy as np
 import streamlit as st
 
 from dynpred_core.charts import cohort as charts
+from dynpred_core.cohort import overview as tables
 from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.cohort.units import rough_duration
-from dynpred_core.models import overview as tables
 from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import card, chart, download, escape, go_to, key, section

@@ -11,9 +11,9 @@ import streamlit as st
 from dynpred_core.charts import models as charts
 from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.overview import by_period
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.overview import by_period
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.models.options import state
 from dynpred_core.ui.models.tables import estimates, show_table
@@ -109,7 +109,7 @@ def _families(workspace: Workspace, name: str, model: AnyModel, cohort: Cohort) 
     st.caption(
         "Refits this model under each family. To use another, set it in the model's options."
     )
-    markers, marker = [each.name for each in model.encoding.markers], None
+    markers, marker = [each.name for each in model.design.markers], None
     if len(markers) > 1:
         label, kept = cohort.description.label, state(f"families-{model.about.kind}")
         marker = st.selectbox("For the marker", markers, 0, label, width=320, **kept)

@@ -12,8 +12,8 @@ from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, DynPredError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds import Spec, model_classes
 from dynpred_core.models.options import About, Options
+from dynpred_core.models.registry import Spec, model_classes
 from dynpred_core.ui import effort, fitting
 from dynpred_core.ui.models.options import own_options, state
 from dynpred_core.ui.widgets import card, errors_shown, escape, section, show_problem

@@ -7,8 +7,8 @@ import streamlit as st
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
-from dynpred_core.models.kinds import model_classes
 from dynpred_core.models.options import Options
+from dynpred_core.models.registry import model_classes
 from dynpred_core.ui.widgets import escape, key
 from dynpred_core.ui.workspace import is_mix
 

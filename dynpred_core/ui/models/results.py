@@ -10,7 +10,7 @@ from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.ensemble import Ensemble
+from dynpred_core.models.kinds.ensemble import Ensemble
 from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.options import state
@@ -25,7 +25,7 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
     models = workspace.models
     name = _chosen_model(workspace)
     model = models[name]
-    own = workspace.cached(("own", model), partial(model.training.is_of, cohort, model.encoding))
+    own = workspace.cached(("own", model), partial(model.training.is_of, cohort, model.design))
     _about(workspace, name, cohort, own)
     if isinstance(model, Ensemble):
         _weights(model)
@@ -60,7 +60,7 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
             ":gray-badge[:material/check: Converged]",
             f":gray-badge[{_bands(workspace, model)}]",
         ]
-        events = f"{trained.events:,} events" + " of any cause" * (len(model.encoding.causes) > 1)
+        events = f"{trained.events:,} events" + " of any cause" * (len(model.design.causes) > 1)
         badges.append(f":gray-badge[{trained.patients:,} patients, {events}]")
         st.markdown(" ".join(badges))
         lines = list(model.notes)
@@ -102,7 +102,7 @@ def _hazard_ratios(workspace: Workspace, model: AnyModel) -> None:
     table = workspace.cached(("ratios", model), partial(diagnostics.hazard_ratios, model))
     if table.empty:
         return
-    markers = [marker.label for marker in model.encoding.markers]
+    markers = [marker.label for marker in model.design.markers]
     absent = bool(markers) and not table["label"].str.startswith(tuple(markers)).any()
     section(
         "What goes with a higher risk",
@@ -130,7 +130,7 @@ def _trends(workspace: Workspace, model: AnyModel) -> None:
     if len(titles) > TRENDS_AT_FIRST:
         first, name = titles[:TRENDS_AT_FIRST], f"trends-{hash(tuple(titles))}"
         titles = st.multiselect("Show", titles, first, label_visibility="collapsed", **state(name))
-    colour, unit = kind_colour(model.about.kind), model.encoding.time_unit
+    colour, unit = kind_colour(model.about.kind), model.design.time_unit
     for start in range(0, len(titles), 2):
         pair = zip(
             st.columns(2, gap="large", vertical_alignment="bottom"), titles[start:], strict=False

@@ -17,7 +17,7 @@ def columns_read(models: Iterable[AnyModel], cohort: Cohort) -> tuple[list[str],
     """The cohort's covariates and markers that any of these models reads."""
     read = {
         column.name
-        for each in (model.encoding for model in models)
+        for each in (model.design for model in models)
         for column in (*each.covariates, *each.markers, *each.varying)
     }
     return [n for n in cohort.covariates if n in read], [n for n in cohort.markers if n in read]

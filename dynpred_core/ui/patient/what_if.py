@@ -23,7 +23,7 @@ def what_if_panel(review: Review, model: AnyModel, today: float) -> None:
     forms: dict[str, Callable[[], None]] = {}
     if markers:
         forms["Visit"] = lambda: _visit_form(review, markers, today)
-    if model.encoding.uses_events:
+    if model.design.uses_events:
         forms["Event"] = lambda: _event_form(review, today)
     if covariates:
         forms["Baseline"] = lambda: _baseline_form(review, covariates, today)

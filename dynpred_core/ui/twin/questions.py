@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from dynpred_core.cohort.wording import number
-from dynpred_core.models.columns import Marker
+from dynpred_core.models.design.columns import Marker
 from dynpred_core.review import twin_answers as answers
 from dynpred_core.review import twin_wording as wording
 from dynpred_core.review.wording import name_of
@@ -64,7 +64,7 @@ def _ahead(scene: Scene) -> float:
 
 def _event(scene: Scene) -> Reply:
     model = scene.maker.model
-    outcomes: dict[int | None, str] = {None: " or ".join(model.encoding.causes.values())}
+    outcomes: dict[int | None, str] = {None: " or ".join(model.design.causes.values())}
     outcomes.update(model.causes.items())
     with st.container(horizontal=True):
         offered = sorted(outcomes, key=lambda code: code != current().cause)
@@ -113,7 +113,7 @@ def _median(scene: Scene) -> Reply:
     model = scene.maker.model
     found = memo(answers.median_event_free, model, scene.case, scene.today)
     room = float(model.reach(scene.case.cohort, np.array([scene.today]))[0]) - scene.today
-    outcome = " or ".join(model.encoding.causes.values())
+    outcome = " or ".join(model.design.causes.values())
     meaning = f"from today until half of the futures have ended in {outcome}"
     return *wording.time_in_words(found, room, scene.unit), meaning
 
@@ -123,6 +123,6 @@ def _count(scene: Scene) -> Reply:
     found = memo(answers.expected_events, model, scene.case, scene.today, scene.today + ahead)
     meaning = (
         f"repeat events on average within {scene.span(ahead)}, counting each "
-        f"{model.encoding.recurrent_event}"
+        f"{model.design.recurrent_event}"
     )
     return *wording.count_of_events_in_words(found), meaning

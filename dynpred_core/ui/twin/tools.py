@@ -62,8 +62,8 @@ def _future_covariates(scene: Scene) -> None:
 
 def _new_value(scene: Scene, name: str) -> float | str:
     """It starts away from the patient's own value, and stays within what the model has seen."""
-    encoding, known = scene.maker.path_model.encoding, scene.case.until(scene.today)
-    column = next(each for each in (*encoding.varying, *encoding.covariates) if each.name == name)
+    design, known = scene.maker.path_model.design, scene.case.until(scene.today)
+    column = next(each for each in (*design.varying, *design.covariates) if each.name == name)
     own = known.latest(name) if name in known.cohort.markers else known.covariate(name)
     if column.levels:
         levels = known.levels(name)

@@ -10,8 +10,8 @@ import streamlit as st
 
 from dynpred_core.charts import twin as charts
 from dynpred_core.charts.theme import BLUE
-from dynpred_core.models.backward import Backward
-from dynpred_core.models.columns import Marker
+from dynpred_core.models.design.columns import Marker
+from dynpred_core.models.kinds.backward import Backward
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twin_answers import COUNTS, chance_of_event, count_shares, outcome_shares

@@ -60,12 +60,12 @@ def start_from_saved_model() -> None:
 def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
     def use(cohort: Cohort) -> None:
         # With no rows, this refuses a missing column; an odd value costs only its own patient.
-        model.encoding.histories(cohort, np.empty(0, dtype=int), np.empty(0))
+        model.design.histories(cohort, np.empty(0, dtype=int), np.empty(0))
         accept(cohort)
 
-    markers = [each.name for each in (*model.encoding.markers, *model.encoding.varying)]
+    markers = [each.name for each in (*model.design.markers, *model.design.varying)]
     label, layout = "Score these patients", model.training.layout
-    span = model.encoding.time_unit, model.encoding.time_scale
+    span = model.design.time_unit, model.design.time_scale
     upload_panel("scoring", use, label, layout, need_events=False, markers=markers, training=span)
 
 
@@ -80,10 +80,10 @@ def _keep(unit: str, cohort: Cohort) -> None:
 
 def _open_with(model: AnyModel, cohort: Cohort) -> None:
     if not cohort.status.any():  # the file names no outcome, so the model's stands
-        described = replace(cohort.description, causes=model.encoding.causes)
+        described = replace(cohort.description, causes=model.design.causes)
         cohort = replace(cohort, description=described)
     workspace = current()
     # The file's own follow-up may be short, so the first window comes from the model's.
-    window = round_time(DEFAULT_WINDOW * model.encoding.scale_of(cohort), cohort.time_unit)
+    window = round_time(DEFAULT_WINDOW * model.design.scale_of(cohort), cohort.time_unit)
     workspace.set_cohort(cohort, window)
     add_model(workspace, cohort, model)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 import dynpred_core as dp
-from dynpred_core.models.backward.likelihood import MarkerLikelihood
-from dynpred_core.models.backward.ordinal import FAR, Cavity, Sites
-from dynpred_core.models.questions import ask
+from dynpred_core.models.kinds.backward.likelihood import MarkerLikelihood
+from dynpred_core.models.kinds.backward.ordinal import FAR, Cavity, Sites
+from dynpred_core.models.predict.requests import ask
 from dynpred_core.numerics.information import differenced_information
 from dynpred_core.simulation import backward as truth
 
@@ -59,7 +59,7 @@ def test_ordinal_likelihood_equals_brute_force(simulated, fitted):
     cohort = simulated.cohort
     likelihood, parameters = likelihood_of(fitted, cohort)
     visits = np.bincount(cohort.visit_owner)
-    values = likelihood(parameters)[0] - visits * np.log(fitted.encoding.markers[0].scale)
+    values = likelihood(parameters)[0] - visits * np.log(fitted.design.markers[0].scale)
     rows = np.flatnonzero(cohort.status > 0)[:25]
     estimate = fitted.summary().set_index(["part", "term"])["estimate"]
     exact = [log_density(estimate, cohort, cohort.ids[row], cohort.time[row]) for row in rows]
@@ -110,7 +110,9 @@ def test_scores_and_information_are_derivatives(dosed, options):
     information = likelihood.information(parameters, weights)
     scores = likelihood(parameters)[1]
     for step in random.normal(0, 1e-4, (3, len(parameters))):
-        up, down = (likelihood.settled_at(at)(at) for at in (parameters + step, parameters - step))
+        up, down = (
+            likelihood.converged_at(at)(at) for at in (parameters + step, parameters - step)
+        )
         assert (up[0] - down[0]) / 2 == pytest.approx(scores @ step, rel=1e-3, abs=1e-7)
         fall = weights @ (down[1] - up[1]) / 2
         assert information @ step == pytest.approx(fall, abs=0.02 * np.abs(fall).max())
@@ -119,7 +121,7 @@ def test_scores_and_information_are_derivatives(dosed, options):
 def test_standard_errors_allow_for_how_the_sites_move(simulated, fitted):
     likelihood, parameters = likelihood_of(fitted, simulated.cohort)
     exact = fitted.marker_model.prior().precision + differenced_information(
-        lambda at: likelihood.settled_at(at)(at)[1], parameters, np.ones(300), nudge=1e-4
+        lambda at: likelihood.converged_at(at)(at)[1], parameters, np.ones(300), perturbation=1e-4
     )
     errors = np.sqrt(np.diag(fitted.covariance))[: len(parameters)]
     assert errors == pytest.approx(np.sqrt(np.diag(np.linalg.inv(exact))), rel=0.01)
@@ -146,16 +148,20 @@ def test_twins_lines_follow_the_exact_posterior_of_an_extreme_history(simulated,
         {"id": 1, "time": np.linspace(0, 4, 10), "grade": grade, "marker": np.nan}
     )
     cohort, random = dp.Cohort.from_tables(patient, visits), np.random.default_rng(0)
-    outlook = fitted.outlook(ask(fitted, cohort, 4, 5, None).histories)
-    boxes, part, features = outlook.boxes, outlook.boxes.readings.part, np.zeros((4000, 1, 1, 1))
+    event_posterior = fitted.event_posterior(ask(fitted, cohort, 4, 5, None).histories)
+    boxes, part, features = (
+        event_posterior.boxes,
+        event_posterior.boxes.readings.part,
+        np.zeros((4000, 1, 1, 1)),
+    )
 
     def normal_draws(belief, count):
         return random.multivariate_normal(belief.mean[0, 0], belief.covariance[0, 0], (count, 1, 1))
 
     drawn = boxes.draw_effects(
-        outlook.numeric, features, normal_draws(outlook.belief, 4000), random
+        event_posterior.numeric, features, normal_draws(event_posterior.belief, 4000), random
     )
-    prior = normal_draws(outlook.numeric, 30_000)
+    prior = normal_draws(event_posterior.numeric, 30_000)
     latent = boxes.readings.scores(prior[..., part]) + random.standard_normal((30_000, 1, 10))
     kept = prior[(latent <= boxes.high).all((1, 2))]
     for effect in range(4):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
-from dynpred_core.models.joint import likelihood
-from dynpred_core.models.joint.likelihood import Quadrature
+from dynpred_core.models.kinds.joint import likelihood
+from dynpred_core.models.kinds.joint.likelihood import Quadrature
 
 FIVE = ["bili", "albumin", "prothrombin_time", "cholesterol", "platelets"]
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm, qmc
 
 import dynpred_core as dp
-from dynpred_core.models.joint.nodes import normal_nodes
-from dynpred_core.models.joint.structure import GivenMarkers, Patients, noise_sd
+from dynpred_core.models.kinds.joint.nodes import normal_nodes
+from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, noise_sd
 
 BOTH = ["value", "slope"]
 FORMS = {
@@ -59,7 +59,7 @@ class MonteCarlo:
 
 
 def test_scores_match_finite_differences(model, few):
-    likelihood = model.likelihood(model.encoding.sample(few, np.ones(len(few))))
+    likelihood = model.likelihood(model.design.sample(few, np.ones(len(few))))
     random = np.random.default_rng(0)
     point = model.parameters + random.normal(0, 0.1, len(model.parameters))
     steps = 1e-5 * np.eye(len(point))
@@ -69,14 +69,14 @@ def test_scores_match_finite_differences(model, few):
 
 def test_the_information_matches_differenced_scores(model, few):
     weights = np.arange(1.0, len(few) + 1)
-    likelihood, point = model.likelihood(model.encoding.sample(few, weights)), model.parameters
+    likelihood, point = model.likelihood(model.design.sample(few, weights)), model.parameters
     score = weights @ likelihood(point)[1]
     rows = [score - weights @ likelihood(point + step)[1] for step in 1e-6 * np.eye(len(point))]
     assert likelihood.information(point) == pytest.approx(np.array(rows) / 1e-6, abs=0.01, rel=1e-3)
 
 
 def test_the_likelihood_matches_monte_carlo(model, few):
-    sample = model.encoding.sample(few, np.ones(len(few)))
+    sample = model.design.sample(few, np.ones(len(few)))
     likelihood = model.likelihood(sample)
     found = likelihood(model.parameters)[0] - likelihood.to_own_units
     for row, (end, cause) in enumerate(zip(sample.time, sample.cause, strict=True)):
@@ -95,8 +95,8 @@ def test_risks_and_forecasts_match_monte_carlo(model, pbc, patient, landmark):
     alone = pbc.subset([patient])
     if patient == 2:  # no visit, so survival alone shapes the posterior
         alone = dp.Cohort.from_tables(alone.patients)
-    histories = model.encoding.histories(alone, np.array([0]), np.array([landmark * 1.0]))
-    end = 10 / model.encoding.time_scale
+    histories = model.design.histories(alone, np.array([0]), np.array([landmark * 1.0]))
+    end = 10 / model.design.time_scale
     draws, start = MonteCarlo(model, histories, end), landmark * 20
     shares = draws.hazards / draws.hazards.sum(0)
     risks = (shares * -np.diff(draws.survival))[..., start:].mean(1).cumsum(1)
@@ -129,7 +129,7 @@ def test_a_replicate_predicts_as_the_model_with_its_parameters(model, few):
     other = model.parameters + np.random.default_rng(3).multivariate_normal(
         np.zeros(len(model.parameters)), model.covariance
     )
-    histories = model.encoding.histories(few, np.arange(len(few)), np.full(len(few), 0.5))
+    histories = model.design.histories(few, np.arange(len(few)), np.full(len(few), 0.5))
     times = np.tile([0.2, 0.5], (len(few), 1))
     borrowed = model.incidence(histories, times, np.array([model.parameters, other]))[1]
     own = replace(model, parameters=other).incidence(histories, times, other[None])[0]

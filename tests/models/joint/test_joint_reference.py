@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
-from dynpred_core.numerics.censoring import RiskSets
+from dynpred_core.numerics.censoring import LifeTable
 from tests import reference
 
 PLAIN = {"trajectory": "linear", "baseline": "weibull", "prior": False}
@@ -74,6 +74,6 @@ def test_the_default_fit_gives_about_the_observed_risk(name):
     cohort = getattr(reference, name)()
     landmark, horizon = np.quantile(cohort.time, [0.2, 0.7])
     risk = dp.fit("joint", cohort).predict(cohort, landmark, [horizon])["risk"].mean()
-    at_risk = cohort.where(cohort.event_free(landmark))
-    observed = 1 - RiskSets.of(at_risk.time, at_risk.status).survival(np.array([horizon]))
+    at_risk = cohort.where(cohort.follow_up.at_risk(landmark))
+    observed = 1 - LifeTable.of(at_risk.time, at_risk.status).survival(np.array([horizon]))
     assert risk == pytest.approx(observed.item(), abs=0.06)

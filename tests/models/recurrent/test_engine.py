@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 import dynpred_core as dp
 from dynpred_core.cohort.history import Histories, Records
-from dynpred_core.models.recurrent.chain import Chain, Filter
-from dynpred_core.models.recurrent.clayton import couple
-from dynpred_core.models.recurrent.coupling import AnyCoupling, Gaps
-from dynpred_core.models.recurrent.integral import first_placement
-from dynpred_core.models.recurrent.outlook import death_risk
-from dynpred_core.models.recurrent.process import FAMILIES, Exposure, Lives, Process
-from dynpred_core.models.recurrent.scores import RecurrentLikelihood
-from dynpred_core.models.recurrent.search import refined, weak_prior
+from dynpred_core.models.kinds.recurrent.chain import Chain, Filter
+from dynpred_core.models.kinds.recurrent.clayton import couple
+from dynpred_core.models.kinds.recurrent.coupling import AnyCoupling, Gaps
+from dynpred_core.models.kinds.recurrent.integral import first_placement
+from dynpred_core.models.kinds.recurrent.prediction import death_risk
+from dynpred_core.models.kinds.recurrent.process import FAMILIES, Exposure, Lives, Process
+from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
+from dynpred_core.models.kinds.recurrent.search import refined, weak_prior
 from dynpred_core.numerics.baselines import Baseline
 from tests.models import cohorts
 

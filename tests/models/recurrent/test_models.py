@@ -79,7 +79,7 @@ def test_twins_have_events_as_often_as_the_likelihood_says(kind, options, strong
     patient = pd.DataFrame({"id": [1, 2], "time": [0.1, 0.2], "status": 0, "x1": 0.3, "x2": 0})
     events = pd.DataFrame({"id": [1, 1, 2, 2], "time": [0.02, 0.07] * 2})
     both = dp.Cohort.from_tables(patient, events=events)
-    now, later = model.likelihood(model.encoding.sample(both, np.ones(2)))(model.parameters)[0]
+    now, later = model.likelihood(model.design.sample(both, np.ones(2)))(model.parameters)[0]
     twins = model.simulate(both.subset([1]), 0.1, [0.2], draws=20_000, seed=1)
     quiet = (twins["events"] == 0) & (twins["event_time"] > 0.2)
     assert quiet.mean() == pytest.approx(np.exp(later - now), abs=0.012)
@@ -169,7 +169,7 @@ def test_a_negative_dependence_is_found_and_said():
 @pytest.mark.parametrize(("shape", "landmark"), [("Early and late deaths", 0.5), ("Cure", 3)])
 def test_the_default_follows_a_death_rate_that_is_no_weibull(kind, shape, landmark):
     model, new = dp.fit(kind, shaped(shape, 400, seed=1)), shaped(shape, 2000, seed=2)
-    died = new.time[new.event_free(landmark)] < landmark + 1
+    died = new.time[new.follow_up.at_risk(landmark)] < landmark + 1
     expected = model.predict(new, landmark, window=1)["risk"].mean()
     assert died.mean() / expected == pytest.approx(1, abs=0.3)
 

@@ -8,10 +8,10 @@ import pytest
 
 import dynpred_core as dp
 from dynpred_core.cohort.history import Histories, Records
-from dynpred_core.models.encoding import Encoding, Sample
-from dynpred_core.models.recurrent.outlook import death_risk
-from dynpred_core.models.recurrent.process import Exposure, Lives, Process
-from dynpred_core.models.recurrent.scores import RecurrentLikelihood
+from dynpred_core.models.design.encoding import Design, Sample
+from dynpred_core.models.kinds.recurrent.prediction import death_risk
+from dynpred_core.models.kinds.recurrent.process import Exposure, Lives, Process
+from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
 from dynpred_core.numerics.baselines import Baseline
 from tests import reference
 
@@ -82,8 +82,8 @@ def test_likelihoods_and_survival_at_fixed_parameters(number):
     times = np.concatenate(patients["events"])
     events = Records(patients["events"].map(len).to_numpy(), times, times)
     histories = Histories(patients["time"].to_numpy(), np.vstack(patients["x"]), (), events)
-    encoding = Encoding(time_unit="years", time_scale=1.0, causes={1: "death"})
-    sample = Sample(encoding, histories, patients["died"].to_numpy(), np.ones(6), None)
+    design = Design(time_unit="years", time_scale=1.0, causes={1: "death"})
+    sample = Sample(design, histories, patients["died"].to_numpy(), np.ones(6), None)
 
     expected, alive = pd.DataFrame(case["patients"]), ~sample.had_event
     wider = (np.arange(6) == 5) & (process.states > 1)  # as the file allows for 20 events

@@ -1,7 +1,0 @@
-"""The backward joint model: f(T | x) P(cause | T, x) f(markers | T, cause, x)."""
-
-from dynpred_core.models.backward.borrowing import with_marker_paths
-from dynpred_core.models.backward.model import Backward
-from dynpred_core.models.backward.options import BackwardOptions
-
-__all__ = ["Backward", "BackwardOptions", "with_marker_paths"]

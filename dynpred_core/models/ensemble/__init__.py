@@ -1,5 +1,0 @@
-"""The ensemble: a stacked mix of the kinds that suit a cohort."""
-
-from dynpred_core.models.ensemble.model import Ensemble
-
-__all__ = ["Ensemble"]

@@ -1,0 +1,1 @@
+"""What is said of a fit: its training data, estimates, replicates and posterior."""

@@ -1,5 +1,0 @@
-"""The joint model with shared random effects. `docs/methods/joint.md` has its mathematics."""
-
-from dynpred_core.models.joint.model import Joint, JointOptions
-
-__all__ = ["Joint", "JointOptions"]

@@ -1,0 +1,60 @@
+"""The likelihood of a whole sample, batch by batch."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, chunks
+from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.kinds.joint.batch import Batch, Quadrature
+from dynpred_core.models.kinds.joint.information import batch_information
+from dynpred_core.models.kinds.joint.structure import Patients, Structure
+
+# A fit uses one of these and is checked against the next.
+QUADRATURES = (
+    Quadrature(8, 7, 0.7),
+    Quadrature(14, 11, 0.45),
+    Quadrature(24, 15, 0.3),
+    Quadrature(40, 21, 0.2),
+)
+CELLS_A_BATCH = 80_000
+
+
+class JointLikelihood:
+    """The nodes stay where `place` put them, so the scores are the exact derivatives."""
+
+    def __init__(self, structure: Structure, sample: Sample, fineness: int) -> None:
+        patients, causes = Patients.of(structure, sample.histories), len(structure.baselines)
+        ended = (sample.cause[:, None] == 1 + np.arange(causes)) * 1.0
+        sizes = QUADRATURES[fineness]
+        cells = causes * sizes.times * (structure.dimension + 1)
+        parts = [*chunks(len(sample), max(CELLS_A_BATCH // cells, 100))]
+        self.batches = [
+            Batch(structure, patients.take(rows), sample.time[rows], ended[rows], sizes)
+            for rows in parts
+        ]
+        self.weights, design = [sample.weights[rows] for rows in parts], sample.design
+        units = patients.sums.counts @ np.log([marker.scale for marker in design.markers])
+        self.to_own_units = -units - sample.had_event * np.log(design.time_scale)
+
+    def place(self, parameters: Floats) -> Self:
+        """Fit each patient's nodes to their posterior under these parameters."""
+        for batch in self.batches:
+            batch.place(parameters)
+        return self
+
+    def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        values, scores = zip(*(each.evaluate(parameters) for each in self.batches), strict=True)
+        return np.concatenate(values) + self.to_own_units, np.concatenate(scores)
+
+    @np.errstate(all="ignore")
+    def information(
+        self, parameters: Floats, on_batch: Callable[[], object] = lambda: None
+    ) -> Floats:
+        """The observed information, with the nodes held where they are."""
+        total = np.zeros((len(parameters), len(parameters)))
+        for batch, weights in zip(self.batches, self.weights, strict=True):
+            on_batch()
+            total += batch_information(batch, parameters, weights)
+        return total

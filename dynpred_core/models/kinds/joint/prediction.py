@@ -1,0 +1,136 @@
+"""Risks, marker forecasts and futures, all from the posterior of b given the history."""
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, chunks
+from dynpred_core.cohort.history import Histories
+from dynpred_core.models.kinds.joint.nodes import (
+    Frame,
+    Hazards,
+    fitted_frame,
+    normal_nodes,
+    parts_at,
+    posterior_mode,
+    scatter_of,
+)
+from dynpred_core.models.kinds.joint.panels import Panels, all_causes
+from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, Structure, noise_sd
+from dynpred_core.models.kinds.joint.timeline import Timeline, each_panel
+from dynpred_core.numerics.mixed import mixture_quantiles
+from dynpred_core.numerics.quadrature import normalised, unit_rule
+
+LEAST_NODES, WIDEST_STEP = 11, 1.3
+FORECAST_NODES = 51
+CELLS_A_CHUNK = 60_000
+
+
+def incidence(
+    structure: Structure, fitted: Floats, histories: Histories, times: Floats, parameters: Floats
+) -> Floats:
+    """(R, n, T, K). Nodes are placed at the `fitted` parameters, and serve every replicate."""
+    causes, timeline = len(structure.baselines), Timeline.of(structure, fitted)
+    patients, landmark = Patients.of(structure, histories), histories.landmark
+    frame = _frame_ahead(GivenMarkers(structure, fitted, patients), timeline, landmark)
+    risks = np.empty((len(parameters), *times.shape, causes))
+    for rows, rule in frame.rules(LEAST_NODES, WIDEST_STEP, CELLS_A_CHUNK // len(parameters)):
+        own = frame.take(rows)
+        given = GivenMarkers(structure, parameters, patients.take(rows))
+        past = timeline.history(given, landmark[rows]) @ own.matrix
+        alive, _ = normalised(own.log_weights(rule) - rule.hazards(past).total())
+        edges, asked = timeline.edges(landmark[rows], times[rows])
+        gains: list[Floats] = [np.zeros((*alive.shape[:2], causes))]
+        for log_hazards in each_panel(given, edges):
+            gain, alive = _through_panel(rule.hazards(log_hazards @ own.matrix), alive)
+            gains.append(gain)
+        risks[:, rows] = np.take_along_axis(
+            np.stack(gains, axis=2).cumsum(axis=2), asked[None, ..., None], axis=2
+        )
+    return risks * (times > landmark[:, None])[..., None]
+
+
+def _through_panel(hazards: Hazards, alive: Floats) -> tuple[Floats, Floats]:
+    """Each cause's risk (..., K) in a panel, and the weights (..., A B) of its survivors.
+
+    The causes share the events by their hazards at the panel's two times. The later time counts
+    for less, as fewer patients reach it.
+    """
+    if hazards.along.shape[-2] == 2:  # one cause takes them all
+        left = alive * np.exp(-hazards.total())
+        return np.einsum("...q->...", alive - left)[..., None], left
+    early, late = hazards[::2], hazards[1::2]
+    first, second = early.total(), late.total()
+    left, reached = alive * np.exp(-first - second), np.exp((first + second) / -np.sqrt(3))
+    rate = (alive - left) / (first + reached * second)
+    return early.weighted(rate) + late.weighted(reached * rate), left
+
+
+def _frame_ahead(given: GivenMarkers, timeline: Timeline, landmark: Floats) -> Frame:
+    """Centred on survival so far, and facing the hazard at the times when an event is likely.
+
+    It looks to the end of the model's range, so that it does not depend on the times asked for.
+    """
+    mode, curvature = posterior_mode(timeline.history(given, landmark))
+    edges = np.column_stack([landmark, np.maximum(landmark, 1)])
+    ahead = Panels(given.structure, edges, unit_rule(timeline.nodes)).log_hazards(given)
+    flat = all_causes(ahead)
+    parts = parts_at(flat, mode).reshape(ahead.shape[:-1])
+    # An event is likely when the log cumulative hazard, give or take its spread, is near 0.
+    total, variance = parts.sum(1, keepdims=True), (ahead[..., :-1] ** 2).sum(-1)
+    nearness = np.log(parts / total) - np.log(total.cumsum(-1)) ** 2 / (2 * variance + 6)
+    chances, _ = normalised(nearness.reshape(len(flat), -1))
+    return Frame.around(mode, curvature, scatter_of(flat, chances))
+
+
+def marker_quantiles(
+    structure: Structure, parameters: Floats, histories: Histories, times: Floats, levels: Floats
+) -> Floats:
+    """(n, T, M, levels), given no event by each time.
+
+    Survival skews b along the first axis of its frame and leaves the others close to normal. So a
+    measurement is a mixture of normals, one for each node on that axis.
+    """
+    rule = normal_nodes(structure.dimension, FORECAST_NODES)
+    patients = Patients.of(structure, histories)
+    owner, time = np.arange(len(times)).repeat(times.shape[1]), times.ravel()
+    timeline = Timeline.of(structure, parameters)
+    quantiles = np.empty((len(time), structure.markers, len(levels)))
+    for rows in chunks(len(time), CELLS_A_CHUNK // len(rule.log_weights)):
+        given = GivenMarkers(structure, parameters, patients.take(owner[rows]))
+        survived = timeline.history(given, time[rows])
+        frame = fitted_frame(survived)
+        hazard = rule.hazards(survived @ frame.matrix).total()
+        log_weights = (frame.log_weights(rule) - hazard).reshape(len(hazard), 1, FORECAST_NODES, -1)
+        within, log_shares = normalised(log_weights)
+        paths = (given.paths @ frame.matrix).reshape(
+            len(hazard), structure.markers, -1, len(rule.points)
+        )
+        values = (
+            np.einsum("nj,nmji->nmi", structure.trajectory.basis(time[rows]), paths) @ rule.points
+        )
+        values = values.reshape(*values.shape[:2], FORECAST_NODES, -1)
+        means = np.vecdot(within, values)
+        variances = np.vecdot(within, (values - means[..., None]) ** 2)
+        means += structure.excess(given.blocks["drift"], time[rows])[..., None]
+        sds = np.sqrt(variances + noise_sd(given.blocks["noise"])[:, None] ** 2)
+        quantiles[rows] = mixture_quantiles(normalised(log_shares)[0], means, sds, levels)
+    return quantiles.reshape(*times.shape, *quantiles.shape[1:])
+
+
+def marker_fit(
+    structure: Structure, parameters: Floats, histories: Histories
+) -> dict[int, tuple[Floats, Floats, Floats]]:
+    """A path leans towards its own points, so a residual's variance is σ² less the path's."""
+    given = GivenMarkers(structure, parameters, Patients.of(structure, histories))
+    mean_paths, noise = given.mean_paths, noise_sd(given.blocks["noise"])
+    own_paths, size = given.paths[..., -1].reshape(mean_paths.shape), structure.trajectory.size
+    fits = {}
+    for k, records in enumerate(histories.markers):
+        basis, block = structure.trajectory.basis(records.time), slice(k * size, (k + 1) * size)
+        excess = structure.excess(given.blocks["drift"], records.time)[:, k]
+        mean, own = (
+            excess + np.vecdot(basis, each[records.owner, k]) for each in (mean_paths, own_paths)
+        )
+        covariance = given.effects.covariance[records.owner, block, block]
+        variance = noise[k] ** 2 - np.einsum("mi,mij,mj->m", basis, covariance, basis)
+        fits[k] = (mean, own, (records.value - own) / np.sqrt(variance))
+    return fits

@@ -1,0 +1,141 @@
+"""A recurrent-event fit for people: the rows of its summary, and what it found in words."""
+
+from functools import partial
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, Ints
+from dynpred_core.models.design.encoding import Design
+from dynpred_core.models.inference.terms import (
+    Scale,
+    Term,
+    baseline_terms,
+    covariate_terms,
+    term_table,
+)
+from dynpred_core.models.kinds.recurrent.process import FAMILIES, Process
+from dynpred_core.numerics.baselines import Baseline
+
+# Twice the gain in log-likelihood that is significant at 5%.
+ONE_PARAMETER, TWO_PARAMETERS = 3.84, 5.99
+NO_FRAILTY = 0.05  # a variance below this spreads event rates by less than a quarter
+STRENGTHS = {"weak": 0.15, "moderate": 0.4, "strong": np.inf}  # by Kendall's τ
+# Those of θ and of τ, which keep their intervals within each family's range.
+DEPENDENCE_SCALES: dict[str, tuple[Scale, Scale]] = {
+    "clayton": ("positive", "share"),
+    "frank": ("effect", "correlation"),
+    "gaussian": ("correlation", "correlation"),
+}
+
+
+def outcome_name(design: Design) -> str:
+    return " or ".join(design.causes.values())
+
+
+def event_name(design: Design) -> str:
+    return " or ".join(design.event_types or [design.recurrent_event])
+
+
+def summary_terms(process: Process, design: Design, parameters: Floats) -> list[Term]:
+    parts = process.blocks.split(parameters)
+
+    def hazard(name: str, baseline: Baseline, columns: Ints, block: str) -> list[Term]:
+        effects = parts[f"{block}_effects"]
+        names = [
+            each.name for each in design.covariates if design.positions([each.name])[0] in columns
+        ]
+        at_zero = -effects @ (design.centres / design.scales)[columns]
+        return covariate_terms(name, effects, design, names) + baseline_terms(
+            name, baseline, parts[f"{block}_baseline"], at_zero, design
+        )
+
+    outcome = outcome_name(design)
+    terms = [
+        *hazard(outcome, process.death_baseline, process.death_columns, "death"),
+        *hazard(
+            f"recurrent {event_name(design)}", process.gap_baseline, process.gap_columns, "gap"
+        ),
+        Term("frailty", "variance", np.exp(parts["log_variance"][:, 0]), "positive", "Variance"),
+    ]
+    if process.psi is None:
+        terms.append(
+            Term("frailty", "psi", parts["psi"][:, 0], "effect", f"Effect on {outcome} (ψ)")
+        )
+    return terms + _dependence_terms(process, parts["copula"])
+
+
+def _dependence_terms(process: Process, free: Floats) -> list[Term]:
+    if process.family is None:
+        return []
+    family = FAMILIES[process.family]
+    theta, (theta_scale, tau_scale) = family.link(free[:, 0]), DEPENDENCE_SCALES[process.family]
+    terms = [
+        Term("dependence", "theta", theta, theta_scale, f"{family.name} θ"),
+        Term("dependence", "tau", family.kendall_tau(theta), tau_scale, "Kendall's τ"),
+    ]
+    if process.states > 1:
+        rho = np.tanh(free[:, 2])
+        variance = np.exp(2 * free[:, 1]) * (1 - rho**2)
+        terms += [
+            Term("dependence", "rho", rho, "correlation", "Persistence from gap to gap (ρ)"),
+            Term("dependence", "innovation variance", variance, "positive", "Innovation variance"),
+        ]
+    return terms
+
+
+def fatal_note(count: int) -> tuple[str, ...]:
+    note = (
+        f"Repeat events on the day of the outcome ({count:,}) are taken as part of it, "
+        "so the model describes the events that patients survive."
+    )
+    return (note,) if count else ()
+
+
+def findings(
+    process: Process, design: Design, parameters: Floats, covariance: Floats, fits: list[float]
+) -> tuple[str, ...]:
+    """`fits` holds the log-likelihoods of JFM, JHCM and TVJHCM, as far as this model goes."""
+    table = term_table(partial(summary_terms, process, design), parameters, covariance)
+    rows = table[table["scale"] != "hazard"].drop_duplicates("term").set_index("term")
+    estimate, lower, upper = (rows[column].to_dict() for column in ("estimate", "lower", "upper"))
+    outcome, event, gains = outcome_name(design), event_name(design), 2 * np.diff(fits)
+
+    def stated(term: str) -> str:
+        return f"{estimate[term]:.2f}, 95% interval {lower[term]:.2f} to {upper[term]:.2f}"
+
+    notes = []
+    if estimate["variance"] < NO_FRAILTY:
+        notes.append(
+            "Patients with the same covariates hardly differ in their event rates, so the "
+            "frailty adds little."
+        )
+    elif "psi" in estimate and lower["psi"] < 0 < upper["psi"]:
+        notes.append(
+            f"The data do not show that the frailty acts on {outcome} (ψ = {stated('psi')})."
+        )
+    elif "psi" in estimate:
+        side = "higher" if estimate["psi"] > 0 else "lower"
+        notes.append(
+            f"Patients prone to repeat {event} have a {side} risk of {outcome} "
+            f"(ψ = {stated('psi')})."
+        )
+    if len(gains) and gains[0] < ONE_PARAMETER:
+        notes.append(
+            f"The data show no dependence between the gaps and {outcome} beyond the frailty "
+            f"(Kendall's τ = {estimate['tau']:.2f}), so the simpler JFM serves as well."
+        )
+    elif len(gains):
+        strength = next(word for word, bound in STRENGTHS.items() if abs(estimate["tau"]) < bound)
+        side = "shorter" if estimate["tau"] > 0 else "longer"
+        notes.append(
+            f"Beyond the frailty, shorter gaps between events go with a {side} time to {outcome}: "
+            f"a {strength} dependence (Kendall's τ = {stated('tau')})."
+        )
+    if len(gains) > 1:
+        notes.append(
+            "The data do not show that the dependence changes from gap to gap, so the "
+            "simpler JHCM serves as well."
+            if gains[1] < TWO_PARAMETERS
+            else f"The dependence changes from gap to gap (persistence ρ = {stated('rho')})."
+        )
+    return tuple(notes)

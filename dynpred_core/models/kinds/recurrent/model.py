@@ -1,0 +1,232 @@
+"""JFM, JHCM and TVJHCM. Each is fitted from the one before it, which it contains."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self, TypeVar
+
+import numpy as np
+
+from dynpred_core.arrays import Floats, Ints
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.history import Histories
+from dynpred_core.errors import FitError
+from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.design.weights import Weights
+from dynpred_core.models.inference.terms import Term
+from dynpred_core.models.kinds.recurrent.findings import (
+    event_name,
+    fatal_note,
+    findings,
+    summary_terms,
+)
+from dynpred_core.models.kinds.recurrent.integral import cells_a_pass
+from dynpred_core.models.kinds.recurrent.options import JFMOptions, JHCMOptions, RecurrentOptions
+from dynpred_core.models.kinds.recurrent.prediction import death_risk
+from dynpred_core.models.kinds.recurrent.process import (
+    Clock,
+    Exposure,
+    Lives,
+    Process,
+    gaps_of,
+    survived,
+)
+from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
+from dynpred_core.models.kinds.recurrent.search import Inaccurate, prior_of, search
+from dynpred_core.models.kinds.recurrent.twins import draw_futures
+from dynpred_core.models.options import About, Options
+from dynpred_core.models.parametric import LikelihoodModel
+from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.numerics.baselines import Baseline
+from dynpred_core.numerics.optimise import Likelihood, NoMaximum
+from dynpred_core.numerics.prior import Prior
+from dynpred_core.progress import Progress, silent
+
+FEWEST_STATES = 3
+FINENESS_WITHOUT_COPULA = 1.7  # nodes cost little there
+# A band's ends are far less certain than the integral, so many replicates share fewer nodes.
+MANY_REPLICATES, FOR_BANDS = 50, 0.6
+MOST_TIED = 0.3  # the share of gaps with one length, past which a failure is put down to rounding
+CHEAP_PASS = 200_000  # cells
+
+RecurrentOptionsT = TypeVar("RecurrentOptionsT", bound=RecurrentOptions)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
+    process: Process
+
+    @classmethod
+    @abstractmethod
+    def stages(cls, sample: Sample, options: RecurrentOptionsT) -> list[Process]:
+        """The models to fit in turn, ending with this one."""
+
+    @classmethod
+    def fit(
+        cls,
+        cohort: Cohort,
+        options: RecurrentOptionsT,
+        weights: Weights = None,
+        progress: Progress = silent,
+    ) -> Self:
+        if options.death_covariates is not None and options.event_covariates is not None:
+            options = replace(options, covariates=())  # neither hazard would use them
+        return super().fit(cohort, options, weights, progress)
+
+    @classmethod
+    def estimate(cls, sample: Sample, options: RecurrentOptionsT, progress: Progress) -> Self:
+        design, listed = sample.design, len(sample.histories.events.time)
+        sample = replace(sample, histories=survived(sample.histories, sample.had_event))
+        if not (kept := len(sample.histories.events.time)):
+            raise FitError(
+                f"No patient in this fit has a repeat {event_name(design)} that they "
+                "survived. Choose another event type, or a model that needs no repeat events."
+            )
+        stages = cls.stages(sample, options)
+        model = cls(
+            options=options,
+            design=design,
+            parameters=np.zeros(stages[-1].blocks.size),
+            covariance=np.empty((0, 0)),
+            log_likelihood=np.nan,
+            process=stages[-1],
+        )
+        try:
+            process, found, fits = search(stages, sample, options.prior, progress)
+        except (NoMaximum, Inaccurate) as failure:
+            raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
+        notes = findings(process, design, found.parameters, found.covariance, fits)
+        return replace(
+            model,
+            process=process,
+            parameters=found.parameters,
+            covariance=found.covariance,
+            log_likelihood=found.log_likelihood,
+            notes=(*fatal_note(listed - kept), *notes),
+        )
+
+    def likelihood(self, sample: Sample) -> Likelihood:
+        return RecurrentLikelihood(self.process, sample)
+
+    def prior(self) -> Prior:
+        return prior_of(self.process, self.options.prior)
+
+    def refit_steps(self, sample: Sample) -> int:
+        lives = Lives(
+            Exposure(self.process, sample.histories, sample.had_event), self.parameters[None]
+        )
+        return super().refit_steps(sample) if cells_a_pass(lives) <= CHEAP_PASS else 1
+
+    def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # the contract refuses a curve that is not a probability
+            return death_risk(self._lives(histories, parameters), times)[..., None]
+
+    def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
+        with np.errstate(over="ignore", divide="ignore"):  # an infinite time is event-free
+            return draw_futures(self._lives(histories, parameters), request)
+
+    def terms(self, parameters: Floats) -> list[Term]:
+        return summary_terms(self.process, self.design, parameters)
+
+    def _trouble(self, failure: NoMaximum | Inaccurate, sample: Sample) -> str:
+        """Why the search failed, and what to try."""
+        lengths = _completed_gaps(sample.histories)
+        alike = np.unique(lengths.round(9), return_counts=True)[1].max()
+        if self.process.family and alike > 1 and (tied := alike / len(lengths)) > MOST_TIED:
+            return (
+                f"cannot be fitted to times this coarse: {tied:.0%} of the gaps between events "
+                "have the same length, which a copula takes for perfect dependence. Use JFM, or "
+                "give more exact times."
+            )
+        cause = (
+            f"did not converge: the data do not settle {self._blamed(failure)}."
+            if isinstance(failure, NoMaximum)
+            else "could not be computed accurately: the frailty or the dependence is extreme."
+        )
+        return f"{cause} Keep the priors, fix psi at 1, or try fewer covariates or a simpler model."
+
+    def _lives(self, histories: Histories, parameters: Floats) -> Lives:
+        process = self.process
+        if len(parameters) >= MANY_REPLICATES:
+            process = replace(process, fineness=process.fineness * FOR_BANDS)
+        return Lives(Exposure(process, histories), parameters)
+
+
+def _about(kind: str, title: str, description: str) -> About:
+    return About(
+        kind=kind,
+        title=f"{title} ({kind.upper()})",
+        short_title=kind.upper(),
+        description=description,
+        events="required",
+        future_events=True,
+        posterior=True,
+        likelihood_of="repeat events and the outcome",
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JFM(RecurrentModel[JFMOptions]):
+    about: ClassVar[About] = _about(
+        "jfm",
+        "Repeat events, shared frailty",
+        "Patients who have events often are taken to be frailer, and frailty raises the risk.",
+    )
+    options_type: ClassVar[type[Options]] = JFMOptions
+
+    @classmethod
+    def stages(cls, sample: Sample, options: JFMOptions) -> list[Process]:
+        return [replace(_frailty_only(sample, options, options.clock), frailty=options.frailty)]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JHCM(RecurrentModel[JHCMOptions]):
+    about: ClassVar[About] = _about(
+        "jhcm",
+        "Repeat events and death",
+        "Adds a direct link between the gaps between events and survival, beyond the frailty.",
+    )
+    options_type: ClassVar[type[Options]] = JHCMOptions
+
+    @classmethod
+    def stages(cls, sample: Sample, options: JHCMOptions) -> list[Process]:
+        first = _frailty_only(sample, options, "gap")
+        return [first, replace(first, family=options.family, fineness=1.0)]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TVJHCM(RecurrentModel[JHCMOptions]):
+    about: ClassVar[About] = _about(
+        "tvjhcm",
+        "Repeat events, changing link",
+        "As JHCM, but the link with survival may strengthen or weaken from one event to the next.",
+    )
+    options_type: ClassVar[type[Options]] = JHCMOptions
+
+    @classmethod
+    def stages(cls, sample: Sample, options: JHCMOptions) -> list[Process]:
+        constant = JHCM.stages(sample, options)
+        return [*constant, replace(constant[-1], states=FEWEST_STATES)]
+
+
+def _completed_gaps(histories: Histories) -> Floats:
+    gaps = gaps_of(histories)
+    return np.delete(gaps.value - gaps.time, np.cumsum(gaps.counts) - 1)
+
+
+def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Process:
+    def columns(own: tuple[str, ...] | None) -> Ints:
+        return sample.design.positions(options.covariates if own is None else own)
+
+    died, events = sample.had_event, sample.histories.events
+    on_clock = _completed_gaps(sample.histories) if clock == "gap" else events.time
+    return Process(
+        death_baseline=Baseline.for_events(
+            options.baseline, sample.time[died], sample.weights[died]
+        ),
+        gap_baseline=Baseline.for_events(options.baseline, on_clock, sample.weights[events.owner]),
+        death_columns=columns(options.death_covariates),
+        gap_columns=columns(options.event_covariates),
+        clock=clock,
+        psi=options.psi,
+        fineness=FINENESS_WITHOUT_COPULA,
+    )

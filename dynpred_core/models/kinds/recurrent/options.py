@@ -1,0 +1,70 @@
+"""The options of the recurrent-event models."""
+
+from dataclasses import dataclass, field
+
+from dynpred_core.errors import DataError
+from dynpred_core.models.kinds.recurrent.process import Clock, FamilyName, FrailtyName
+from dynpred_core.models.options import Options
+from dynpred_core.numerics.baselines import BaselineForm
+
+LARGEST_PSI = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecurrentOptions(Options):
+    baseline: BaselineForm = field(
+        default="spline", metadata={"help": "How the two hazards may change with time."}
+    )
+    psi: float | None = field(
+        default=None,
+        metadata={
+            "help": "How strongly the frailty acts on the outcome: 1 is as strongly as on the "
+            "repeat events, 0 is not at all. Leave it empty to estimate it."
+        },
+    )
+    prior: bool = field(
+        default=True,
+        metadata={"help": "Steady the fit with weak priors. Off gives plain maximum likelihood."},
+    )
+    death_covariates: tuple[str, ...] | None = field(
+        default=None, metadata={"help": "Covariates of the outcome, if it is to have its own."}
+    )
+    event_covariates: tuple[str, ...] | None = field(
+        default=None,
+        metadata={"help": "Covariates of the repeat events, if they are to have their own."},
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.psi is not None and not abs(self.psi) <= LARGEST_PSI:
+            raise DataError(
+                f"psi must lie between -{LARGEST_PSI} and {LARGEST_PSI}, or be None to estimate it."
+            )
+
+    def extra_covariates(self) -> tuple[str, ...]:
+        return (*(self.death_covariates or ()), *(self.event_covariates or ()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class JFMOptions(RecurrentOptions):
+    frailty: FrailtyName = field(
+        default="lognormal", metadata={"help": "How patients' unmeasured risks are spread."}
+    )
+    clock: Clock = field(
+        default="gap",
+        metadata={
+            "help": "Whether the event rate follows the time since the last event (gap) or "
+            "since entry (calendar)."
+        },
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class JHCMOptions(RecurrentOptions):
+    family: FamilyName = field(
+        default="clayton",
+        metadata={
+            "help": "The shape of the link between gaps and survival. Clayton's is strongest "
+            "between long times and cannot be negative. Compare families by AIC."
+        },
+    )

@@ -1,6 +1,0 @@
-"""Landmark models: Cox models on patients' last known values, at many starting times."""
-
-from dynpred_core.models.landmark.model import Landmark
-from dynpred_core.models.landmark.options import LandmarkOptions
-
-__all__ = ["Landmark", "LandmarkOptions"]

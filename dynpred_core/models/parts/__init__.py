@@ -1,0 +1,1 @@
+"""Pieces of a model that several kinds share."""

@@ -1,0 +1,184 @@
+"""Cause-specific Cox hazards on a set of rows: the fit and the curves of `cox` and `landmark`.
+
+Their parameters are every cause's coefficients, then every cause's baseline increments.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from dynpred_core.arrays import Bools, Floats, Ints, chunks, just_after
+from dynpred_core.models.inference.training import no_finite_effect
+from dynpred_core.numerics.cox import CoxFit, RiskSets, cluster_scores, fit_cox, refit_cox
+from dynpred_core.numerics.optimise import NoMaximum
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Spells at risk. A patient may have many."""
+
+    x: Floats  # (N, p)
+    patient: Ints  # (N,)
+    exit: Floats  # (N,)
+    cause: Ints  # (N,) 0 if the spell ends event-free
+    causes: int
+    entry: Floats | None = None
+    stratum: Ints | None = None
+    names: tuple[str, ...] = ()  # of the columns of x, for errors
+
+    @cached_property
+    def risk_sets(self) -> list[RiskSets]:
+        """One for each cause; the other causes end the spell."""
+        return [
+            RiskSets(self.exit, self.cause == cause, self.entry, self.stratum)
+            for cause in range(1, self.causes + 1)
+        ]
+
+    def fit(self, weights: Floats, ridge: Floats, start: Floats | None = None) -> list[CoxFit]:
+        """Each cause's fit, for patient weights (n,), ridges (K, p) and a start (K, p)."""
+        starts = np.zeros((self.causes, self.x.shape[1])) if start is None else start
+        try:
+            return [
+                fit_cox(sets, self.x, weights[self.patient], penalty, first)
+                for sets, penalty, first in zip(self.risk_sets, ridge, starts, strict=True)
+            ]
+        except NoMaximum as failure:
+            raise no_finite_effect(
+                self.names[np.abs(failure.direction).argmax()] if self.names else "a column"
+            ) from None
+
+    def refit(self, fits: list[CoxFit], weights: Floats, ridge: Floats) -> Floats:
+        """(R, P) the parameters under each row of patient weights (R, n)."""
+        refits = [
+            refit_cox(sets, self.x, weights[:, self.patient], fit, penalty)
+            for sets, fit, penalty in zip(self.risk_sets, fits, ridge, strict=True)
+        ]
+        return np.hstack([refit[part] for part in (0, 1) for refit in refits])
+
+    def take(self, chosen: Bools) -> Self:
+        arrays = {
+            name: getattr(self, name)
+            for name in ("x", "patient", "exit", "cause", "entry", "stratum")
+        }
+        return replace(
+            self, **{name: each[chosen] for name, each in arrays.items() if each is not None}
+        )
+
+    def repeats(self, weights: Floats) -> Floats:
+        """(K, 1) in how many rows an average event of each cause is counted."""
+        repeats = np.ones((self.causes, 1))
+        for k in range(self.causes):
+            if len(ended := self.patient[self.cause == k + 1]):
+                repeats[k] = weights[ended].sum() / weights[np.unique(ended)].sum()
+        return repeats
+
+    def covariance(self, fits: list[CoxFit], weights: Floats, ridge: Floats) -> Floats:
+        """Of all the coefficients: clustered by patient, if any patient has several rows."""
+        inverse = np.asarray(block_diag(*(fit.covariance for fit in fits)))
+        if np.bincount(self.patient).max() == 1:
+            return inverse
+        influence = np.hstack(
+            [
+                cluster_scores(sets, self.x, fit, self.patient, len(weights)) @ fit.covariance
+                for sets, fit in zip(self.risk_sets, fits, strict=True)
+            ]
+        )
+        return sandwich(inverse, influence, weights, ridge * self.repeats(weights))
+
+
+def sandwich(inverse: Floats, influence: Floats, weights: Floats, precision: Floats) -> Floats:
+    """The clustered covariance, plus the prior's share: alone, it makes a shrunk effect certain."""
+    return np.asarray((influence.T * weights) @ influence + (inverse * precision.ravel()) @ inverse)
+
+
+def parameters_of(fits: list[CoxFit]) -> Floats:
+    return np.concatenate([fit.coefficients for fit in fits] + [fit.increments for fit in fits])
+
+
+@dataclass(frozen=True, eq=False)
+class StepHazards:
+    """Where the baseline increments fall: one entry for each, in the parameters' order."""
+
+    cause: Ints  # (E,) from 0
+    stratum: Ints  # (E,)
+    time: Floats  # (E,)
+
+    @classmethod
+    def of(cls, *stacks: Rows) -> Self:
+        sets = [each for rows in stacks for each in rows.risk_sets]
+        return cls(
+            np.repeat(np.arange(len(sets)) % stacks[0].causes, [len(each.time) for each in sets]),
+            np.concatenate([each.stratum for each in sets]),
+            np.concatenate([each.time for each in sets]),
+        )
+
+    def incidence(
+        self, predictor: Floats, increments: Floats, stratum: Ints, start: Floats, times: Floats
+    ) -> Floats:
+        """(R, n, T, K) from linear predictors (R, n, K) and increments (R, E).
+
+        Survival is exp(-Σ_k H_k). Each drop in it goes to the causes in proportion to their
+        hazards at that moment, so the causes' risks sum to the whole.
+        """
+        relative = np.exp(np.minimum(predictor, 100))
+        incidence = np.empty((*predictor.shape[:2], times.shape[1], predictor.shape[2]))
+        for level in np.unique(stratum):
+            rows, own = stratum == level, self.stratum == level
+            moments, slot = np.unique(self.time[own], return_inverse=True)
+            jumps = np.zeros((len(increments), len(moments), predictor.shape[2]))
+            jumps[:, slot, self.cause[own]] = increments[:, own]
+            first = np.searchsorted(moments, just_after(start[rows]), side="right")
+            stop = np.searchsorted(moments, just_after(times[rows]), side="right")
+            incidence[:, rows] = _between(relative[:, rows], jumps, first, stop)
+        return incidence
+
+
+# With several causes, the moments are pooled in at most this many runs. Survival stays exact;
+# within a run the causes share its drop by their cumulative hazards.
+MOST_RUNS = 256
+CELLS_A_BLOCK = 200_000
+
+
+def _between(relative: Floats, jumps: Floats, first: Ints, stop: Ints) -> Floats:
+    """Incidences over the moments from `first` (n,) up to `stop` (n, T); jumps are (R, G, K)."""
+    replicates, moments, causes = jumps.shape
+    running = np.concatenate([np.zeros((replicates, 1, causes)), np.cumsum(jumps, axis=1)], axis=1)
+
+    def hazard(begin: Ints, end: Ints, rows: slice) -> Floats:
+        return np.asarray(relative[:, rows, None] * (running[:, end] - running[:, begin]))
+
+    if causes == 1:
+        return -np.expm1(-hazard(first[:, None], stop, slice(None)))
+    run = max(-(-moments // MOST_RUNS), 1)
+    edges = np.arange(first.min() // run, stop.max() // run + 1) * run
+    incidence = np.empty((replicates, *stop.shape, causes))
+    for rows in chunks(len(first), CELLS_A_BLOCK // (replicates * (len(edges) + stop.shape[1]))):
+        own_edges = np.maximum(edges, first[rows, None])
+        last = (stop[rows] - edges[0]) // run
+        last_edge = np.take_along_axis(own_edges, last, 1)
+        whole = hazard(own_edges[:, :-1], own_edges[:, 1:], rows)
+        spent = np.cumsum(np.pad(whole.sum(-1), ((0, 0), (0, 0), (1, 0))), axis=2)
+        alive = np.exp(-spent)[..., None]
+        by_edge = np.cumsum(
+            np.pad(alive[:, :, :-1] * _shares(whole), ((0, 0), (0, 0), (1, 0), (0, 0))), axis=2
+        )
+        patient = np.arange(len(last))[:, None]
+        # A part run is shared as its whole run is, so that no cause's risk can fall later.
+        part = hazard(last_edge, stop[rows], rows).sum(-1, keepdims=True)
+        full = hazard(
+            last_edge, np.maximum(np.minimum(edges[last] + run, moments), last_edge), rows
+        )
+        incidence[:, rows] = by_edge[:, patient, last] + alive[:, patient, last] * _shares(
+            full, part
+        )
+    return incidence
+
+
+def _shares(hazards: Floats, spent: Floats | None = None) -> Floats:
+    """The chance of an event under the cumulative hazard `spent`, split as `hazards` (..., K)."""
+    total = hazards.sum(-1, keepdims=True)
+    chance = -np.expm1(-(total if spent is None else spent))
+    return np.asarray(hazards * np.divide(chance, total, out=np.zeros_like(total), where=total > 0))

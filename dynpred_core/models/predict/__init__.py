@@ -1,0 +1,1 @@
+"""From a request about patients to tables of risks, forecasts and twins, for any model."""

@@ -1,0 +1,89 @@
+"""A caller's question (who, from when, until when), checked against what a model can answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core import limits
+from dynpred_core.arrays import Floats, Ints, just_after
+from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_rows
+from dynpred_core.cohort.history import Histories
+from dynpred_core.cohort.units import duration
+from dynpred_core.errors import DataError, RangeError
+
+if TYPE_CHECKING:
+    from dynpred_core.models.contract import Model
+
+Times = float | Sequence[float] | Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    cohort: Cohort
+    rows: Ints  # (n,) positions in the cohort; a patient may fill several
+    landmark: Floats  # (n,) on the cohort's clock
+    times: Floats  # (n, T) on the cohort's clock, sorted
+    histories: Histories
+    model_times: Floats  # (n, T) in the model's time
+    names_landmarks: bool
+
+    def keys(self, repeats: int) -> dict[str, Any]:
+        """The leading columns of a result with `repeats` rows for each history."""
+        columns: dict[str, Any] = {
+            "id": self.cohort.patients["id"].array.take(self.rows.repeat(repeats))
+        }
+        if self.names_landmarks:
+            columns["landmark"] = self.landmark.repeat(repeats)
+        return columns
+
+
+def ask(
+    model: "Model[Any]", cohort: Cohort, landmark: Landmarks, times: Times, window: Times
+) -> Request:
+    if (times is None) == (window is None):
+        raise DataError("Give either `times` (on the cohort's clock) or `window`, but not both.")
+    rows, landmarks = landmark_rows(cohort, landmark)
+    steps = np.unique(
+        as_times(times, "A time") if window is None else as_times(window, "The window")
+    )
+    if not len(steps):
+        raise DataError("Give at least one time.")
+    limits.RESULT_ROWS.check(len(rows) * len(steps))
+
+    def until(starts: Floats) -> Floats:
+        return np.tile(steps, (len(starts), 1)) if window is None else starts[:, None] + steps
+
+    by_patient = isinstance(landmark, pd.DataFrame | pd.Series | Mapping)
+    # A common landmark is checked even when nobody is left at it.
+    checked = landmarks if by_patient else as_times(landmark, "The landmark")
+    _check_range(model, cohort, checked, until(checked))
+    histories = model.design.histories(cohort, rows, landmarks)
+    asked = until(landmarks)
+    scaled = asked / model.design.scale_of(cohort)
+    start = histories.landmark[:, None]
+    model_times = np.where(scaled <= just_after(start), start, scaled)
+    return Request(cohort, rows, landmarks, asked, histories, model_times, by_patient)
+
+
+def _check_range(model: "Model[Any]", cohort: Cohort, landmarks: Floats, times: Floats) -> None:
+    unit = cohort.time_unit
+    if (early := just_after(times[:, 0]) < landmarks).any():
+        row = early.argmax()
+        raise RangeError(
+            f"The time {times[row, 0]:g} is before the landmark, {landmarks[row]:g}. Times are on "
+            "the cohort's clock; to count from the landmark, give a window."
+        )
+    reach = model.reach(cohort, landmarks)
+    if (beyond := ~(times[:, -1] <= just_after(reach))).any():
+        row = beyond.argmax()
+        start = duration(landmarks[row], unit)
+        answer = (
+            f"This model cannot predict from {start}."
+            if np.isnan(reach[row])
+            else f"From {start} this model predicts up to {reach[row]:g} {unit}, not "
+            f"{times[row, -1]:g}."
+        )
+        raise RangeError(f"{answer} {model.range_in_words()}")
