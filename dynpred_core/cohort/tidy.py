@@ -8,6 +8,7 @@ import pandas as pd
 
 from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, just_after
+from dynpred_core.cohort.levels import natural_order
 from dynpred_core.errors import DataError
 
 FOLLOW_UP_COLUMNS = ("time", "status", "entry", "sampling_weight")  # the last two are optional
@@ -167,8 +168,12 @@ def _as_category(column: "pd.Series[Any]") -> "pd.Series[Any]":
     category = column.astype("category")
     names = pd.Index([level_name(level) for level in category.cat.categories], dtype=object)
     if names.has_duplicates:
-        return column.map(level_name, na_action="ignore").astype(object).astype("category")
-    return category.cat.rename_categories(names.tolist())
+        category = column.map(level_name, na_action="ignore").astype(object).astype("category")
+    else:
+        category = category.cat.rename_categories(names.tolist())
+    if isinstance(column.dtype, pd.CategoricalDtype):  # its own order stands
+        return category
+    return category.cat.reorder_categories(list(natural_order(category.cat.categories)))
 
 
 def level_name(level: object) -> str:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.levels import natural_ranks
 from dynpred_core.reading import words
 from dynpred_core.reading.guess_wide import split_suffix
 from dynpred_core.reading.layout import Layout
-from dynpred_core.reading.levels import natural_ranks
 
 CHANCE = 1e-6  # a pattern less likely than this is no accident
 ENOUGH_PATIENTS = 20  # to trust a correlation

@@ -1,31 +1,14 @@
-"""The levels of a category, and their order."""
+"""The levels of a category, however they are spelt."""
 
 import re
 from collections.abc import Sequence
 
+from dynpred_core.cohort.levels import natural_order
 from dynpred_core.reading import words
 from dynpred_core.reading.cells import Cells
 
 MOST_LEVELS = 100
-_SCALES = [
-    text.split(", ")
-    for text in (
-        "none, absent, normal, trace, minimal, slight, mild, moderate, marked, severe, very severe",
-        "none, very low, low, normal, medium, moderate, intermediate, high, very high",
-        "very poor, poor, fair, moderate, good, very good, excellent",
-        "never, former, ex, past, current",
-        "never, rarely, sometimes, often, always",
-        "small, medium, large",
-        "-, ±, +/-, trace, +, ++, +++, ++++",
-        "0, i, ii, iii, iv, v, vi",
-        "a, b, c, d, e, f",
-    )
-]
 _INITIALS = {"m": "male", "f": "female", "y": "yes", "n": "no"}
-_LOWEST = words.vocabulary(
-    "no n not non none false absent negative neg never normal without placebo control untreated "
-    "usual standard unchecked"
-)
 
 
 def level_key(text: str) -> str:
@@ -44,23 +27,4 @@ def levels_in(cells: Cells, known: Sequence[str] = ()) -> tuple[str, ...]:
     new = list(spelling.values())
     if set(new) <= set(cells.order):
         return (*known, *sorted(new, key=cells.order.index))
-    ranks = natural_ranks(new)
-    return (*known, *sorted(new, key=lambda level: (ranks[level], words.key(level))))
-
-
-def natural_ranks(levels: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """Ranks from a known scale, from the numbers in the labels, or from words such as "no"."""
-    keys = {level: re.sub(r"^(stage|grade|class|nyha) ", "", words.key(level)) for level in levels}
-    for scale in _SCALES:
-        if set(keys.values()) <= set(scale):
-            return {level: (scale.index(key), 0) for level, key in keys.items()}
-    return {level: _rank(level) for level in levels}
-
-
-def _rank(level: str) -> tuple[float, float]:
-    if number := re.search(r"(^-)?\d+([.,]\d+)?", level):
-        side = bool(re.match(r"[>≥]|over", level)) - bool(re.match(r"[<≤]|under", level))
-        return float(number[0].replace(",", ".")), side
-    if _LOWEST.intersection(words.tokens(level)[:1]):
-        return -float("inf"), 0
-    return -float("inf"), 1 if words.says(level, _LOWEST) else 2
+    return (*known, *natural_order(new))
