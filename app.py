@@ -25,5 +25,9 @@ def main() -> None:
 
 
 app = st.App(
-    main, middleware=server.MIDDLEWARE, lifespan=server.lifespan, on_script_error=frame.show_error
+    main,
+    routes=server.ROUTES,
+    middleware=server.MIDDLEWARE,
+    lifespan=server.lifespan,
+    on_script_error=frame.show_error,
 )

@@ -25,5 +25,8 @@ else:
             overview(cohort)
     # Always drawn, so that files which are half-way through being read survive a look back.
     with another:
-        st.caption("Another cohort replaces this one and its models. Save them on the Models page.")
+        st.caption(
+            "Another cohort replaces this one, its models and any typed-in patients. "
+            "Save them on the Models page."
+        )
         sources(workspace)

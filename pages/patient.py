@@ -5,7 +5,6 @@ import streamlit as st
 from dynpred_core.assets import ASSETS
 from dynpred_core.errors import DynPredError
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.ui.patient.fields import new_patient_button
 from dynpred_core.ui.patient.outlooks import outlook_on, prepare_other_days
 from dynpred_core.ui.patient.pickers import (
     model_picker,
@@ -13,7 +12,9 @@ from dynpred_core.ui.patient.pickers import (
     today_picker,
     window_picker,
 )
+from dynpred_core.ui.patient.typed import new_patient_button, record_editor
 from dynpred_core.ui.patient.view import show_review
+from dynpred_core.ui.patient.what_if import what_if_banner
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, need_models
 
@@ -23,14 +24,16 @@ top = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     review, name, window = patient_picker(cohort), model_picker(), window_picker(cohort)
     new_patient_button(cohort)
+with st.container():
+    record_editor(review)
 forecaster = Forecaster(workspace.models[name], window, workspace.cause)
 try:
     found = outlook_on(forecaster, review.case, today_picker(review, forecaster))
 except DynPredError as error:
     with top:
         header(review.name, "This model cannot give a risk for this record.", str(error))
-    if len(review.versions) > 1:
-        st.button("Undo the last change", on_click=review.revise, args=(review.versions[:-1],))
+    if review.moves:
+        what_if_banner(review)
 else:
     show_review(top, cohort, review, name, found)
     prepare_other_days(forecaster, review, found.today)

@@ -6,19 +6,19 @@ from dynpred_core.assets import ASSETS
 from dynpred_core.errors import DynPredError
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twins import TwinMaker
-from dynpred_core.ui.patient.fields import new_patient_button
 from dynpred_core.ui.patient.pickers import (
     model_picker,
     patient_picker,
-    remembered,
     today_picker,
     window_picker,
 )
+from dynpred_core.ui.patient.typed import new_patient_button, record_editor
+from dynpred_core.ui.patient.what_if import what_if_banner
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.twin.tools import show_tools
 from dynpred_core.ui.twin.view import offer_more, show_cautions, show_charts, show_headline
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import header, need_models
+from dynpred_core.ui.widgets import header, need_models, remembered
 
 cohort, workspace = need_models("Digital twin"), current()
 st.html(ASSETS / "patient.css")
@@ -27,10 +27,15 @@ top = st.container(key="headline")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     review, name, window = patient_picker(cohort), model_picker(), window_picker(cohort)
     new_patient_button(cohort)
+with st.container():
+    record_editor(review)
+    if review.moves:
+        what_if_banner(review)
 model = workspace.models[name]
 try:
     today = today_picker(review, Forecaster(model, window, workspace.cause))
-    scene = Scene(TwinMaker.among(model, workspace.models.values()), review.case, today, window)
+    maker = TwinMaker.among(model, workspace.models.values())
+    scene = Scene(maker, review.case, review.recorded, today, window)
     scene.twins()
 except DynPredError as error:
     with top:
@@ -39,7 +44,7 @@ else:
     with top:
         show_headline(review, name, scene)
     offer_more(scene)
-    real = bool(scene.maker.markers) and review.id is not None
+    real = bool(scene.maker.markers) and (review.recorded.visit_times > today).any()
     show_charts(scene, real and st.toggle("Show later real visits", **remembered("later", True)))
     show_cautions(scene)
     show_tools(scene)

@@ -39,9 +39,12 @@ def fan_chart(
     underlying: Twins,
     outcomes: Mapping[int, str],
     colour: str,
-    later: bool,
+    recorded: Case,
 ) -> go.Figure:
-    """The history, then the range of future measurements and a few underlying paths."""
+    """The history, then the range of future measurements and a few underlying paths.
+
+    Later visits are drawn from `recorded`, since one that `case` only supposes is not real.
+    """
     today, until = underlying.times[[0, -1]]
     made = figure(time_title(case), case.cohort.description.label(name), HEIGHT, showlegend=True)
     made.add_traces([_fading(fan, width, colour) for width in FAN_WIDTHS])
@@ -59,7 +62,7 @@ def fan_chart(
     # Beside real visits, a bare "Death" would be read as the patient's own.
     simulated = {code: f"simulated {outcome}" for code, outcome in outcomes.items()}
     made.add_traces(_endings(times[:, -1], values[:, -1], underlying.status[shown], simulated))
-    known, real = case.until(today), _later_visits(case, today, until if later else today)
+    known, real = case.until(today), _later_visits(recorded, today, until)
     made.add_trace(marker_points(known, name))
     made.add_trace(_hollow(real, name))
     seen = (known.series(name)[1], real.series(name)[1], fan["lower_95"], fan["upper_95"])
@@ -67,14 +70,12 @@ def fan_chart(
     return made.add_vline(today, line={"color": GREY, "width": 1.3})
 
 
-def category_chart(
-    case: Case, marker: Marker, shares: pd.DataFrame, colour: str, later: bool
-) -> go.Figure:
-    """A later real visit is a hollow point in the band of its category."""
+def category_chart(case: Case, marker: Marker, shares: pd.DataFrame, colour: str) -> go.Figure:
+    """A later visit of this real record is a hollow point in the band of its category."""
     times, cells = shares.iloc[:, 0].to_numpy(), shares.iloc[:, 2:].to_numpy()
     title = "Share of event-free futures"
     made = share_chart(case, times, cells, marker.levels, tints(colour, len(marker.levels)), title)
-    real = _later_visits(case, times[0], times[-1] if later else times[0])
+    real = _later_visits(case, times[0], times[-1])
     when, values = real.series(marker.name)
     middles = np.cumsum(cells, axis=1) - cells / 2
     names = np.array(case.levels(marker.name))[values.astype(int)]

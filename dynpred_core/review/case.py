@@ -14,6 +14,7 @@ from dynpred_core.cohort.tidy import level_name
 from dynpred_core.errors import DataError
 
 Value = float | str | None  # a number, a category's level, or unknown
+_TAKEN = "There is a visit at that time already. Edit it, or give another time."
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +110,16 @@ class Case:
             values=np.insert(others.values, place, row, axis=0),
         )
 
+    def with_new_visit(self, time: float, values: Mapping[str, Value]) -> Self:
+        """Unlike `with_visit`, this never changes a visit that is there."""
+        if _at(self.visit_times, time).any():
+            raise DataError(_TAKEN)
+        return self.with_visit(time, values)
+
     def with_visit_moved(self, old: float, new: float) -> Self:
         moved, new = _at(self.visit_times, old), float(as_times(new, "The time of a visit")[0])
         if (_at(self.visit_times, new) & ~moved).any():
-            raise DataError("There is a visit at that time already. Edit it, or give another time.")
+            raise DataError(_TAKEN)
         times = np.where(moved, new, self.visit_times)
         return replace(self, visit_times=times).keeping(np.argsort(times), slice(None))
 

@@ -1,12 +1,21 @@
-"""How a what-if differs from the record, in words."""
+"""How a what-if differs from the record, in words, and whether it can be meant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
+from dynpred_core.cohort.wording import number
+from dynpred_core.errors import DataError
+from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case
-from dynpred_core.review.wording import change_in_words, event_name, moment, name_of, value_in_words
+from dynpred_core.review.wording import (
+    change_in_words,
+    event_name,
+    moment,
+    name_of,
+    value_in_words,
+)
 
 
 def changes(recorded: Case, edited: Case) -> list[str]:
@@ -16,6 +25,22 @@ def changes(recorded: Case, edited: Case) -> list[str]:
         for at in _differing(old, new)
     ]
     return [*covariates, *_visits(recorded, edited), *_events(recorded, edited)]
+
+
+def check_signs(recorded: Case, edited: Case, models: Iterable[AnyModel]) -> None:
+    """Refuse a new value below zero, in a column where the training patients had none."""
+    for design in (model.design for model in models):
+        for column in (*design.covariates, *design.markers, *design.varying):
+            new = np.setdiff1d(_values(edited, column.name), _values(recorded, column.name))
+            if (new < 0).any() and column.lowest >= 0:
+                raise DataError(
+                    f"{name_of(edited, column.name)} cannot be {number(new[0])}: no patient that "
+                    "the model learnt from had a value below zero."
+                )
+
+
+def _values(case: Case, name: str) -> Floats:
+    return case.series(name)[1] if name in case.cohort.markers else np.array([case.covariate(name)])
 
 
 def _visits(recorded: Case, edited: Case) -> Iterator[str]:

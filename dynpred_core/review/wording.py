@@ -66,25 +66,23 @@ def baseline_in_words(case: Case, most: int) -> str:
     return " · ".join(words[:most])
 
 
-def record_table(case: Case) -> pd.DataFrame:
+def record_table(case: Case, measured_only: bool = False) -> pd.DataFrame:
     """The visits and events as text, latest first."""
     cohort = case.cohort
+    shown = ~np.isnan(case.values).all(axis=0) | (not measured_only)
+    markers = [name for name, kept in zip(cohort.markers, shown, strict=True) if kept]
     visits = [
         ["Visit"]
         + [
             "" if np.isnan(value) else value_in_words(case, name, value, unit=False)
-            for name, value in zip(cohort.markers, row, strict=True)
+            for name, value in zip(markers, row, strict=True)
         ]
-        for row in case.values
+        for row in case.values[:, shown]
     ]
-    events = [[event_name(case, type)] + [""] * len(cohort.markers) for type in case.event_types]
+    events = [[event_name(case, type)] + [""] * len(markers) for type in case.event_types]
     times = np.append(case.visit_times, case.event_times)
     rows = [
         [number(float(time)), *cells] for time, cells in zip(times, visits + events, strict=True)
     ]
-    columns = [
-        f"Time ({cohort.time_unit})",
-        "Contact",
-        *map(cohort.description.label, cohort.markers),
-    ]
+    columns = [f"Time ({cohort.time_unit})", "Contact", *map(cohort.description.label, markers)]
     return pd.DataFrame([rows[at] for at in np.argsort(-times, kind="stable")], columns=columns)

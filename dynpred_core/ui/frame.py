@@ -1,27 +1,22 @@
 """What surrounds every page: the logo, the sidebar with its running jobs, and errors."""
 
 import streamlit as st
-from streamlit.delta_generator_singletons import context_dg_stack, get_default_dg_stack_value
-from streamlit.navigation.page import Page
-from streamlit.runtime.scriptrunner import StopException, get_script_run_ctx
 
 from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.units import duration
-from dynpred_core.ui import spare_time
+from dynpred_core.ui import internals, spare_time
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.following import follow
 from dynpred_core.ui.saving import open_offered
 from dynpred_core.ui.visitors import COOKIE, current
-from dynpred_core.ui.widgets import escape, go_to, show_problem
+from dynpred_core.ui.widgets import PageEnded, escape, go_to, show_problem
 from dynpred_core.ui.workspace import Workspace
 
 EDITION = "edition"  # in the session: that of the cohort which this tab last showed
 
 
-def show(pages: list[Page]) -> None:
+def show(pages: list[st.Page]) -> None:
     spare_time.give_way()
-    # A run that follows a fragment's in one thread would draw the page in that fragment's place.
-    context_dg_stack.set(get_default_dg_stack_value())
     # Unless our icon is set first, the browser fetches the page's from an outside host.
     icon = str(ASSETS / "icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=236)
@@ -32,21 +27,22 @@ def show(pages: list[Page]) -> None:
     workspace = current()
     open_offered(workspace)
     _release_earlier_cohort(workspace)
-    collected = workspace.jobs.collect()
+    workspace.jobs.collect()
+    edition, revision = workspace.edition, workspace.revision
     with st.sidebar:
         _about(workspace)
         jobs = st.container()
         st.caption("For research and teaching. Not a medical device.")
     _run(page)
     with jobs:
-        follow(workspace.jobs, collected)
+        follow(workspace, edition, revision)
 
 
-def _run(page: Page) -> None:
+def _run(page: st.Page) -> None:
     """However the page ends, the jobs are still followed."""
     try:
         page.run()
-    except StopException:
+    except PageEnded:
         pass
     except Exception as error:
         LOG.exception("A page failed")
@@ -77,12 +73,9 @@ def _about(workspace: Workspace) -> None:
 
 
 def _release_earlier_cohort(workspace: Workspace) -> None:
-    """Until it closes, a tab would keep the cohort's files, and its old widgets' callbacks."""
     if st.session_state.setdefault(EDITION, workspace.edition) == workspace.edition:
         return
     for name in set(st.session_state) - {COOKIE, EDITION}:
         del st.session_state[name]
-    if run := get_script_run_ctx():
-        run.uploaded_file_mgr.remove_session_files(run.session_id)
-        run.session_state._state._new_widget_state.widget_metadata.clear()
+    internals.release_tab()
     st.session_state[EDITION] = workspace.edition

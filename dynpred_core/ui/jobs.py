@@ -118,14 +118,13 @@ class Jobs:
         with self._lock:
             return {name: job for name, job in self._jobs.items() if job.running}
 
-    def collect(self) -> int:
-        """Apply what the jobs have delivered. Gives `collected`."""
+    def collect(self) -> None:
+        """Apply what the jobs have delivered."""
         with self._lock:
             for name, job in self.running().items():
                 if self.get(name) is job and job.has_news:
                     job.collect()
                     self.collected += 1
-            return self.collected
 
     def drop(self, name: str) -> None:
         """Cancel a job, and forget it and whatever it has yet to hand over."""
@@ -133,7 +132,7 @@ class Jobs:
             if job := self._jobs.pop(name, None):
                 job.cancel()
 
-    def drop_all(self, sparing: str = "") -> None:
+    def drop_all(self, *sparing: str) -> None:
         with self._lock:
-            for name in self._jobs.keys() - {sparing}:
+            for name in self._jobs.keys() - {*sparing}:
                 self.drop(name)

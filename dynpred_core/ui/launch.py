@@ -2,14 +2,13 @@
 
 import errno
 import socket
+import sys
 import threading
 import time
 import webbrowser
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-
-from click import Abort
-from streamlit.web import cli
 
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.errors import DataError
@@ -34,11 +33,17 @@ def run_app(
         print(f"Open the project with this link, which works once: {link}", flush=True)
     if open_browser:
         threading.Thread(target=_open_when_ready, args=(host, port, link), daemon=True).start()
-    settings = [f"--server.address={address}", f"--server.port={port}", "--server.headless=true"]
+    settings: dict[str, object] = {
+        "server.address": address,
+        "server.port": port,
+        "server.headless": True,
+    }
     if host != LOOPBACK:
-        settings += [f"--server.allowedHosts={name}" for name in (host, "localhost")]
-    with suppress(Abort):  # Ctrl+C
-        cli.main(["run", str(APP_FOLDER / "app.py"), *settings], standalone_mode=False)
+        settings["server.allowedHosts"] = [host, "localhost"]
+    # As for `python app.py`: Streamlit reads the safe settings that lie beside the script.
+    sys.argv[:], sys.path[:0] = [str(APP_FOLDER / "app.py")], [str(APP_FOLDER)]
+    with suppress(KeyboardInterrupt):
+        import_module("app").app.run(config=settings)
 
 
 def _free_port(address: str, ports: list[int]) -> int:

@@ -18,7 +18,7 @@ from dynpred_core.models.registry import Spec
 from dynpred_core.storage import Project, load, save
 from dynpred_core.ui import capacity
 from dynpred_core.ui.fitting import Request, remember, resamples
-from dynpred_core.ui.widgets import errors_shown, escape, file_name, key
+from dynpred_core.ui.widgets import errors_shown, escape, file_button, file_name, key
 from dynpred_core.ui.workspace import Workspace
 
 _OFFERED: dict[str, Project] = {}  # by ticket, until one browser has claimed it
@@ -103,12 +103,11 @@ def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
 
 
 def save_button(work: AnyModel | Project, name: str, label: str, *, primary: bool = False) -> None:
-    st.download_button(
-        escape(label),
+    file_button(
+        label,
         partial(_contents, work),
         file_name(name, "dynpred"),
         key=f"save-{'project' if isinstance(work, Project) else 'model'}",
-        on_click="ignore",
         type="primary" if primary else "secondary",
         icon=":material/save:",
     )

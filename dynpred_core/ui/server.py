@@ -1,24 +1,21 @@
-"""What the web server adds to Streamlit: the cookie, protective headers and the idle sweep."""
+"""What the server adds to Streamlit: the cookie, protective headers, news and the idle sweep."""
 
 import asyncio
-import logging
 import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.datastructures import MutableHeaders
-from starlette.formparsers import MultiPartParser
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from streamlit import runtime
-from streamlit.runtime.stats import CacheStat
 
 from dynpred_core.limits import FILE_MEGABYTES
-from dynpred_core.ui import capacity
-from dynpred_core.ui.faults import without_values
+from dynpred_core.ui import capacity, internals
+from dynpred_core.ui.following import news
 from dynpred_core.ui.memory import give_back
 from dynpred_core.ui.visitors import COOKIE, VISITORS, is_token, new_token
 
@@ -60,7 +57,7 @@ def limit_uploads(app: ASGIApp) -> ASGIApp:
             return await app(scope, receive, send)
         stated = Request(scope).headers.get("content-length", "")
         size = int(stated) if stated.isdecimal() else FILE_MEGABYTES.most * 10**6
-        if _uploaded_bytes() + arriving + size > capacity.UPLOAD_MEGABYTES * 1e6:
+        if internals.uploaded_bytes() + arriving + size > capacity.UPLOAD_MEGABYTES * 1e6:
             full = f"The server holds up to {capacity.UPLOAD_MEGABYTES:,} MB of uploads at once."
             return await PlainTextResponse(full, 413)(scope, receive, send)
         arriving += size
@@ -87,13 +84,6 @@ def answer_probes(app: ASGIApp) -> ASGIApp:
     return answering
 
 
-def _uploaded_bytes() -> int:
-    families = runtime.get_instance().uploaded_file_mgr.get_stats().values()
-    return sum(
-        stat.byte_length for stats in families for stat in stats if isinstance(stat, CacheStat)
-    )
-
-
 def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None:
     headers.update(HEADERS)
     path = request.scope["path"]
@@ -105,17 +95,13 @@ def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None
         headers.append("Set-Cookie", f"{COOKIE}={new_token()}; {flags}")
 
 
+ROUTES = [Route("/{base:path}dynpred-news", news)]
 MIDDLEWARE = [Middleware(protect), Middleware(limit_uploads), Middleware(answer_probes)]
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
-    for module in ("error_util", "runtime.backend_operation_handler"):  # pages, and downloads
-        logging.getLogger(f"streamlit.{module}").addFilter(without_values)
-    # It would note each poll that it turns away, which `following` intends.
-    logging.getLogger("streamlit.runtime.app_session").setLevel(logging.WARNING)
-    # An upload above 1 MB would otherwise pass through a temporary file.
-    MultiPartParser.spool_max_size = sys.maxsize
+    internals.keep_values_off_disk()
     # A page goes out as dozens of messages, and each waits this long behind any busy thread.
     sys.setswitchinterval(0.001)
     sweep = asyncio.create_task(_sweep())
@@ -127,6 +113,5 @@ async def _sweep() -> None:
     while True:
         await asyncio.sleep(SWEEP_SECONDS)
         VISITORS.expire(time.time())
-        # Streamlit drops a closed tab, with its uploads and its cohort, only when it next looks.
-        runtime.get_instance()._session_mgr.list_sessions()
+        internals.drop_closed_tabs()
         give_back()

@@ -39,6 +39,11 @@ class Visitors:
             self._seen[token] = time.time()
             return self._workspaces[token]
 
+    def with_edition(self, edition: str | None) -> Workspace | None:
+        """Unlike a visit, this does not put off the workspace's expiry."""
+        with self._lock:
+            return next((w for w in self._workspaces.values() if w.edition == edition), None)
+
     def expire(self, now: float) -> None:
         with self._lock:
             for token, seen in list(self._seen.items()):

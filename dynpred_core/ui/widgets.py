@@ -4,18 +4,20 @@ import html
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from functools import partial
 from typing import Any, NoReturn
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
-from streamlit.runtime.scriptrunner import StopException, get_script_run_ctx
 
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.errors import DynPredError
+from dynpred_core.errors import DataError, DynPredError
 from dynpred_core.export import csv_bytes, excel_bytes
+from dynpred_core.ui.internals import polling
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.workspace import FITTING
@@ -32,6 +34,10 @@ _CHART_CONFIG = {
     "modeBarButtons": [["toImage", "resetScale2d"]],
     "toImageButtonOptions": {"scale": 2},
 }
+
+
+class PageEnded(Exception):
+    """Raised by `end_page`, for the frame to catch."""
 
 
 def escape(text: object) -> str:
@@ -53,16 +59,33 @@ def bound(name: str, value: object, store: Callable[[Any], object]) -> dict[str,
     def changed() -> None:
         if polling():  # it carries what the browser showed before `value` arrived: no one's choice
             st.session_state[widget_key] = value
-        else:
+        elif widget_key == key(name):  # or else the cohort has changed since it was drawn
             store(st.session_state[widget_key])
 
     return {"key": widget_key, "on_change": changed}
 
 
-def polling() -> bool:
-    """Whether this run is of a fragment alone, and so draws no page."""
-    run = get_script_run_ctx()
-    return bool(run and run.fragment_ids_this_run)
+def recall(name: str, default: Any = None) -> Any:
+    """A choice of this tab's. It lasts through page switches and refreshes, as the cohort does."""
+    return _choices().get(name, default)
+
+
+def remember(name: str, value: object) -> None:
+    _choices()[name] = current().choices[name] = value
+
+
+def remembered(name: str, default: object) -> dict[str, Any]:
+    """The arguments that make a widget show such a choice, and change it."""
+    return bound(name, recall(name, default), partial(remember, name))
+
+
+def _choices() -> dict[str, Any]:
+    """A tab starts with a copy, so that another tab never changes the form that is being filled."""
+    if (own := key("choices")) not in st.session_state:
+        latest = current().choices.copy()
+        st.session_state[own] = {name: copy(value) for name, value in latest.items()}
+    choices: dict[str, Any] = st.session_state[own]
+    return choices
 
 
 def header(page: str, answer: str, detail: str = "") -> None:
@@ -101,7 +124,7 @@ def go_to(page: str) -> NoReturn:
 
 def end_page() -> NoReturn:
     """Unlike `st.stop`, this lets the frame go on to follow the jobs."""
-    raise StopException
+    raise PageEnded
 
 
 def empty_state(message: str, button: str, page: str) -> NoReturn:
@@ -174,21 +197,33 @@ def chart(figure: go.Figure, numbers: Table, name: str, alt: str | None = None) 
 
 
 def download(table: Table, name: str, label: str, *, excel: bool = False) -> None:
-    """A quiet button for a table. The file is only built when it is clicked."""
+    """A quiet button for a table."""
 
     def contents() -> bytes:
         frame = table() if callable(table) else table
         return excel_bytes({name: frame}) if excel else csv_bytes(frame)
 
-    st.download_button(
-        escape(label),
-        contents,
-        file_name(name, "xlsx" if excel else "csv"),
-        key=f"download-{name}-{excel}",
-        on_click="ignore",
-        type="tertiary",
-        icon=":material/download:",
-    )
+    named = file_name(name, "xlsx" if excel else "csv")
+    file_button(label, contents, named, key=f"download-{name}-{excel}", type="tertiary")
+
+
+def file_button(label: str, build: Callable[[], str | bytes], name: str, **style: Any) -> None:
+    """Every download. The file is built at the click, unless the data has been cleared by then."""
+    usual = {"on_click": "ignore", "icon": ":material/download:"}
+    st.download_button(escape(label), while_open(build), name, **usual | style)
+
+
+def while_open(build: Callable[[], str | bytes]) -> Callable[[], str | bytes]:
+    workspace = current()
+    edition = workspace.edition
+
+    def contents() -> str | bytes:
+        file = build() if workspace.edition == edition else None
+        if file is None or workspace.edition != edition:
+            raise DataError("The data has been cleared or replaced.")
+        return file
+
+    return contents
 
 
 def file_name(name: str, suffix: str) -> str:

@@ -8,6 +8,7 @@ from weakref import WeakSet
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import Validation, default_window
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.review.case import Case
 from dynpred_core.ui import capacity
 from dynpred_core.ui.jobs import Jobs
 from dynpred_core.ui.memory import size_of
@@ -15,30 +16,39 @@ from dynpred_core.ui.memory import size_of
 Result = TypeVar("Result")
 
 FITTING = "fit"  # the name of the job that fits the models
+STUDY = "study"  # and of the teaching lab's, which has no use for the cohort or the models
 
 
 class Workspace:
-    """Pages read its fields, and may set `patient`, `validation` and entries of `kept`."""
+    """Pages read its fields, and may set `validation` and entries of `kept` and `lab`."""
 
     def __init__(self, admit: Callable[["Workspace", int], None] = lambda *_: None) -> None:
         """`admit(workspace, bytes)` raises if the server has no room for it at that size."""
         self._admit = admit
         self.jobs = Jobs(self.check_room)
         self.uploads: WeakSet[object] = WeakSet()  # being read in its tabs; here to be counted
+        self._changes = 0
         self.clear()
 
     def clear(self) -> None:
+        self.jobs.drop(STUDY)
+        self.lab: dict[str, Any] = {}  # the teaching lab's state, which outlasts any cohort
+        self._forget_cohort()
+
+    def _forget_cohort(self) -> None:
         self.source: Cohort | None = None  # as it was read
         self.cohort: Cohort | None = None  # as it is analysed: other causes may be censored
         self.cause: int | None = None  # the outcome to predict; None is the first of any
         self.window = 1.0  # how far ahead, in the cohort's time unit
-        self.patient: Any = None  # the id of the patient on screen
+        self.typed: dict[str, Case] = {}  # the records of patients who were typed in, by name
+        self.choices: dict[str, Any] = {}  # the latest made in any tab; a new tab starts from them
         self.kept: dict[str, Any] = {}  # pages' own state, which lasts as long as the cohort
-        self.edition = secrets.token_hex(4)  # new with each cohort, for the keys of widgets
+        self.edition = secrets.token_hex(12)  # new with each cohort, and known to its tabs alone
         self._forget_results()
 
     def _forget_results(self) -> None:
-        self.jobs.drop_all()
+        self.jobs.drop_all(STUDY)
+        self._changes += 1
         # Replaced, never altered, so that another tab can go on reading it.
         self.models: dict[str, AnyModel] = {}  # by the name that users see
         self.problems: dict[str, str] = {}  # why a model or its band is missing, by name
@@ -50,7 +60,7 @@ class Workspace:
     ) -> None:
         """Start afresh with this cohort, if there is room for it and for `beside`."""
         self._admit(self, size_of(cohort, beside))
-        self.clear()
+        self._forget_cohort()
         self.source = self.cohort = cohort
         self.window = window or default_window(cohort)
 
@@ -78,13 +88,24 @@ class Workspace:
     def put_model(self, name: str, model: AnyModel) -> None:
         self.models = self.models | {name: model}
         self._cache = {}
+        self._changes += 1
 
     def drop_models(self, names: Iterable[str]) -> None:
         """Results and jobs go too: they know models by name, and a name may be used again."""
         if dropped := set(names) & set(self.models):
-            self.jobs.drop_all(sparing=FITTING)
+            self.jobs.drop_all(FITTING, STUDY)
             self.models = {name: m for name, m in self.models.items() if name not in dropped}
             self.validation, self._cache = None, {}
+            self._changes += 1
+
+    def set_typed(self, records: dict[str, Case]) -> None:
+        self.typed = records
+        self._changes += 1
+
+    @property
+    def revision(self) -> int:
+        """It rises with every change that other tabs must show."""
+        return self._changes + self.jobs.collected
 
     def keep_cohort(self, name: str, cohort: Cohort) -> None:
         """Put a page's further cohort in `kept`, if there is room."""

@@ -8,9 +8,10 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from copy import copy
 from functools import cache
 from io import BytesIO
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -142,6 +143,14 @@ class App:
             "addEventListener('securitypolicyviolation', event => blocked(event.blockedURI))"
         )
         self.context.add_init_script(f"{{{WATCH_REPLIES}}}")
+        self._open(url)
+
+    def another_tab(self, path=""):
+        tab = copy(self)
+        tab._open(urljoin(self.page.url, path))
+        return tab
+
+    def _open(self, url):
         self.page = self.context.new_page()
         self.page.on("websocket", lambda websocket: self.requests.append(websocket.url))
         self.main = self.page.get_by_test_id("stMain")

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from streamlit.navigation.page import Page
 from streamlit.runtime.app_session import AppSession
-from streamlit.runtime.scriptrunner import get_script_run_ctx
-from streamlit.runtime.state.session_state import SessionState
 
 from dynpred_core.models.registry import Spec
 from dynpred_core.ui.patient import outlooks
@@ -43,12 +41,7 @@ class Stalls:
         self._before(Spec, "fit", lambda spec, _: spec.kind)
         self._before(Page, "run", lambda _: "page")
         self._before(outlooks, "outlook", lambda *_: "risk")
-        self._before(AppSession, "request_rerun", lambda _, asked: asked.is_auto_rerun and "poll")
-        self._before(
-            SessionState,
-            "on_script_finished",
-            lambda *_: get_script_run_ctx().fragment_ids_this_run and "end of poll",
-        )
+        self._before(AppSession, "request_rerun", lambda _, asked: asked.fragment_id and "poll")
 
     def _before(self, owner, name, step_of):
         usual = getattr(owner, name)

@@ -38,14 +38,17 @@ def fitting(browser, stalls):
         assert "Unexpected" not in server.log()
 
 
-def test_a_click_outlives_the_poll_that_it_meets(fitting, stalls):
+def test_a_click_outlives_the_news_that_it_meets(fitting, stalls):
+    other = fitting.another_tab("patient")
+    other.click("New patient")
     with stalls.holding("page"):
-        with stalls.holding("end of poll"):
-            assert stalls.reached("end of poll")
-            fitting.button("New patient").click()
-            stalls.reached("page", seconds=1)  # by a second run, if the server allowed one
+        fitting.button("New patient").click()
         assert stalls.reached("page")
+        with stalls.holding("poll"):
+            other.button("Show this patient").click()
+            assert stalls.reached("poll")
         time.sleep(0.2)
+    other.page.close()
     expect(fitting.page.get_by_role("dialog")).to_be_visible()
     fitting.page.keyboard.press("Escape")
     expect(fitting.page.get_by_role("dialog")).to_have_count(0)

@@ -45,6 +45,20 @@ def test_an_example_survives_a_refresh_and_a_cancel_until_it_is_cleared(app):
     expect(app.headline).to_have_text("There is no cohort yet.")
 
 
+def test_clearing_empties_every_tab_and_withdraws_its_files(app):
+    app.open_example("pbc", ["cox"])
+    patient, saving = app.another_tab("patient"), app.another_tab("models")
+    saving.tab("Save and open")
+    with saving.page.expect_download() as download:
+        saving.button("Save project").click()
+    app.click("Clear data")
+    app.click("Clear everything")
+    for tab in (patient, saving):
+        expect(tab.headline).to_have_text("There is no cohort yet.")
+        assert tab.page.get_by_test_id("stDownloadButton").count() == 0
+    assert app.context.request.get(download.value.url).status == 404
+
+
 def test_a_project_opens_once_and_its_text_stays_text(new_app, pbc, tmp_path):
     described = dp.Description(title=MARKUP, causes={1: MARKUP})
     patients = pbc.censor([2]).patients[["id", "time", "status", "age"]]

@@ -2,23 +2,16 @@
 
 import pandas as pd
 import pytest
-from streamlit.testing.v1 import AppTest
 
 import dynpred_core as dp
-from dynpred_core.assets import APP_FOLDER
 from dynpred_core.models.registry import KINDS
 from dynpred_core.ui import fitting
-from dynpred_core.ui.visitors import COOKIE, VISITORS, new_token
 from dynpred_core.ui.workspace import FITTING
+from tests.ui.test_patient_page import app_test
 
 
 def open_page(name, cohort):
-    page, token = (
-        AppTest.from_file(APP_FOLDER / f"pages/{name}.py", default_timeout=120),
-        new_token(),
-    )
-    page.session_state[COOKIE] = token
-    workspace = VISITORS.workspace(token)
+    page, workspace = app_test(name)
     workspace.set_cohort(cohort)
     return run(page), workspace
 
@@ -79,7 +72,7 @@ def test_every_kind_shows_its_results():
     workspace.jobs.collect()
     assert len(workspace.models) == len(KINDS), workspace.problems
     for name in workspace.models:
-        workspace.kept["model in view"] = name
+        run(page).pills[0].set_value(name)
         assert run(page).get("plotly_chart"), name
 
 

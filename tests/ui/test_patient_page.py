@@ -4,6 +4,7 @@ import html
 import io
 import json
 import re
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -13,20 +14,46 @@ from streamlit.testing.v1 import AppTest
 import dynpred_core as dp
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.review.case import Case
+from dynpred_core.ui.patient.state import Review
 from dynpred_core.ui.visitors import COOKIE, VISITORS, new_token
+
+SCRIPT = """
+from contextlib import suppress
+from pathlib import Path
+from dynpred_core.ui.widgets import PageEnded
+with suppress(PageEnded):
+    exec(Path({path!r}).read_text(encoding="utf-8"))
+"""
+
+
+def app_test(name, token=None):
+    """A page without the frame, and its workspace. The same token gives another tab."""
+    script = SCRIPT.format(path=str(APP_FOLDER / f"pages/{name}.py"))
+    test = AppTest.from_string(script, default_timeout=120)
+    test.session_state[COOKIE] = token = token or new_token()
+    return test, VISITORS.workspace(token)
 
 
 class Page:
     def __init__(self, name, cohort, models, window, patient=None, question=None):
-        self.test = AppTest.from_file(APP_FOLDER / f"pages/{name}.py", default_timeout=120)
-        self.test.session_state[COOKIE] = token = new_token()
-        self.workspace = VISITORS.workspace(token)
+        self.test, self.workspace = app_test(name)
         self.workspace.set_cohort(cohort, window)
         self.workspace.set_question(*question or (None, window))
-        self.workspace.patient = patient
+        if patient is not None:
+            case = Case.of(self.workspace.cohort, patient)
+            self.workspace.choices["review"] = Review(patient, f"Patient {patient}", [case])
         for title, model in models.items():
             self.workspace.put_model(title, model)
         self.run()
+
+    def another_tab(self, name):
+        tab = copy(self)
+        tab.test, _ = app_test(name, self.test.session_state[COOKIE])
+        return tab.run()
+
+    @property
+    def choices(self):
+        return self.test.session_state[f"choices-{self.workspace.edition}"]
 
     def run(self):
         self.test.run()
@@ -117,7 +144,7 @@ def test_other_models_are_overlaid_with_a_note_when_they_disagree(pbc, liver):
 def test_an_event_can_be_added_and_undone(hf_action):
     model = dp.fit("landmark", hf_action, window=1)
     page = Page("patient", hf_action, {"Landmark": model}, 1).slide(1.0)
-    id, recorded = page.workspace.patient, page.text
+    id, recorded = page.choices["review"].id, page.text
     page.set("toggle", "What if", True).press("Apply")
     events = hf_action.events.copy()
     events.loc[len(events)] = [id, 1.0]
@@ -135,6 +162,67 @@ def test_a_new_patient_may_have_unknowns(pbc, liver):
     typed = Case.new(pbc).with_visit(0, {"bili": 6}).alone()
     assert words(liver["Landmark"], typed, 0, 0, 3) in page.text
     assert "Unknown, and taken as typical: Age at entry as 49.8 and Sex as female" in page.text
+
+
+def typed_in(pbc, liver):
+    """Bilirubin of 1 at entry, then 3 and 9 at years 1 and 2."""
+    page = Page("patient", pbc, liver, 3).press("New patient")
+    page.widget("text_input", "Name").set_value("Bed 4")
+    page.widget("number_input", "Bilirubin").set_value(1.0)
+    page.press("Show this patient")
+    case = Case.new(pbc).with_visit(0, {"bili": 1})
+    for time, bili in ((1.0, 3.0), (2.0, 9.0)):
+        page.widget("number_input", "At (").set_value(time)
+        page.widget("number_input", "Bilirubin").set_value(bili)
+        page.press("Save")
+        case = case.with_visit(time, {"bili": bili})
+    return page, case
+
+
+def test_a_what_if_on_a_typed_in_patient_starts_from_the_whole_record(pbc, liver):
+    page, case = typed_in(pbc, liver)
+    page.set("toggle", "Edit the record", False).set("toggle", "What if", True)
+    page.widget("number_input", "Bilirubin").set_value(2.0)
+    new, old = (
+        liver["Landmark"].predict(each.alone(), 2, window=3)["risk"].item()
+        for each in (case.with_visit(2, {"bili": 2}), case)
+    )
+    assert f"falls to {new:.0%}, from {old:.0%} as recorded" in page.press("Apply").text
+    assert words(liver["Landmark"], case.alone(), 0, 2, 3) in page.press("Back to the record").text
+
+
+def test_a_typed_in_patient_stays_in_the_list_until_deleted(pbc, liver):
+    page, case = typed_in(pbc, liver)
+    page.set("selectbox", "Patient", "5").set("selectbox", "Patient", "Bed 4")
+    assert words(liver["Landmark"], case.alone(), 0, 2, 3) in page.text
+    other = page.another_tab("patient")
+    page.press("New patient").widget("text_input", "Name").set_value("5")
+    assert "called 5 already" in page.press("Show this patient").test.error[0].value
+    other.press("Delete Bed 4")
+    assert "Bed 4" not in page.run().text + str(page.widget("selectbox", "Patient").options)
+
+
+def test_two_tabs_keep_their_own_patients_and_edits(pbc, liver):
+    first = Page("patient", pbc, liver, 3, patient=4).set("toggle", "What if", True)
+    second = first.another_tab("patient")
+    assert "Patient 4 ·" in second.text
+    second.set("selectbox", "Patient", "5").set("selectbox", "Model", "Cox")
+    second.set("toggle", "What if", False)
+    first.widget("number_input", "Bilirubin").set_value(20.0)
+    assert "Patient 4 · what if · Landmark" in first.press("Apply").text
+    assert "Patient 5 · Cox" in second.run().text
+
+
+def test_a_what_if_refuses_a_taken_time_and_a_negative_value_and_undo_restores_today(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=4).slide(2.0).set("toggle", "What if", True)
+    recorded = page.text
+    for time, bili, problem in ((0.0, 5.0, "at that time already"), (3.3, -4.5, "below zero")):
+        page.widget("number_input", "At (").set_value(time)
+        page.widget("number_input", "Bilirubin").set_value(bili)
+        assert problem in page.press("Apply").test.error[0].value and page.text == recorded
+    page.widget("number_input", "Bilirubin").set_value(4.5)
+    assert "Landmark, at 3.3 years" in page.press("Apply").text
+    assert page.press("Undo").text == recorded
 
 
 def test_a_record_that_the_model_cannot_read_says_why(pbc, liver):

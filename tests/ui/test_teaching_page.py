@@ -14,7 +14,7 @@ def page(pbc):
 
 
 def open_topic(page, topic):
-    page.workspace.kept["teaching"]["topic"] = topic
+    page.workspace.lab["topic"] = topic
     return page.run()
 
 
@@ -27,7 +27,7 @@ def test_a_users_cohort_is_replaced_only_on_request(page, pbc, monkeypatch):
     assert lessons.SEND not in [button.label for button in page.test.button]
     page.press("Replace it")
     assert page.workspace.cohort.description.simulated
-    assert page.workspace.kept["teaching"]["seed"] == 2
+    assert page.workspace.lab["seed"] == 2
 
 
 def test_a_failed_fit_leaves_the_sliders(page, monkeypatch):

@@ -1,5 +1,7 @@
 """The Digital twin page in its awkward states, run without a browser."""
 
+import json
+
 import pytest
 
 import dynpred_core as dp
@@ -31,11 +33,20 @@ def test_every_question_is_answered_for_a_patient_whose_futures_end_early(pbc, b
 
 def test_a_new_patient_needs_no_history(pbc, backward):
     page = Page("twin", pbc, {"Backward": backward}, 3)
-    page.workspace.patient = None
     case = Case.new(pbc).with_covariates({"age": 50})
-    page.workspace.kept["review"] = Review(None, "New patient", [case], 0.0)
+    page.choices["review"] = Review(None, "New patient", [case], 0.0)
     assert "New patient" in words(page.run())
     assert len(page.test.get("plotly_chart")) == 3
+
+
+def test_a_supposed_visit_is_listed_and_never_drawn_as_real(pbc, backward):
+    page = Page("twin", pbc, {"Backward": backward}, 1, patient=4)
+    review = page.choices["review"]
+    review.suppose(review.case.with_visit(0.7, {"bili": 17.5}), 0.0)
+    traces = json.loads(page.run().test.get("plotly_chart")[0].proto.spec)["data"]
+    (real,) = [trace["text"] for trace in traces if trace.get("name") == "Later real visit"]
+    assert real == ["1.6 mg/dl"]
+    assert "New visit at 0.7 years: Bilirubin 17.5" in words(page)
 
 
 def test_a_short_reach_and_missing_paths_are_explained(pbc):

@@ -8,11 +8,11 @@ import pytest
 import dynpred_core as dp
 from benchmarks.cohorts import write_registry
 from dynpred_core.reading import Upload
-from dynpred_core.ui import capacity, faults, fitting, saving
+from dynpred_core.ui import capacity, faults, fitting, saving, widgets
 from dynpred_core.ui.memory import size_of
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.visitors import Visitors
-from dynpred_core.ui.workspace import Workspace
+from dynpred_core.ui.workspace import STUDY, Workspace
 
 COX = dp.Spec("cox", markers=["bili"])
 
@@ -50,6 +50,30 @@ def test_a_result_never_reaches_a_changed_workspace(workspace, hf_action, change
     go.set()
     finish(workspace, job)
     assert delivered == [] and workspace.jobs.get("slow") is None
+
+
+def test_a_study_outlasts_the_cohort_and_the_models_but_not_clearing(workspace, hf_action):
+    go = threading.Event()
+    job = workspace.jobs.start(STUDY, "Study", lambda job: go.wait())
+    workspace.lab["journal"] = "so far"
+    workspace.put_model("Cox", "a model")
+    workspace.drop_models(["Cox"])
+    workspace.set_question(1, 2)
+    workspace.set_cohort(hf_action)
+    assert not job.cancelled and workspace.lab == {"journal": "so far"}
+    workspace.clear()
+    go.set()
+    assert job.cancelled and not workspace.lab
+
+
+@pytest.mark.parametrize("change", ["clear", "set_cohort"])
+def test_no_download_serves_data_that_was_cleared_or_replaced(workspace, pbc, monkeypatch, change):
+    monkeypatch.setattr(widgets, "current", lambda: workspace)
+    contents = widgets.while_open(lambda: b"patients")
+    assert contents() == b"patients"
+    workspace.clear() if change == "clear" else workspace.set_cohort(pbc)
+    with pytest.raises(dp.DataError, match="cleared or replaced"):
+        contents()
 
 
 def test_cancelling_stops_the_work_and_keeps_what_had_arrived(workspace):

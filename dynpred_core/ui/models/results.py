@@ -15,7 +15,7 @@ from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.options import state
 from dynpred_core.ui.models.tables import estimates
-from dynpred_core.ui.widgets import bound, card, chart, escape, section
+from dynpred_core.ui.widgets import bound, card, chart, escape, recall, remember, section
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing, is_mix
 
 TRENDS_AT_FIRST = 2
@@ -42,9 +42,9 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
 
 def _chosen_model(workspace: Workspace) -> str:
     """The user's choice stands while other models arrive; until there is one, the best so far."""
-    names, kept = by_standing(workspace.models), workspace.kept
-    name = kept["model in view"] if kept.get("model in view") in names else names[0]
-    choice = bound("model-in-view", name, lambda name: kept.update({"model in view": name}))
+    names, chosen = by_standing(workspace.models), recall("model-in-view")
+    name = chosen if chosen in names else names[0]
+    choice = bound("model-in-view", name, partial(remember, "model-in-view"))
     st.pills(
         "Model", names, format_func=escape, required=True, label_visibility="collapsed", **choice
     )

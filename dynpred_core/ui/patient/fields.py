@@ -1,4 +1,4 @@
-"""Entry fields for a patient's values, and the form for a new patient. Blank means unknown."""
+"""Entry fields for a patient's values. Blank means unknown."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,9 +8,7 @@ import streamlit as st
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case, Value
-from dynpred_core.ui.patient.state import Review, open_review
-from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import escape, key
+from dynpred_core.ui.widgets import escape
 
 
 def columns_read(models: Iterable[AnyModel], cohort: Cohort) -> tuple[list[str], list[str]]:
@@ -34,36 +32,6 @@ def value_fields(
             with cell:
                 values[name] = _field(case, name, value_of(name), f"{group}-{len(values)}")
     return values
-
-
-def new_patient_button(cohort: Cohort) -> None:
-    # The flag keeps the form open while results of a background job redraw the page.
-    flag = key("typing-patient")
-    if st.button("New patient", icon=":material/person_add:") or st.session_state.get(flag):
-        st.session_state[flag] = True
-        dialog = st.dialog("New patient", width="medium", on_dismiss=lambda: _lower(flag))
-        dialog(_new_patient_form)(cohort, flag)
-
-
-def _lower(flag: str) -> None:
-    st.session_state[flag] = False
-
-
-def _new_patient_form(cohort: Cohort, flag: str) -> None:
-    blank = Case.new(cohort)
-    covariates, markers = columns_read(current().models.values(), cohort)
-    st.caption(
-        "Type what was known at entry, and leave the rest unknown. Add later visits and events "
-        "with What if. The cohort does not change."
-    )
-    with st.form(key("new-patient"), border=False):
-        baseline = value_fields(blank, covariates, blank.covariate, key("new-covariate"), 3)
-        values = value_fields(blank, markers, blank.latest, key("new-marker"), 3)
-        if st.form_submit_button("Show this patient", type="primary"):
-            case = blank.with_covariates(baseline).with_visit(0, values)
-            open_review(Review(None, "New patient", [case], 0.0))
-            _lower(flag)
-            st.rerun()
 
 
 def _field(case: Case, name: str, value: float, widget_key: str) -> Value:

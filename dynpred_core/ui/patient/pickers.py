@@ -1,9 +1,6 @@
-"""The pickers for a patient, a model, a window and a day.
+"""The pickers for a patient, a model, a window and a day."""
 
-The workspace holds each choice. A widget is given it before every run and writes back on a change.
-"""
-
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,34 +12,38 @@ from dynpred_core.errors import DataError
 from dynpred_core.review.days import review_days
 from dynpred_core.review.risks import Forecaster, predicts
 from dynpred_core.review.wording import day_labels
-from dynpred_core.ui.patient.state import Review, current_review, memo, open_patient
+from dynpred_core.ui.internals import polling
+from dynpred_core.ui.patient.state import (
+    Review,
+    current_review,
+    memo,
+    open_patient,
+    open_typed,
+    patient_names,
+)
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import bound, escape, key, polling
+from dynpred_core.ui.widgets import bound, escape, key, recall, remember, remembered
 from dynpred_core.ui.workspace import by_standing
 
 MOST_LISTED = 1_000  # patients in the list; any other is reached by typing the id
 PLAY_SECONDS = 1.1
 
 
-def remembered(name: str, default: object) -> dict[str, Any]:
-    """`widgets.bound`, for a choice that lasts as long as the cohort."""
-    kept = current().kept
-    return bound(name, kept.get(name, default), lambda value: kept.update({name: value}))
-
-
 def patient_picker(cohort: Cohort) -> Review:
-    """The list shows ids alone, in the cohort's order, so that it tells nothing of outcomes."""
-    review, names = current_review(cohort), memo(_names, cohort)
+    """Those who were typed in, then ids alone in the cohort's order, which tells no outcome."""
+    review, names = current_review(cohort), patient_names(cohort)
 
     def choose(name: str | None) -> None:
         row = names.get_indexer_for(pd.Index([name, (name or "").strip()])).max()
-        if row >= 0:
+        if name in current().typed:
+            open_typed(name)
+        elif row >= 0:
             open_patient(cohort, cohort.ids[row])
         elif name:
             st.toast(escape(f"There is no patient {name} in this cohort."))
 
-    shown = None if review.id is None else str(review.id)
-    listed = dict.fromkeys(filter(None, [*names[:MOST_LISTED], shown]))
+    shown = review.name if review.typed else None if review.id is None else str(review.id)
+    listed = dict.fromkeys(filter(None, [*current().typed, *names[:MOST_LISTED], shown]))
     long = len(names) > MOST_LISTED
     st.selectbox(
         "Patient",
@@ -60,13 +61,13 @@ def patient_picker(cohort: Cohort) -> Review:
 def model_picker() -> str:
     """One of the models that predict the outcome; at first, the best. Pages share the choice."""
     workspace, offered = current(), forecasting_models()
-    chosen = workspace.kept.get("model")
+    chosen = recall("model")
     chosen = chosen if chosen in offered else offered[0]
     st.selectbox(
         "Model",
         offered,
         help=escape(workspace.models[chosen].about.description),
-        **bound("model", chosen, lambda name: workspace.kept.update(model=name)),
+        **bound("model", chosen, partial(remember, "model")),
     )
     return str(chosen)
 
@@ -96,7 +97,8 @@ def days_of(review: Review) -> Floats:
     """The days that the slider offers."""
     cohort = review.case.cohort
     fixed = [day for model in current().models.values() for day in model.fixed_landmarks(cohort)]
-    return memo(review_days, review.case, review.id, (*fixed, *review.asked_days))
+    asked = (*review.asked_days, *(today for _, today in review.moves))
+    return memo(review_days, review.case, review.id, (*fixed, *asked))
 
 
 def today_picker(review: Review, forecaster: Forecaster) -> float:
@@ -155,10 +157,7 @@ def _play_button(review: Review, stops: Floats, today: float) -> None:
 
 @st.fragment(run_every=PLAY_SECONDS)
 def _player(review: Review, later: Floats) -> None:
-    if polling() and review.playing:
-        review.today = later[0]
+    if polling():
+        if review.playing:
+            review.today = later[0]
         st.rerun()
-
-
-def _names(cohort: Cohort) -> "pd.Index[str]":
-    return pd.Index(cohort.ids).astype(str)

@@ -1,4 +1,4 @@
-"""Who is on screen, on which day, and with which what-if edits. It survives a refresh."""
+"""Who is on this tab's screen, on which day, and with which what-ifs. It survives a refresh."""
 
 import secrets
 from collections.abc import Callable, Hashable
@@ -6,11 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.review.case import Case
+from dynpred_core.review.changes import changes
 from dynpred_core.review.wording import moment
 from dynpred_core.ui.visitors import current
+from dynpred_core.ui.widgets import recall, remember
 
 Result = TypeVar("Result")
 
@@ -22,6 +25,8 @@ class Review:
     versions: list[Case]  # the record, then the record after each what-if edit
     today: float | None = None  # None until the user chooses a day
     asked_days: tuple[float, ...] = ()  # offered beside the usual ones
+    typed: bool = False  # whether the record is `Workspace.typed[name]`
+    moves: tuple[tuple[float | None, float], ...] = ()  # today before and after each what-if
     playing: bool = False
     revealed: bool = False
     # New with each edit, for the keys of widgets, so that no entry outlives its record.
@@ -40,21 +45,44 @@ class Review:
         day = moment(today, self.case.cohort.time_unit)
         return f"{self.name}{' · what if' * (len(self.versions) > 1)} · {model}, at {day}"
 
+    def suppose(self, edited: Case, today: float) -> None:
+        self.moves, self.today = (*self.moves, (self.today, today)), today
+        self.revise([*self.versions, edited])
+
+    def undo(self, count: int = 1) -> None:
+        """Today goes back too, unless the user has moved it since."""
+        for before, after in self.moves[::-1][:count]:
+            self.today = before if self.today == after else self.today
+            self.moves = self.moves[:-1]
+        self.revise(self.versions[: len(self.moves) + 1])
+
     def revise(self, versions: list[Case]) -> None:
         self.versions, self.playing, self.token = versions, False, secrets.token_hex(4)
 
 
 def current_review(cohort: Cohort) -> Review:
-    workspace = current()
-    review: Review | None = workspace.kept.get("review")
-    if review is None and workspace.patient is None:
-        return open_review(_introduction(cohort))
-    if review is None or review.id != workspace.patient:
-        return open_patient(cohort, workspace.patient)
+    review: Review = recall("review") or _introduction(cohort)
+    if review.typed:  # another tab may have edited the record, or deleted it
+        record = current().typed.get(review.name)
+        if record is None:
+            review = _introduction(cohort)
+        elif record is not review.recorded and changes(record, review.recorded):
+            review = open_typed(review.name)
     own = review.recorded.cohort
     if own is not cohort and own.visits is cohort.visits:  # other causes are censored now
         review.revise([replace(case, cohort=cohort) for case in review.versions])
-    return review
+    return open_review(review)
+
+
+def patient_names(cohort: Cohort) -> "pd.Index[str]":
+    return current().cached((patient_names, cohort), lambda: pd.Index(cohort.ids).astype(str))
+
+
+def open_typed(name: str, today: float | None = None) -> Review:
+    """By default on the day of the latest visit or event."""
+    case = current().typed[name]
+    today = float(case.contacts[-1]) if today is None else today
+    return open_review(Review(None, name, [case], today, typed=True))
 
 
 def open_patient(cohort: Cohort, id: Any, today: float | None = None) -> Review:
@@ -63,8 +91,7 @@ def open_patient(cohort: Cohort, id: Any, today: float | None = None) -> Review:
 
 
 def open_review(review: Review) -> Review:
-    workspace = current()
-    workspace.patient, workspace.kept["review"] = review.id, review
+    remember("review", review)
     return review
 
 

@@ -25,15 +25,23 @@ from dynpred_core.reports.patient import held_out_accuracy, patient_summary
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.days import real_outcome
 from dynpred_core.review.explanation import Breakdown, why_it_moved
-from dynpred_core.review.headline import disagreement, headline, movement
+from dynpred_core.review.headline import disagreement, headline, movement, what_if_in_words
 from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
 from dynpred_core.review.wording import baseline_in_words
 from dynpred_core.ui.patient.details import details
-from dynpred_core.ui.patient.pickers import days_of, forecasting_models, remembered
+from dynpred_core.ui.patient.pickers import days_of, forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.patient.what_if import what_if_banner, what_if_panel
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import bound, caution_list, chart, escape, header
+from dynpred_core.ui.widgets import (
+    bound,
+    caution_list,
+    chart,
+    escape,
+    file_button,
+    header,
+    remembered,
+)
 
 Result = TypeVar("Result")
 
@@ -104,7 +112,7 @@ def _as_recorded(review: Review, found: Outlook) -> dict[str, pd.DataFrame]:
         if len(review.versions) == 1:
             return {}
         recorded = memo(outlook, found.forecaster, review.recorded, found.today, False)
-        what_if_banner(review, found, recorded)
+        what_if_banner(review, what_if_in_words(found, recorded))
     return {RECORDED: recorded.curve}
 
 
@@ -128,12 +136,11 @@ def _summary_button(
         return patient_summary(title, found, recorded, average, notes, accuracy)
 
     st.space("stretch")
-    st.download_button(
+    file_button(
         "Summary",
         summary,
         "patient-summary.html",
-        "text/html",
-        on_click="ignore",
+        mime="text/html",
         icon=":material/print:",
         type="tertiary",
         disabled=found.risk is None,

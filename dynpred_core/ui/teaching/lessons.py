@@ -8,7 +8,7 @@ from dynpred_core.errors import DynPredError
 from dynpred_core.teaching.lesson import Answer, Control, Lesson
 from dynpred_core.ui.fitting import Request, start_fitting, suitable_specs
 from dynpred_core.ui.saving import project_of, save_button
-from dynpred_core.ui.teaching.state import KEPT, choice, remembered
+from dynpred_core.ui.teaching.state import choice
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import (
     card,
@@ -27,20 +27,20 @@ SEND = "Open this cohort"
 def show(lesson: Lesson) -> None:
     top = st.container(key="lesson-answer")
     side, picture = st.columns([1, 2.3], gap="medium")
-    seed = remembered().get("seed", 1)
+    seed = current().lab.get("seed", 1)
     with side, card("controls"):
         st.caption(escape(lesson.idea))
         chosen = {each.name: _control(lesson, each) for each in lesson.controls}
         st.button(
             "Draw new patients",
             icon=":material/casino:",
-            on_click=partial(remembered().update, seed=seed + 1),
+            on_click=partial(current().lab.update, seed=seed + 1),
             help="The same settings, by another chance. See how much of the result is luck.",
             width="stretch",
         )
     try:
         answer = current().cached(
-            (KEPT, lesson.title, seed, *chosen.values()), partial(lesson.answer, seed, **chosen)
+            (lesson.title, seed, *chosen.values()), partial(lesson.answer, seed, **chosen)
         )
     except DynPredError as error:
         with top:
@@ -72,13 +72,12 @@ def _offer_cohort(answer: Answer) -> None:
     else:
         with st.popover(SEND, icon=icon):
             title = present.description.title
-            st.write(escape(f"It replaces “{title}”, and any models and results for it."))
+            lost = f"It replaces “{title}”, with its models, results and typed-in patients."
+            st.write(escape(lost))
             with st.container(horizontal=True):
                 save_button(project_of(workspace, present), title, "Save that first")
                 wanted = st.button("Replace it", key=key("replace"), type="primary")
     if wanted:
-        kept = remembered()
         workspace.set_cohort(answer.cohort, answer.window)
-        workspace.kept[KEPT] = kept
         start_fitting(workspace, Request(suitable_specs(answer.cohort)))
         go_to("patient")

@@ -10,11 +10,19 @@ from dynpred_core.export import excel_bytes
 from dynpred_core.studies import PRESETS, Journal, Study, StudyResult, preset, run_study, wording
 from dynpred_core.studies.plan import TRUE_MODEL, Training
 from dynpred_core.ui.fitting import REPLICATES
-from dynpred_core.ui.teaching.state import choice, remembered
+from dynpred_core.ui.teaching.state import choice
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import card, chart, errors_shown, escape, header, job_status
+from dynpred_core.ui.widgets import (
+    card,
+    chart,
+    errors_shown,
+    escape,
+    file_button,
+    header,
+    job_status,
+)
+from dynpred_core.ui.workspace import STUDY
 
-JOB = "study"
 DATA_SETS = (2, 5, 10, 20, 50, 100, 200, 500)
 PATIENTS = (100, 200, 400, 500, 1000, 2000)
 
@@ -24,7 +32,7 @@ def show() -> None:
     side, main = st.columns([1, 2.3], gap="medium")
     with side, card("controls"), errors_shown():
         _form()
-    name, result = remembered().get("result", (None, None))
+    name, result = current().lab.get("result", (None, None))
     with top:
         if result is None:
             header(
@@ -36,7 +44,7 @@ def show() -> None:
         else:
             header(PRESETS[name].title, wording.conclusion(result), _in_words(result.study))
     with main:
-        if job_status(JOB) is None and result is None:
+        if job_status(STUDY) is None and result is None:
             with st.container(border=True, key="empty-study"):
                 st.markdown(
                     "Choose a study and run it. Its results appear here.", text_alignment="center"
@@ -62,15 +70,15 @@ def _form() -> None:
         **choice("bands", False),
     )
     study = study.changed(data_sets=count, n=n, replicates=REPLICATES * bands)
-    journal = remembered().get("journal")
+    journal = current().lab.get("journal")
     if journal is None or journal.differences(study):
         journal = Journal(study)
     workspace = current()
-    running, total = JOB in workspace.jobs.running(), count * len(study.scenarios)
+    running, total = STUDY in workspace.jobs.running(), count * len(study.scenarios)
     if st.button("Run the study", type="primary", width="stretch", disabled=running):
-        kept = remembered()
+        kept = current().lab
         workspace.jobs.start(
-            JOB,
+            STUDY,
             "Running the study",
             lambda job: run_study(study, resume=journal, progress=job.progress),
             lambda result: kept.update(result=(name, result)),
@@ -114,10 +122,8 @@ def _tables(name: str, result: StudyResult) -> None:
     for tab, rows in zip(st.tabs(list(tables)), tables.values(), strict=True):
         tab.dataframe(wording.wide_table(rows), hide_index=True)
     st.caption(wording.LEGEND)
-    st.download_button(
+    file_button(
         "Every table",
         partial(excel_bytes, result.tables()),
         f"study-{name}.xlsx",
-        on_click="ignore",
-        icon=":material/download:",
     )

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,10 @@ from dynpred_core.models.design.columns import Marker
 from dynpred_core.review import twin_answers as answers
 from dynpred_core.review import twin_wording as wording
 from dynpred_core.review.wording import name_of
-from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import memo
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import bound, escape
+from dynpred_core.ui.widgets import bound, escape, recall, remember, remembered
 
 Reply = tuple[str, str, str]  # the figure, its interval, and what it is the figure of
 
@@ -42,17 +42,17 @@ def choice(
     label: str, options: list[Any], name: str = "", widget: Any = st.selectbox, **settings: Any
 ) -> Any:
     """A choice that is kept while it stays on offer."""
-    kept, name = current().kept, f"twin-{name or label}"
-    chosen = kept[name] if name in kept and kept[name] in options else options[0]
-    keep = bound(name, chosen, lambda value: kept.update({name: value}))
+    name = f"twin-{name or label}"
+    chosen = recall(name, options[0])
+    keep = bound(name, chosen if chosen in options else options[0], partial(remember, name))
     return widget(label, options, **settings, **keep)
 
 
 def time_ahead(scene: Scene, label: str, usual: float, least: float, most: float) -> float:
     """A time from today, held within the range that can be answered."""
-    kept, name = current().kept, f"twin-{label}"
-    value = float(np.clip(kept.get(name, usual), least, most))
-    keep = bound(name, value, lambda given: kept.update({name: given}))
+    name = f"twin-{label}"
+    value = float(np.clip(recall(name, usual), least, most))
+    keep = bound(name, value, partial(remember, name))
     step = float(10 ** np.floor(np.log10(scene.ahead / 2)))
     st.number_input(f"{label} ({scene.unit})", step=step, format="%.4g", **keep)
     return value
@@ -102,7 +102,8 @@ def _level(scene: Scene, marker: Marker, above: bool) -> tuple[float, str]:
         return marker.levels.index(chosen), f"“{chosen}”"
     edge = scene.twins().fan(marker.name)["upper_50" if above else "lower_50"].iloc[-1]
     unit = scene.case.cohort.description.units.get(marker.name, "")
-    usual = current().kept.setdefault(f"twin-{name}", float(f"{edge:.2g}"))
+    usual = recall(f"twin-{name}", float(f"{edge:.2g}"))
+    remember(f"twin-{name}", usual)
     step = float(10 ** np.floor(np.log10(abs(usual) or 1) - 1))
     label = escape(f"Level ({unit})" if unit else "Level")
     level = st.number_input(label, step=step, format="%.6g", **remembered(f"twin-{name}", usual))

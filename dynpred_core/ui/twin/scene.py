@@ -13,6 +13,7 @@ from dynpred_core.ui.patient.state import memo
 class Scene:
     maker: TwinMaker
     case: Case
+    recorded: Case  # without any what-if
     today: float
     window: float  # as asked; the model may not reach so far
 

@@ -10,11 +10,10 @@ from dynpred_core.export import excel_bytes
 from dynpred_core.review.twin_cohort import MOST_PATIENTS, synthetic_cohort, workbook
 from dynpred_core.review.twins import Change
 from dynpred_core.review.wording import name_of
-from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.twin.questions import ask_panel, choice, time_ahead
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.twin.view import marker_panel, show_panel
-from dynpred_core.ui.widgets import errors_shown, escape, key
+from dynpred_core.ui.widgets import errors_shown, escape, file_button, key, remembered
 
 
 def show_tools(scene: Scene) -> None:
@@ -100,10 +99,8 @@ def _synthetic_cohort(scene: Scene) -> None:
         seed = st.number_input("Seed", 0, 10**6, width=180, **remembered("twin-seed", 1))
         maker, cohort = scene.maker, scene.case.cohort
         maker.reach(cohort, 0.0)  # a refusal is shown here, since a download cannot show one
-        st.download_button(
+        file_button(
             "Download the synthetic cohort",
             lambda: excel_bytes(workbook(synthetic_cohort(maker, cohort, count, seed))),
             "synthetic-cohort.xlsx",
-            on_click="ignore",
-            icon=":material/download:",
         )

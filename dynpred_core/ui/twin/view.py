@@ -22,7 +22,7 @@ from dynpred_core.ui.patient.pickers import forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import card, caution_list, chart, escape, go_to, header
+from dynpred_core.ui.widgets import card, caution_list, chart, escape, go_to, header, remember
 from dynpred_core.ui.workspace import FITTING
 
 FAN_CAPTION = "50, 80 and 95% of measurements, and some single futures."
@@ -73,12 +73,13 @@ def show_panel(name: str, title: str, caption: str, drawn: Drawn) -> None:
 
 def marker_panel(scene: Scene, marker: Marker, later: bool, change: Change | None = None) -> Drawn:
     measured = scene.twins(change=change)
+    real = scene.recorded if later else scene.recorded.until(scene.today)
     if marker.levels:
         shares = measured.shares(marker.name, marker.levels)
-        return charts.category_chart(scene.case, marker, shares, scene.colour, later), shares
+        return charts.category_chart(real, marker, shares, scene.colour), shares
     underlying = scene.twins(False, change)
     fan = underlying.with_noise_of(measured, marker).fan(marker.name)
-    style = scene.maker.outcomes, scene.colour, later
+    style = scene.maker.outcomes, scene.colour, real
     return charts.fan_chart(scene.case, marker.name, fan, underlying, *style), fan
 
 
@@ -106,7 +107,7 @@ def _offer(lacking: str, able: list[str], to_fit: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if able:
             st.caption(escape(f"{lack} {able[0]} does, with a risk of its own."), width="content")
-            switch = partial(workspace.kept.update, model=able[0])
+            switch = partial(remember, "model", able[0])
             st.button(escape(f"Show {lacking}"), on_click=switch)
             return
         st.caption(f"{lack} They come from {to_fit}, which is not fitted yet.", width="content")

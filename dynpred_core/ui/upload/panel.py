@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import outcome_sentence
@@ -15,7 +15,7 @@ from dynpred_core.ui.upload.columns import categories, column_roles
 from dynpred_core.ui.upload.questions import questions
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import download, errors_shown, escape, key, show_problem
+from dynpred_core.ui.widgets import download, errors_shown, escape, file_button, key, show_problem
 
 NO_EVENTS = (
     "Nobody in these files has had the outcome, so there are no events to learn from. Check what "
@@ -128,14 +128,12 @@ def _echo(cohort: Cohort) -> None:
 def _confirmed(pending: Pending, label: str) -> bool:
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button(escape(label), key=f"{pending.name}-confirm", type="primary")
-        st.download_button(
+        file_button(
             "Save the layout",
-            pending.layout.to_json(),
+            pending.layout.to_json,
             "layout.json",
             key=f"{pending.name}-layout",
             help="Upload it with next month's export to read that the same way.",
-            on_click="ignore",
             type="tertiary",
-            icon=":material/download:",
         )
     return pressed

@@ -10,7 +10,7 @@ from dynpred_core.evaluation import Validation, verdict, wording
 from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.reports.validation import validation_report
 from dynpred_core.ui.tables import text_table
-from dynpred_core.ui.widgets import card, download, escape, header, key
+from dynpred_core.ui.widgets import card, download, escape, file_button, header, key
 from dynpred_core.ui.workspace import Workspace
 
 _BADGES = {
@@ -36,13 +36,12 @@ def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None
                 width=200,
                 key=key(f"verdict-{names}-{best}"),
             )
-            st.download_button(
+            file_button(
                 "Download the report",
                 lambda: validation_report(result, cohort, models, chosen),
                 "validation-report.html",
-                "text/html",
+                mime="text/html",
                 help="One file to print or send, with no patient rows.",
-                on_click="ignore",
                 icon=":material/description:",
             )
         found = verdict(result, chosen)

@@ -12,10 +12,9 @@ from dynpred_core.cohort.wording import counted, percent
 from dynpred_core.review.case import Case
 from dynpred_core.review.cautions import ZERO_RISK
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.ui.patient.pickers import remembered
 from dynpred_core.ui.patient.state import Review, open_patient, open_review
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import caution_list, download, escape, go_to, key, section
+from dynpred_core.ui.widgets import caution_list, download, escape, go_to, key, remembered, section
 
 MOST_SHOWN, MOST_REASONS = 1_000, 3
 TRENDS = {"rising": "↗ Rising", "steady": "→ Steady", "falling": "↘ Falling"}
