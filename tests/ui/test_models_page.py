@@ -1,11 +1,14 @@
 """The Cohort and Models pages, run without a browser."""
 
+from dataclasses import fields
+
 import pandas as pd
 import pytest
 
 import dynpred_core as dp
 from dynpred_core.models.registry import KINDS
 from dynpred_core.ui import fitting
+from dynpred_core.ui.models.options import NOT_ASKED
 from dynpred_core.ui.workspace import FITTING
 from tests.ui.test_patient_page import app_test
 
@@ -59,6 +62,12 @@ def test_the_form_passes_on_the_question_and_the_options(asked, pbc):
     press_fit(run(page))
     assert set(workspace.cohort.status) == {0, 1}
     assert "copula" in [spec.kind for spec in asked[1].specs]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_option_on_the_form_has_a_label_in_words(kind):
+    asked = [each for each in fields(dp.Spec(kind).options) if each.name not in NOT_ASKED]
+    assert [each.name for each in asked if "label" not in each.metadata] == []
 
 
 def test_every_kind_shows_its_results():

@@ -25,7 +25,8 @@ class CoxOptions(Options):
     ridge: Literal["auto"] | float = field(
         default="auto",
         metadata={
-            "help": "Shrinks effects towards none. 0 gives the plain maximum likelihood fit."
+            "label": "Shrinkage",
+            "help": "Shrinks effects towards none. 0 gives the plain maximum likelihood fit.",
         },
     )
 

@@ -6,6 +6,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 import streamlit as st
 
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.errors import DataError
 from dynpred_core.models.options import Options
 from dynpred_core.models.registry import model_classes
@@ -14,6 +15,7 @@ from dynpred_core.ui.workspace import is_mix
 
 # The question sets the first three. Fixed weights would undo the ensemble's purpose.
 NOT_ASKED = {"window", "cause", "cover", "mix", *(field.name for field in fields(Options))}
+SPELT_OUT = {"t": "Student's t", "auto": "Automatic"}
 
 
 def state(name: str) -> dict[str, Any]:
@@ -32,14 +34,15 @@ def own_options(kind: str, start: Options, cohort: Cohort) -> dict[str, Any]:
 
 def _widget(name: str, field: Field[Any], start: Options, cohort: Cohort) -> Any:
     hint, value = get_type_hints(type(start))[field.name], getattr(start, field.name)
-    label, words = field.name.replace("_", " ").capitalize(), start.choices(field.name)
+    label = field.metadata.get("label", _in_words(field.name))
+    words = start.choices(field.name)
     common = {"help": escape(field.metadata.get("help", "")) or None, **state(name)}
     types = (hint, *get_args(hint))
     many = next((each for each in types if get_origin(each) is tuple), None)
     if bool in types:
         return st.checkbox(label, value, **common)
     if many and words:
-        return st.multiselect(label, words, value, **common)
+        return st.multiselect(label, words, value, _in_words, **common)
     if many and get_args(many)[0] is float:
         text = ", ".join(f"{number:g}" for number in value or ())
         typed = st.text_input(
@@ -61,7 +64,12 @@ def _widget(name: str, field: Field[Any], start: Options, cohort: Cohort) -> Any
             label, value=number, step=step, format=shown, placeholder="Automatic", **common
         )
         return field.default if given_number is None else given_number
-    return st.selectbox(label, words, words.index(value) if value in words else None, **common)
+    chosen = words.index(value) if value in words else None
+    return st.selectbox(label, words, chosen, _in_words, **common)
+
+
+def _in_words(name: str) -> str:
+    return SPELT_OUT.get(name) or sentence(name.replace("_", " "))
 
 
 def _names(option: str, cohort: Cohort) -> dict[str, str]:

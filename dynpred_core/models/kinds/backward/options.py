@@ -14,35 +14,47 @@ class BackwardOptions(Options):
     time_effect: Literal["bounded", "linear"] = field(
         default="bounded",
         metadata={
+            "label": "Effect of the event's time",
             "help": "How markers depend on the time of the event. A bounded effect fades for "
-            "distant events; a linear one never does, and overstates risks late in follow-up."
+            "distant events; a linear one never does, and overstates risks late in follow-up.",
         },
     )
     patients: Literal["all", "events"] = field(
         default="all",
-        metadata={"help": "Whose markers to learn from: everyone, or only those with an event."},
+        metadata={
+            "label": "Patients to learn markers from",
+            "help": "Whose markers to learn from: everyone, or only those with an event.",
+        },
     )
     by_cause: bool = field(
         default=False,
-        metadata={"help": "Lets the markers run differently before each cause."},
+        metadata={
+            "label": "Marker paths differ by cause",
+            "help": "Lets the markers run differently before each cause.",
+        },
     )
     varying_covariates: tuple[str, ...] = field(
         default=(),
         metadata={
+            "label": "Covariates that change at visits",
             "help": "Visit columns, such as a dose, that help to explain the markers and are not "
-            "forecast themselves. A digital twin can set their future values."
+            "forecast themselves. A digital twin can set their future values.",
         },
     )
     max_event_time: float | None = field(
         default=None,
         metadata={
+            "label": "Latest event time",
             "help": "Later events count as falling at this time, and nothing is predicted past "
-            "it. By default, the last follow-up."
+            "it. By default, the last follow-up.",
         },
     )
     baseline: Hazard = field(
         default="cox",
-        metadata={"help": "The shape of the event rate over time, before any marker is seen."},
+        metadata={
+            "label": "Shape of the hazard",
+            "help": "The shape of the event rate over time, before any marker is seen.",
+        },
     )
 
     def __post_init__(self) -> None:

@@ -16,46 +16,62 @@ class CopulaOptions(Options):
     family: FamilyName = field(
         default="gaussian",
         metadata={
+            "label": "Shape of the link (copula family)",
             "help": "How marker and event time are joined. Clayton ties early events most "
-            "tightly, Gumbel late ones, t both. Only the Gaussian takes several markers."
+            "tightly, Gumbel late ones, t both. Only the Gaussian takes several markers.",
         },
     )
     baseline: BaselineForm | Literal["cox"] = field(
         default="spline",
         metadata={
+            "label": "Shape of the hazard",
             "help": "The shape of the hazard over time. With cox, the risk is zero in a window "
-            "that held no event in training."
+            "that held no event in training.",
         },
     )
     mean: Shape = field(
-        default="spline", metadata={"help": "How each marker's average changes with time."}
+        default="spline",
+        metadata={
+            "label": "Course of the marker's average",
+            "help": "How each marker's average changes with time.",
+        },
     )
     spread: Literal["constant", "linear"] = field(
-        default="linear", metadata={"help": "How the log of each marker's sd changes with time."}
+        default="linear",
+        metadata={
+            "label": "Course of the marker's spread",
+            "help": "How the log of each marker's sd changes with time.",
+        },
     )
     association: Literal["constant", "linear", "spline"] = field(
         default="linear",
-        metadata={"help": "How the link between marker and event time changes with time."},
+        metadata={
+            "label": "Course of the link's strength",
+            "help": "How the link between marker and event time changes with time.",
+        },
     )
     covariates_in: tuple[Place, ...] = field(
         default=("mean",),
         metadata={
+            "label": "Covariates also change",
             "help": "What the covariates change besides the hazard. A trend lets their effect "
-            "change with time."
+            "change with time.",
         },
     )
     since_visit: Literal["survived", "ignored"] = field(
         default="survived",
         metadata={
+            "label": "Time since the last visit",
             "help": "Whether the time survived since the last visit counts. Ignored, as in the "
             "paper, an old value acts as a fresh one, and risks are too low where visits are rare. "
-            "The t family always ignores it."
+            "The t family always ignores it.",
         },
     )
     prior: bool = field(
         default=True,
         metadata={
+            "label": "Steady the fit with weak priors",
             "help": "Weak priors that steady small fits, and less weight for frequent visits. "
-            "Off: plain maximum likelihood."
+            "Off: plain maximum likelihood.",
         },
     )

@@ -36,22 +36,39 @@ DEFAULT_MEMBERS: dict[str, tuple[Member, ...]] = {
 @dataclass(frozen=True, kw_only=True)
 class EnsembleOptions(Options):
     members: tuple[str | Member, ...] | None = field(
-        default=None, metadata={"help": "The models to mix. Default: the kinds that suit."}
+        default=None,
+        metadata={
+            "label": "Models to mix",
+            "help": "The models to mix. Default: the kinds that suit.",
+        },
     )
     window: float | None = field(
         default=None,
-        metadata={"help": "How far ahead the mix should be best. Default: a third of follow-up."},
+        metadata={
+            "label": "How far ahead",
+            "help": "How far ahead the mix should be best. Default: a third of follow-up.",
+        },
     )
     landmarks: tuple[float, ...] | None = field(
-        default=None, metadata={"help": "The starting times at which the mix should be best."}
+        default=None,
+        metadata={
+            "label": "Starting times to learn from",
+            "help": "The starting times at which the mix should be best.",
+        },
     )
     cause: int | None = field(
         default=None,
-        metadata={"help": "The one cause to predict. Default: the first event of any cause."},
+        metadata={
+            "label": "Cause to predict",
+            "help": "The one cause to predict. Default: the first event of any cause.",
+        },
     )
     mix: tuple[float, ...] | None = field(
         default=None,
-        metadata={"help": "Fixed weights, one a member. Default: chosen by cross-validation."},
+        metadata={
+            "label": "Fixed weights",
+            "help": "Fixed weights, one a member. Default: chosen by cross-validation.",
+        },
     )
 
     def __post_init__(self) -> None:

@@ -45,23 +45,38 @@ LARGE_COHORT = 1000
 class JointOptions(Options):
     trajectory: TrajectoryForm = field(
         default="auto",
-        metadata={"help": "Whether each patient's markers follow straight lines or curves."},
+        metadata={
+            "label": "Shape of the marker paths",
+            "help": "Whether each patient's markers follow straight lines or curves.",
+        },
     )
     link: tuple[Link, ...] = field(
         default=("value",),
-        metadata={"help": "What drives the risk: a marker's current value, its slope, or both."},
+        metadata={
+            "label": "What drives the risk",
+            "help": "What drives the risk: a marker's current value, its slope, or both.",
+        },
     )
     baseline: BaselineForm = field(
         default="spline",
-        metadata={"help": "How the risk changes with time when the markers stay the same."},
+        metadata={
+            "label": "Shape of the hazard",
+            "help": "How the risk changes with time when the markers stay the same.",
+        },
     )
     marker_covariates: tuple[str, ...] = field(
         default=(),
-        metadata={"help": "Covariates that shift where the markers start and how they change."},
+        metadata={
+            "label": "Covariates of the markers",
+            "help": "Covariates that shift where the markers start and how they change.",
+        },
     )
     prior: bool = field(
         default=True,
-        metadata={"help": "Steady the fit with weak priors. Off gives plain maximum likelihood."},
+        metadata={
+            "label": "Steady the fit with weak priors",
+            "help": "Steady the fit with weak priors. Off gives plain maximum likelihood.",
+        },
     )
 
     def __post_init__(self) -> None:

@@ -39,8 +39,9 @@ class FrailtyOptions(LandmarkOptions):
     variance: Literal["auto"] | float = field(
         default="auto",
         metadata={
+            "label": "Spread of the frailty",
             "help": "How much patients differ beyond their data, as a variance of log hazards. "
-            "auto picks what best predicts patients who are held out."
+            "auto picks what best predicts patients who are held out.",
         },
     )
 

@@ -16,31 +16,47 @@ Feature = Literal["value", "average", "slope", "change", "count", "recency"]
 class LandmarkOptions(CoxOptions):
     window: float | None = field(
         default=None,
-        metadata={"help": "How far ahead the model predicts. Default: a third of follow-up."},
+        metadata={
+            "label": "How far ahead",
+            "help": "How far ahead the model predicts. Default: a third of follow-up.",
+        },
     )
     landmarks: tuple[float, ...] | None = field(
         default=None,
-        metadata={"help": "The starting times to learn from. Default: as far as events allow."},
+        metadata={
+            "label": "Starting times to learn from",
+            "help": "The starting times to learn from. Default: as far as events allow.",
+        },
     )
     cover: tuple[float, ...] = field(
-        default=(), metadata={"help": "Further starting times that the grid must serve."}
+        default=(),
+        metadata={
+            "label": "Further starting times",
+            "help": "Further starting times that the grid must serve.",
+        },
     )
     variant: Variant = field(
         default="smooth",
         metadata={
+            "label": "How starting times share a fit",
             "help": "smooth and visits predict from any time within the grid; stratified and "
-            "separate only from its points."
+            "separate only from its points.",
         },
     )
     features: tuple[Feature, ...] = field(
         default=("value", "count", "recency"),
         metadata={
+            "label": "What is read from the history",
             "help": "What the model reads from each marker (value, average, slope, change) "
-            "and from repeat events (count, recency)."
+            "and from repeat events (count, recency).",
         },
     )
     interactions: bool = field(
-        default=False, metadata={"help": "Let each marker's effect depend on the covariates."}
+        default=False,
+        metadata={
+            "label": "Marker effects depend on covariates",
+            "help": "Let each marker's effect depend on the covariates.",
+        },
     )
 
     def __post_init__(self) -> None:

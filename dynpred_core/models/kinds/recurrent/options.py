@@ -13,25 +13,40 @@ LARGEST_PSI = 10
 @dataclass(frozen=True, kw_only=True)
 class RecurrentOptions(Options):
     baseline: BaselineForm = field(
-        default="spline", metadata={"help": "How the two hazards may change with time."}
+        default="spline",
+        metadata={
+            "label": "Shape of the hazard",
+            "help": "How the two hazards may change with time.",
+        },
     )
     psi: float | None = field(
         default=None,
         metadata={
+            "label": "Effect of frailty on the outcome (ψ)",
             "help": "How strongly the frailty acts on the outcome: 1 is as strongly as on the "
-            "repeat events, 0 is not at all. Leave it empty to estimate it."
+            "repeat events, 0 is not at all. Leave it empty to estimate it.",
         },
     )
     prior: bool = field(
         default=True,
-        metadata={"help": "Steady the fit with weak priors. Off gives plain maximum likelihood."},
+        metadata={
+            "label": "Steady the fit with weak priors",
+            "help": "Steady the fit with weak priors. Off gives plain maximum likelihood.",
+        },
     )
     death_covariates: tuple[str, ...] | None = field(
-        default=None, metadata={"help": "Covariates of the outcome, if it is to have its own."}
+        default=None,
+        metadata={
+            "label": "Covariates of the outcome",
+            "help": "Covariates of the outcome, if it is to have its own.",
+        },
     )
     event_covariates: tuple[str, ...] | None = field(
         default=None,
-        metadata={"help": "Covariates of the repeat events, if they are to have their own."},
+        metadata={
+            "label": "Covariates of the repeat events",
+            "help": "Covariates of the repeat events, if they are to have their own.",
+        },
     )
 
     def __post_init__(self) -> None:
@@ -48,13 +63,18 @@ class RecurrentOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class JFMOptions(RecurrentOptions):
     frailty: FrailtyName = field(
-        default="lognormal", metadata={"help": "How patients' unmeasured risks are spread."}
+        default="lognormal",
+        metadata={
+            "label": "Distribution of the frailty",
+            "help": "How patients' unmeasured risks are spread.",
+        },
     )
     clock: Clock = field(
         default="gap",
         metadata={
+            "label": "Clock of the repeat events",
             "help": "Whether the event rate follows the time since the last event (gap) or "
-            "since entry (calendar)."
+            "since entry (calendar).",
         },
     )
 
@@ -64,7 +84,8 @@ class JHCMOptions(RecurrentOptions):
     family: FamilyName = field(
         default="clayton",
         metadata={
+            "label": "Shape of the link (copula family)",
             "help": "The shape of the link between gaps and survival. Clayton's is strongest "
-            "between long times and cannot be negative. Compare families by AIC."
+            "between long times and cannot be negative. Compare families by AIC.",
         },
     )
