@@ -20,6 +20,7 @@ DESIGNS = {
     "marker": "marker:MarkerDesign",
     "backward": "backward:BackwardDesign",
     "landmark": "landmark:LandmarkDesign",
+    "traits": "traits:TraitsDesign",
 }
 
 
