@@ -33,16 +33,23 @@ def run_tasks(
             progress(done / len(tasks), message)
 
 
-def watchers(count: int, progress: Progress, message: str) -> list[Progress]:
-    """A callback for each of `count` long tasks, so that they can be followed and cancelled.
+def run_long_tasks(
+    tasks: Sequence[Callable[[Progress], Result]], progress: Progress, message: str
+) -> Iterator[Result]:
+    """As `run_tasks`, but each task takes a callback, so that it can be followed and cancelled.
 
     Tasks in other processes cannot call back, and report only as they end.
     """
     from joblib import effective_n_jobs
 
-    if effective_n_jobs(None) > 1:
-        return [silent] * count
-    return [between(progress, at / count, (at + 1) / count, message) for at in range(count)]
+    def callback(at: int) -> Progress:
+        here = effective_n_jobs(None) == 1
+        return (
+            between(progress, at / len(tasks), (at + 1) / len(tasks), message) if here else silent
+        )
+
+    bound = [partial(task, callback(at)) for at, task in enumerate(tasks)]
+    return run_tasks(bound, progress, message)
 
 
 def _alone(task: Callable[[], Result]) -> Result:

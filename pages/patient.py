@@ -26,7 +26,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     new_patient_button(cohort)
 with st.container():
     record_editor(review)
-forecaster = Forecaster(workspace.models[name], window, workspace.cause)
+forecaster = Forecaster.of(workspace.models[name], cohort, window, workspace.cause)
 try:
     found = outlook_on(forecaster, review.case, today_picker(review, forecaster))
 except DynPredError as error:

@@ -33,7 +33,7 @@ with st.container():
         what_if_banner(review)
 model = workspace.models[name]
 try:
-    today = today_picker(review, Forecaster(model, window, workspace.cause))
+    today = today_picker(review, Forecaster.of(model, cohort, window, workspace.cause))
     maker = TwinMaker.among(model, workspace.models.values())
     scene = Scene(maker, review.case, review.recorded, today, window)
     scene.twins()

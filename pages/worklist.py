@@ -22,7 +22,7 @@ cohort, top = need_models("Worklist"), st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     name, window = model_picker(), window_picker(cohort)
 model = workspace.models[name]
-forecaster = Forecaster(model, window, workspace.cause)
+forecaster = Forecaster.of(model, cohort, window, workspace.cause)
 # As it was read: someone whose competing event is censored in the fits is not event-free.
 patients = patients_to_score(workspace.source, model)
 scores = scores_for(forecaster, patients)

@@ -9,10 +9,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dynpred_core.charts import theme
-from dynpred_core.charts.theme import GREY, band, figure, line, plain, translucent
-from dynpred_core.cohort.units import duration
+from dynpred_core.charts.theme import GREY, RED, band, figure, line, plain, translucent
+from dynpred_core.evaluation.by_predictor import worst_first
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
+from dynpred_core.evaluation.subgroups import NOT_RECORDED
 
 PERCENT = {"tickformat": ".0%", "hoverformat": ".1%"}
 _REFERENCE = {"color": GREY, "width": 1, "dash": "dash"}
@@ -49,10 +50,11 @@ def model_colour(result: Validation, name: str) -> str:
 def measure_chart(result: Validation, metric: str, landmark: float | None = None) -> go.Figure:
     """One measure by landmark, or by horizon from one landmark."""
     measure, unit = MEASURES[metric], result.time_unit
-    table, across, title = result.metrics, "landmark", f"Time of the prediction ({unit})"
+    clock = "Age at" if result.age_clock else "Time of"
+    table, across, title = result.metrics, "landmark", f"{clock} the prediction ({unit})"
     if landmark is not None:
         table, across = at_landmark(result.by_horizon, landmark), "horizon"
-        title = f"{unit.capitalize()} ahead, from {duration(landmark, unit)}"
+        title = f"{unit.capitalize()} ahead, from {result.at_time(landmark)}"
     table = table[table["metric"] == metric]
     ticks = np.unique(table[across])
     gap = np.diff(ticks).min() if len(ticks) > 1 else ticks[0] or 1
@@ -102,6 +104,51 @@ def calibration_chart(result: Validation, name: str, landmark: float) -> go.Figu
     )
 
 
+def predictors_to_show(result: Validation, name: str) -> list[pd.DataFrame]:
+    """Each predictor's rows of `by_predictor`, worst first: pooled, unless one time shows more."""
+    rows = result.by_predictor[result.by_predictor["model"] == name]
+    telling = rows[rows["wrong"] | rows["landmark"].isna()]
+    return [
+        predictor_rows(result, name, worst["predictor"], worst["landmark"])
+        for worst in worst_first(telling).drop_duplicates("predictor").to_dict("records")
+    ]
+
+
+def predictor_rows(result: Validation, name: str, predictor: str, landmark: float) -> pd.DataFrame:
+    """At one landmark, or pooled if it is NaN."""
+    rows = result.by_predictor.query("model == @name and predictor == @predictor")
+    return rows[rows["landmark"].isna()] if np.isnan(landmark) else at_landmark(rows, landmark)
+
+
+def predictor_chart(result: Validation, rows: pd.DataFrame) -> go.Figure:
+    """Observed risk in each group of one predictor, beside what one model predicted."""
+    first, x = rows.iloc[0], np.arange(len(rows))
+    when = "" if np.isnan(first["landmark"]) else f", at {result.at_time(first['landmark'])}"
+    drawn = figure(first["label"] + when, "Risk", 300, showlegend=True)
+    colour = model_colour(result, first["model"])
+    # The missing have no place in the order, so the line breaks before them.
+    ordered = (rows["group"] != NOT_RECORDED).to_numpy()
+    for part in (ordered, ~ordered):
+        marks: dict[str, Any] = {
+            "mode": "lines+markers",
+            "marker": {"symbol": "line-ew", "size": 16, "line": {"width": 2.5, "color": colour}},
+            "showlegend": part is ordered,
+            "hovertemplate": "%{y:.0%}",
+        }
+        drawn.add_trace(line(x[part], rows["predicted"][part], "Predicted", colour, **marks))
+    for wrong, name, shade in ((False, "Observed", GREY), (True, "Observed: a clear miss", RED)):
+        chosen = (rows["wrong"] == wrong).to_numpy()
+        points = _points(rows[chosen].rename(columns={"observed": "estimate"}), "y", shade, ".0%")
+        points["marker"] |= {"symbol": "diamond", "size": 11} if wrong else {}
+        drawn.add_scatter(x=x[chosen], y=rows["observed"][chosen], name=name, **points)
+    ticks = [
+        plain(group).replace(" to ", " to<br>").replace("not ", "not<br>")
+        for group in rows["group"]
+    ]
+    drawn.update_xaxes(tickvals=x, ticktext=ticks, range=[-0.5, len(x) - 0.5], showgrid=False)
+    return drawn.update_yaxes(PERCENT | {"rangemode": "tozero", "tickformat": ".1~%"})
+
+
 def roc_chart(result: Validation, landmark: float) -> go.Figure:
     drawn = figure("False alarms (1 − specificity)", "Events caught (sensitivity)", showlegend=True)
     drawn.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line=_REFERENCE)
@@ -140,7 +187,7 @@ def decision_chart(result: Validation, landmark: float, featured: str | None = N
 def difference_rows(result: Validation, metric: str, reference: str) -> pd.DataFrame:
     """Paired differences from one model: at each landmark, then their mean."""
     by_landmark = result.differences.assign(
-        label=[f"From {duration(s, result.time_unit)}" for s in result.differences["landmark"]]
+        label=[f"From {result.at_time(s)}" for s in result.differences["landmark"]]
     )
     means = result.overall_differences.assign(label="Mean")
     table = pd.concat([by_landmark, means]) if len(result.landmarks) > 1 else by_landmark

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints, Labels
+from dynpred_core.cohort.causes import cause_code
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Records
 from dynpred_core.cohort.tidy import FOLLOW_UP_COLUMNS, Repair, tidy_tables
@@ -30,6 +31,7 @@ class Description:
     simulated: bool = False
     layout: str = ""  # the JSON of the `Layout` that read the files
     age_clock: bool = False  # time is the patient's age
+    censored_causes: tuple[str, ...] = ()  # those that `Cohort.censor` turned into censoring
 
     def label(self, column: str, *, unit: bool = True) -> str:
         name = self.labels.get(column, column)
@@ -133,15 +135,17 @@ class Cohort:
             repairs=(),
         )
 
-    def censor(self, causes: Iterable[int]) -> Self:
+    def censor(self, causes: Iterable[int | str]) -> Self:
         """The cohort with these causes treated as the end of follow-up, not as events."""
-        censored = list(causes)
-        status = np.where(np.isin(self.status, censored), 0, self.status)
-        kept = {k: name for k, name in self.description.causes.items() if k not in censored}
+        named = self.description.causes
+        censored = [cause_code(each, named) if isinstance(each, str) else each for each in causes]
+        status = np.where(self.patients["status"].isin(censored), 0, self.status)
+        kept = {k: name for k, name in named.items() if k not in censored}
+        gone = (*self.description.censored_causes, *(named[k] for k in named if k not in kept))
         return replace(
             self,
             patients=self.patients.assign(status=status),
-            description=replace(self.description, causes=kept),
+            description=replace(self.description, causes=kept, censored_causes=gone),
         )
 
     def marker_records(self, name: str) -> Records:

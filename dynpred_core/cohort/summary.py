@@ -19,13 +19,16 @@ def outcome_sentence(cohort: Cohort) -> str:
         for code, name in cohort.description.causes.items()
     )
     rest = f"{np.sum(cohort.status == 0):,} event-free at last contact"
+    if censored := cohort.description.censored_causes:
+        rest += f", or censored at {' or '.join(censored)}"
     return f"{len(cohort):,} patient{'s' * (len(cohort) != 1)}: {events and events + '; '}{rest}."
 
 
 def outcome_names(cohort: Cohort) -> dict[int, str]:
     """A distinct heading for each status that some patient has."""
     names: dict[int, str] = {}
-    for code, name in {0: "event-free", **cohort.description.causes}.items():
+    rest = " or ".join(["event-free", *cohort.description.censored_causes])
+    for code, name in {0: rest, **cohort.description.causes}.items():
         heading = sentence(name)
         if code in cohort.status:
             names[code] = f"{heading} ({code})" if heading in names.values() else heading

@@ -31,6 +31,12 @@ def duration(time: float, unit: str) -> str:
     return f"{length} {unit.removesuffix('s') if length == '1' else unit}"
 
 
+def at_time(time: float, unit: str, age_clock: bool = False) -> str:
+    """A time on a cohort's clock, to follow "at" or "from": "2.5 years", "age 72"."""
+    words = duration(time, unit)
+    return f"age {words.removesuffix(' years')}" if age_clock else words
+
+
 def rough_duration(time: float, unit: str) -> str:
     """An observed time as one would say it: "0.9 years", "5.0 years", "46 days".
 

@@ -19,7 +19,7 @@ GROUPS = 10
 PATIENTS_A_GROUP = 10
 CERTAIN = 1e-4  # nearer than this to 0 or 1, a risk's log odds would outweigh everyone else's
 EVENTS_FOR_FIVE_KNOTS = 100
-BEND_SD = 10.0  # a faint prior on the spline, for stretches of risk with no events
+SPLINE_SD = 10.0  # a faint prior on the spline, for stretches of risk with no events
 CURVE_POINTS = 50
 
 
@@ -56,8 +56,7 @@ def calibration_groups(outcomes: Outcomes, risk: Floats) -> pd.DataFrame:
     rows = []
     for number, label in enumerate(np.unique(group), start=1):
         part = outcomes.where(group == label)
-        # The weights fall short of 1 when a group's follow-up runs out before the horizon.
-        known = part.weight.sum() > 1 - 1e-9
+        known = part.reach_horizon
         observed = (part.observed.value, *part.observed.interval) if known else (np.nan,) * 3
         rows.append((number, part.patients, part.share @ risk[group == label], *observed))
     columns = ["group", "patients", "predicted", "observed", "lower", "upper"]
@@ -87,9 +86,9 @@ class SmoothCalibration:
         slopes = (self.outcomes.share * np.sign(curve - self.risk) * curve * (1 - curve)) @ design
         # The data choose where the curve is above and below, so the interval must hold for any
         # such choice (Scheffé). Otherwise a perfectly calibrated model would rarely reach 0.
-        reach = float(np.sqrt(chdtri(len(coefficients), 0.05)))
+        critical_value = float(np.sqrt(chdtri(len(coefficients), 0.05)))
         whole = distance.influence + slopes @ influence
-        return Estimate(distance.value, whole, distance.count, "distance", reach)
+        return Estimate(distance.value, whole, distance.count, "distance", critical_value)
 
     def curve(self) -> pd.DataFrame:
         """Over the middle 96% of the risks, with a pointwise interval."""
@@ -103,7 +102,7 @@ class SmoothCalibration:
 
     @cached_property
     def _fit(self) -> tuple[Floats, Floats]:
-        prior = Prior.joined(Prior.flat(1), Prior.normal(len(self.knots) - 1, BEND_SD))
+        prior = Prior.joined(Prior.flat(1), Prior.normal(len(self.knots) - 1, SPLINE_SD))
         return _logistic(self.outcomes, self._design(self.risk), prior)
 
     def _design(self, risk: Floats) -> Floats:
@@ -133,5 +132,5 @@ def _logistic(outcomes: Outcomes, design: Floats, prior: Prior) -> tuple[Floats,
         )
     except NoMaximum:
         raise NotEstimable("The calibration model did not converge.") from None
-    pulls = fit.covariance @ likelihood(fit.parameters)[1].T * weight
-    return fit.parameters, np.array([outcomes.influence(pull) for pull in pulls])
+    terms = fit.covariance @ likelihood(fit.parameters)[1].T * weight
+    return fit.parameters, np.array([outcomes.influence(row) for row in terms])

@@ -35,12 +35,13 @@ def band_hits(
             for part in chunks(len(visits), CELLS_A_CALL)
         ]
     )
-    ids, tables = cohort.ids[owner[visits]], []
+    patients = {"id": cohort.ids[owner[visits]], "weight": cohort.follow_up.weight[owner[visits]]}
+    tables = []
     for at, marker in enumerate(design.markers):
         value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
         lower, upper = np.split(marker.decode(quantiles[:, at]), 2, axis=1)
         inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)
-        hits = inside.assign(id=ids, marker=marker.name, ordinal=bool(marker.levels))
+        hits = inside.assign(**patients, marker=marker.name, ordinal=bool(marker.levels))
         tables.append(hits[~np.isnan(value[:, 0])])
     return pd.concat(tables)
 
@@ -50,10 +51,12 @@ def coverage_rows(hits: pd.DataFrame) -> list[dict[str, object]]:
     rows = []
     for (marker, ordinal), values in hits.groupby(["marker", "ordinal"], sort=False):
         patient = pd.factorize(values["id"])[0]
+        weight = values["weight"].to_numpy() / values["weight"].sum()
         for band in BANDS:
             inside = values[band].to_numpy(dtype=float)
-            influence = np.bincount(patient, inside - inside.mean()) / len(inside)
-            covered = Estimate(inside.mean(), influence, len(influence), "share")
+            share = float(np.average(inside, weights=weight))
+            influence = np.bincount(patient, weight * (inside - share)).astype(float)
+            covered = Estimate(share, influence, len(influence), "share")
             keys = {"marker": marker, "ordinal": ordinal, "band": band, "values": len(inside)}
             rows.append(keys | covered.cells())
     return rows

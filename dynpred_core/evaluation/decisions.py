@@ -26,7 +26,10 @@ def net_benefit(outcomes: Outcomes, risk: Floats, thresholds: Floats) -> pd.Data
     benefit = true - odds * false
     # The censoring weights count as known, and a patient's rows as one: both widen the interval.
     true_squares, false_squares = totals(outcomes.weight**2 / outcomes.portion)
-    variance = true_squares + odds**2 * false_squares - benefit**2 / outcomes.patients
+    alone = outcomes.share / outcomes.portion
+    true_products, false_products = totals(outcomes.weight * alone)
+    variance = true_squares + odds**2 * false_squares + benefit**2 * (outcomes.share @ alone)
+    variance -= 2 * benefit * (true_products - odds * false_products)
     margin = Z95 * np.sqrt(np.maximum(variance, 0))
     observed = outcomes.observed.value
     return pd.DataFrame(

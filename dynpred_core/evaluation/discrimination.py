@@ -35,7 +35,7 @@ def roc_curve(outcomes: Outcomes, risk: Floats) -> pd.DataFrame:
         weight = outcomes.weight * group
         flagged = total_from(thresholds, risk, weight / weight.sum())
         columns[name] = np.clip(flagged if group is outcomes.case else 1 - flagged, 0, 1)
-        trials = weight.sum() ** 2 / (weight**2 / outcomes.portion).sum()
+        trials = outcomes.effective_count(group)
         columns[f"{name}_lower"], columns[f"{name}_upper"] = wilson(columns[name], trials)
     return pd.DataFrame(columns)
 

@@ -23,7 +23,7 @@ class Estimate:
     influence: Floats  # by patient: the slope of `value` in the log of the patient's weight
     count: int  # the patients behind it
     bounds: Bounds = "none"
-    reach: float = Z95  # the half-width of the interval, in standard errors
+    critical_value: float = Z95  # the half-width of the interval, in standard errors
 
     @property
     def se(self) -> float:
@@ -31,10 +31,10 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        value, margin = self.value, self.reach * self.se
+        value, margin = self.value, self.critical_value * self.se
         match self.bounds:
             case "share":
-                lower, upper = wilson(np.array(value), self._as_binomial())
+                lower, upper = wilson(np.array(value), self.trials)
                 return float(lower), float(upper)
             case "positive":
                 return _on_log_scale(value, margin)
@@ -55,21 +55,24 @@ class Estimate:
         return Estimate(self.value - other.value, self.influence - other.influence, self.count)
 
     @classmethod
-    def mean(cls, parts: Sequence[Self]) -> Self:
+    def mean(cls, parts: Sequence[Self], weights: Floats | None = None) -> Self:
         """The mean of estimates that may share patients, such as one from each landmark."""
         mean = replace(
             max(parts, key=lambda part: part.count),
-            value=float(np.mean([part.value for part in parts])),
-            influence=np.mean([part.influence for part in parts], axis=0),
+            value=float(np.average([part.value for part in parts], weights=weights)),
+            influence=np.average([part.influence for part in parts], 0, weights),
         )
         if mean.bounds != "distance" or not mean.se:
             return mean
         # Noise only ever adds to a distance, so it does not average out.
         return replace(
-            mean, reach=float(np.mean([part.reach * part.se for part in parts])) / mean.se
+            mean,
+            critical_value=float(np.mean([part.critical_value * part.se for part in parts]))
+            / mean.se,
         )
 
-    def _as_binomial(self) -> float:
+    @property
+    def trials(self) -> float:
         """The number of trials that would give a share this standard error."""
         spread = self.value * (1 - self.value)
         # At 0 or 1 the standard error is zero, though the share is far from certain.
@@ -78,9 +81,12 @@ class Estimate:
 
 def wilson(share: Floats, trials: Floats | float) -> tuple[Floats, Floats]:
     """Wilson's 95% interval."""
-    share, pull = np.clip(share, 0, 1), Z95**2 / trials
-    centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    lower, upper = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    share, shrinkage = np.clip(share, 0, 1), Z95**2 / trials
+    centre, margin = (
+        share + shrinkage / 2,
+        np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4),
+    )
+    lower, upper = (centre - margin) / (1 + shrinkage), (centre + margin) / (1 + shrinkage)
     return np.clip(lower, 0, share), np.clip(upper, share, 1)
 
 

@@ -7,11 +7,12 @@ import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
-from dynpred_core.errors import DataError, DynPredError
+from dynpred_core.errors import DynPredError
 from dynpred_core.evaluation.coverage import band_hits
-from dynpred_core.evaluation.plan import Plan, same_cause
+from dynpred_core.evaluation.plan import Plan
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.encoding import Design
+from dynpred_core.models.outcome import model_cause
 from dynpred_core.models.registry import Spec
 from dynpred_core.progress import Progress
 
@@ -20,7 +21,7 @@ FEW_UNSEEN, FEW_UNSEEN_SHARE = 2, 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class FoldRisks:
     """From one landmark, for the held-out patients who are event-free there."""
 
     risk: Floats  # (n, horizons); NaN where there is none
@@ -29,7 +30,7 @@ class Answer:
     hits: pd.DataFrame | None = None  # see `band_hits`
 
 
-def answers(
+def predict_fold(
     member: Spec | AnyModel,
     training: Cohort | None,
     cohort: Cohort,
@@ -37,7 +38,7 @@ def answers(
     plan: Plan,
     forecasts: bool,
     progress: Progress,
-) -> list[Answer]:
+) -> list[FoldRisks]:
     """By landmark. A `Spec` is fitted to `training`, or else to the patients not held out."""
     test = cohort.where(held)
     rows = [np.flatnonzero(plan.at_risk(test, landmark)) for landmark in plan.landmarks]
@@ -49,12 +50,12 @@ def answers(
     except DynPredError as error:
         return [_failed(len(each), plan, error) for each in rows]
     return [
-        _answer(member, column, test, each, plan, landmark, forecasts)
+        _from_landmark(member, column, test, each, plan, landmark, forecasts)
         for each, landmark in zip(rows, plan.landmarks, strict=True)
     ]
 
 
-def _answer(
+def _from_landmark(
     model: AnyModel,
     column: str,
     cohort: Cohort,
@@ -62,7 +63,7 @@ def _answer(
     plan: Plan,
     landmark: float,
     forecasts: bool,
-) -> Answer:
+) -> FoldRisks:
     start = plan.on_clock(cohort, landmark)
     lengths = np.array([plan.on_clock(cohort, horizon) for horizon in plan.horizons])
     reach = model.reach(cohort, np.array([start]))[0]
@@ -73,7 +74,7 @@ def _answer(
     unseen, name = _unseen(model.design, cohort, rows, start)
     known, hits = rows[~unseen], None
     if not reached or not len(known):
-        return Answer(risk, failures, name)
+        return FoldRisks(risk, failures, name)
     try:
         starts = pd.Series(start, index=cohort.ids[known])
         table = model.predict(cohort, starts, window=lengths[:reached], bands=False)
@@ -82,26 +83,17 @@ def _answer(
     risk[~unseen, :reached] = table[column].to_numpy().reshape(-1, reached)
     if forecasts and model.about.forecasts:
         hits = band_hits(model, cohort, known, start, min(start + lengths[-1], reach))
-    return Answer(risk, failures, name, hits)
+    return FoldRisks(risk, failures, name, hits)
 
 
-def _failed(count: int, plan: Plan, error: DynPredError) -> Answer:
+def _failed(count: int, plan: Plan, error: DynPredError) -> FoldRisks:
     horizons = len(plan.horizons)
-    return Answer(np.full((count, horizons), np.nan), dict.fromkeys(range(horizons), str(error)))
+    return FoldRisks(np.full((count, horizons), np.nan), dict.fromkeys(range(horizons), str(error)))
 
 
 def _risk_column(model: AnyModel, cohort: Cohort, plan: Plan) -> str:
-    if plan.cause is None:
-        return "risk"
-    causes = model.design.causes
-    if (code := same_cause(plan.cause, cohort.description.causes, causes)) is None:
-        raise DataError(f"No training patient had {plan.cause_name}.")
-    if len(causes) > 1 and not model.causes:
-        raise DataError(
-            f"This model does not separate {plan.cause_name} from the other causes. Validate "
-            "the first event of any cause, or use another model."
-        )
-    return f"risk_{code}" if model.causes else "risk"
+    code = model_cause(model, cohort.description, plan.cause)
+    return f"risk_{code}" if code in model.causes else "risk"
 
 
 def _unseen(design: Design, cohort: Cohort, rows: Ints, start: float) -> tuple[Bools, str]:

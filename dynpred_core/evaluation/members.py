@@ -1,9 +1,12 @@
 """The models of a validation: each is a `Spec` to refit, or a fitted model to score as it is."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields
 
+from dynpred_core.cohort.causes import Causes, proviso, same_cause, same_outcome
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.wording import listing
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.options import About
@@ -31,6 +34,51 @@ def held_out_form(member: Member, cohort: Cohort) -> Member:
     if isinstance(member, Spec) or not member.training.saw(cohort, member.design):
         return member
     return Spec(member.about.kind, **vars(member.options))
+
+
+def censored_alike(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> Cohort:
+    """If every model took other causes as censoring, so must the patients who score them."""
+    learnt = [_learnt(member, cohort) for member in models.values()]
+    if not all(censored for _, censored in learnt):
+        return scored
+    here = scored.description.causes
+    kept = {same_cause(code, causes, here) for causes, _ in learnt for code in causes}
+    return scored if None in kept or not here.keys() - kept else scored.censor(here.keys() - kept)
+
+
+def mismatches(
+    models: Mapping[str, Member], cohort: Cohort, scored: Cohort, cause: int | None
+) -> tuple[str, ...]:
+    """Warnings that a model may have learnt another risk than the one it is scored on."""
+    described, warnings = scored.description, defaultdict(list)
+    outcome = described.outcome(cause)
+    for name, member in models.items():
+        causes, censored = _learnt(member, cohort)
+        records = " or ".join(causes.values())
+        options = [causes.values()] if cause is None else [[each] for each in causes.values()]
+        if any(same_outcome([a], [b]) for a in censored for b in described.causes.values()):
+            warnings[
+                f"learnt the risk of {records}{proviso(censored)}; here {listing(censored)} can "
+                "happen. Count it as censoring for a fair test."
+            ].append(name)
+        elif not any(same_outcome(names, [outcome]) for names in options):
+            warnings[
+                f"learnt from a cohort that records {records}; here the outcome is {outcome}. "
+                "Check that they mean the same."
+            ].append(name)
+        if isinstance(member, Spec) and member.weights is not None:
+            warnings[
+                "had weights in fitting that scoring does not use. If they are sampling weights, "
+                "give them as the cohort's column sampling_weight instead."
+            ].append(name)
+    return tuple(f"{listing(names)} {warning}" for warning, names in warnings.items())
+
+
+def _learnt(member: Member, cohort: Cohort) -> tuple[Causes, tuple[str, ...]]:
+    """The causes that a model predicts, and those that it takes as censoring."""
+    if isinstance(member, Spec):
+        return cohort.description.causes, cohort.description.censored_causes
+    return member.design.causes, member.training.censored_causes
 
 
 def validated_as(result: Validation, name: str, member: Member) -> bool:

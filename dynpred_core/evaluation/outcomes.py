@@ -13,7 +13,10 @@ from dynpred_core.numerics.censoring import LifeTable
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """One row a prediction. Random splits give a patient several, which share their weight."""
+    """One row a prediction. Random splits give a patient several, which share their weight.
+
+    Everyone had entered by the landmark, so there is no late entry from then on.
+    """
 
     time: Floats  # (n,)
     status: Ints  # (n,)
@@ -21,10 +24,12 @@ class Outcomes:
     cause: int | None  # None: any
     patient: Ints  # (n,) positions among `population`
     population: int
+    sampling_weight: Floats | float = 1.0  # (n,) how many patients each row's patient stands for
 
-    def where(self, chosen: Bools) -> Self:
+    def where(self, chosen: Bools | Ints) -> Self:
         time, status, patient = self.time[chosen], self.status[chosen], self.patient[chosen]
-        return replace(self, time=time, status=status, patient=patient)
+        weight = np.broadcast_to(self.sampling_weight, len(self.time))[chosen]
+        return replace(self, time=time, status=status, patient=patient, sampling_weight=weight)
 
     @cached_property
     def event_free(self) -> Bools:
@@ -50,18 +55,42 @@ class Outcomes:
         return round(float(self.portion.sum()))
 
     def count(self, chosen: Bools) -> int:
-        """The patients among these rows."""
+        """The patients among these rows, as really observed."""
         return round(float(self.portion @ chosen))
+
+    @cached_property
+    def represented(self) -> float:
+        """How many patients these stand for."""
+        return float(self._mass.sum())
 
     @cached_property
     def share(self) -> Floats:
         """(n,) the weights of a plain mean over patients."""
-        return self.portion / self.patients
+        return self._mass / self.represented
 
     @cached_property
     def weight(self) -> Floats:
         """(n,) the weights of a mean that needs the outcome: 0 where it is not known."""
-        return self.share * self._sets.censoring_weights(self.horizon)
+        return self.share * self._life_table.censoring_weights(self.horizon)
+
+    @property
+    def reach_horizon(self) -> bool:
+        """The weights fall short of 1 when follow-up runs out before the horizon."""
+        return bool(self.weight.sum() > 1 - 1e-9)
+
+    def effective_count(self, chosen: Bools) -> float:
+        """How many patients of equal weight would be as precise as these rows (Kish)."""
+        weight = self.weight * chosen
+        return float(weight.sum() ** 2 / (weight**2 / self.portion).sum())
+
+    @cached_property
+    def typical_weights(self) -> tuple[float, float]:
+        """How many patients a case stands for, and a control, with the censored shared out."""
+        case, control = (
+            float(self.represented * self.weight @ chosen) / self.effective_count(chosen)
+            for chosen in (self.case, self.control)
+        )
+        return case, control
 
     @cached_property
     def observed(self) -> Estimate:
@@ -86,22 +115,26 @@ class Outcomes:
         It has three parts: their own term, their share of the mean, and their effect on everyone
         else's censoring weight.
         """
-        sets, before = self._sets, self._sets.before(self.horizon)
-        later_terms = np.cumsum(sets.total(terms)[:0:-1])[::-1][:before]
-        pull = np.zeros(len(sets.times))
-        pull[: len(later_terms)] = later_terms / sets.at_risk[1 : before + 1]
-        expected = np.append(0, np.cumsum(pull * sets.censoring_hazard))
+        table, before = self._life_table, self._life_table.before(self.horizon)
+        later_terms = np.cumsum(table.total(terms)[:0:-1])[::-1][:before]
+        sensitivity = np.zeros(len(table.times))
+        sensitivity[: len(later_terms)] = later_terms / table.at_risk[1 : before + 1]
+        expected = np.append(0, np.cumsum(sensitivity * table.censoring_hazard))
         censored = self.status == 0
-        on_others = censored * pull[sets.position] - expected[sets.position + censored]
-        return self._by_patient(terms - self.share * terms.sum() + self.portion * on_others)
+        on_others = censored * sensitivity[table.position] - expected[table.position + censored]
+        return self._by_patient(terms - self.share * terms.sum() + self._mass * on_others)
 
     def _by_patient(self, values: Floats) -> Floats:
         return np.bincount(self.patient, values, self.population).astype(float, copy=False)
+
+    @cached_property
+    def _mass(self) -> Floats:
+        return self.portion * self.sampling_weight
 
     @cached_property
     def _ended(self) -> Bools:
         return (self.status > 0) & (self.time <= just_after(self.horizon))
 
     @cached_property
-    def _sets(self) -> LifeTable:
-        return LifeTable.of(self.time, self.status, self.portion)
+    def _life_table(self) -> LifeTable:
+        return LifeTable.of(self.time, self.status, self._mass)

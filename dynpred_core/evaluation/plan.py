@@ -1,6 +1,6 @@
 """The question that a validation asks, and its defaults."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, just_after
+from dynpred_core.cohort.causes import Cause, cause_code, offered, same_cause
 from dynpred_core.cohort.cohort import Cohort, as_times
-from dynpred_core.cohort.units import convert, duration
+from dynpred_core.cohort.units import at_time, convert
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation.outcomes import Outcomes
 from dynpred_core.models.contract import AnyModel
@@ -20,6 +21,8 @@ LEAST_PATIENTS = 5  # with the outcome, and event-free at the horizon, for a cel
 LANDMARKS = limits.Limit(50, "landmarks or horizons in one validation")
 # Lengths of time that people use. Other units, and times beyond these, go by 1, 2, 3, 5, 10.
 ROUND_TIMES = {
+    "minutes": (1, 2, 5, 10, 15, 30, 60, 120, 240, 360, 720, 1440, 2880),
+    "hours": (1, 2, 3, 6, 12, 24, 48, 72),
     "days": (1, 2, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1095, 1825),
     "weeks": (1, 2, 4, 8, 12, 26, 52, 104),
     "months": (1, 2, 3, 6, 12, 24, 36, 60),
@@ -34,6 +37,8 @@ class Plan:
     cause: int | None
     cause_name: str
     time_unit: str
+    age_clock: bool
+    late_entry: bool
 
     @property
     def window(self) -> float:
@@ -48,16 +53,16 @@ class Plan:
         landmarks: Times,
         window: float | None,
         horizons: Times,
-        cause: int | None,
+        cause: Cause,
     ) -> Self:
         """Times come, and stay, in the unit of `cohort`; `cause` becomes a code of `scored`."""
-        time_unit, cause = cohort.time_unit, _scored_cause(cause, cohort, scored)
+        time_unit, code = cohort.time_unit, _scored_cause(cause, cohort, scored)
         if window is None:
             window = default_window(scored, fitted, time_unit)
         window = _single(window)
         check_question(window, None)
         if landmarks is None:
-            landmarks = default_landmarks(scored, window, cause, fitted, time_unit)
+            landmarks = default_landmarks(scored, window, code, fitted, time_unit)
         starts = _distinct(landmarks, "A landmark")
         check_question(window, starts)
         parts = 3 if window % 3 == 0 else 4
@@ -66,7 +71,9 @@ class Plan:
         if not all(0 < length <= just_after(window) for length in shorter):
             raise DataError("Horizons count from the landmark: each is above 0, up to the window.")
         shorter = tuple(length for length in shorter if just_after(length) < window)
-        return cls(starts, (*shorter, window), cause, scored.description.outcome(cause), time_unit)
+        described, late = scored.description, scored.follow_up.enters_late
+        outcome = described.outcome(code)
+        return cls(starts, (*shorter, window), code, outcome, time_unit, described.age_clock, late)
 
     def on_clock(self, cohort: Cohort, time: float) -> float:
         return convert(time, self.time_unit, cohort.time_unit)
@@ -76,18 +83,26 @@ class Plan:
 
     def shortfall(self, outcomes: Outcomes, landmark: float, horizon: float) -> str:
         """Why these outcomes are too few to score a model on; empty if they are enough."""
-        start, end = (duration(time, self.time_unit) for time in (landmark, landmark + horizon))
+        start, end = (
+            at_time(time, self.time_unit, self.age_clock) for time in (landmark, landmark + horizon)
+        )
+        other = "another" if self.late_entry else "an earlier"
+        if self.late_entry and outcomes.patients < 2 * LEAST_PATIENTS:
+            return (
+                f"Too few patients had entered and were event-free at {start} "
+                f"({outcomes.patients}; {2 * LEAST_PATIENTS} are needed). Choose another landmark."
+            )
         if not len(outcomes.time):
             return f"Nobody is still followed at {start}. Choose an earlier landmark."
         if (followed := outcomes.count(outcomes.event_free)) < LEAST_PATIENTS:
             return (
                 f"Too few patients are followed to {end} ({followed}; {LEAST_PATIENTS} are "
-                "needed). Choose an earlier landmark or a shorter window."
+                f"needed). Choose {other} landmark or a shorter window."
             )
         if (events := outcomes.count(outcomes.case)) < LEAST_PATIENTS:
             return (
                 f"Too few events between {start} and {end} ({events}; {LEAST_PATIENTS} are "
-                "needed). Choose an earlier landmark or a longer window."
+                f"needed). Choose {other} landmark or a longer window."
             )
         return ""
 
@@ -98,7 +113,7 @@ def default_window(
     """A round time near a quarter of follow-up, or as far as the fitted models see, if less."""
     unit = time_unit or cohort.time_unit
     scale = convert(1, cohort.time_unit, unit)
-    window = round_time((float(np.quantile(cohort.time, 0.9)) or 1) * scale / 4, unit)
+    window = round_time((float(np.quantile(cohort.follow_up.duration, 0.9)) or 1) * scale / 4, unit)
     starts = np.append(np.linspace(0, cohort.time.max(), 21), _fixed_landmarks(cohort, fitted))
     ranges = [np.nan_to_num(model.reach(cohort, starts) - starts).max() for model in fitted]
     return float(min([window, *(length * scale for length in ranges if length > 0)]))
@@ -107,36 +122,48 @@ def default_window(
 def default_landmarks(
     cohort: Cohort,
     window: float,
-    cause: int | None = None,
+    cause: Cause = None,
     fitted: Sequence[AnyModel] = (),
     time_unit: str | None = None,
 ) -> tuple[float, ...]:
-    """About four evenly spaced round times, as late as events and follow-up support."""
+    """About four evenly spaced round times, over the span that events and follow-up support."""
     unit = time_unit or cohort.time_unit
-    scale = convert(1, cohort.time_unit, unit)
-    time = cohort.time * scale
-    events = np.sort(time[cohort.status > 0 if cause is None else cohort.status == cause])
+    scale, follow_up = convert(1, cohort.time_unit, unit), cohort.follow_up
+    code = cause_code(cause, cohort.description.causes)
+    target = follow_up.had_event if code is None else follow_up.cause == code
+
+    def counts(starts: Floats) -> Floats:
+        """(S, 2) of those at risk at each start: the events in its window, and the event-free."""
+        found = np.zeros((len(starts), 2))
+        for row, start in enumerate(starts / scale):
+            scored, end = follow_up.at_risk(start), start + window / scale
+            event_free = follow_up.at_risk(end)
+            found[row] = np.sum(scored & target & ~event_free), np.sum(scored & event_free)
+        return found
+
+    grid = np.linspace(follow_up.entry.min(), follow_up.exit.max(), 201) * scale
+    on_grid, needed = counts(grid), np.array([target.sum() / 10, len(cohort) / 20])
+    if follow_up.enters_late:  # at no time is more than a part of the cohort at risk
+        needed = np.minimum(needed, on_grid.max(axis=0) / 3)
 
     def supported(starts: Floats) -> Floats:
-        ends = just_after(starts + window)
-        within = np.searchsorted(events, ends, "right") - np.searchsorted(events, starts, "right")
-        followed = np.array(
-            [cohort.follow_up.at_risk(end / scale).sum() for end in starts + window]
-        )
-        enough = (within >= max(2 * LEAST_PATIENTS, len(events) / 10)) & (
-            followed >= max(2 * LEAST_PATIENTS, len(time) / 20)
-        )
+        found = on_grid if starts is grid else counts(starts)
+        enough = (found >= np.maximum(needed, 2 * LEAST_PATIENTS)).all(axis=1)
         for model in fitted:
             enough &= just_after(model.reach(cohort, starts / scale) * scale) >= starts + window
         return np.asarray(starts[enough])
 
     if len(fixed := supported(_fixed_landmarks(cohort, fitted) * scale)):
         return tuple(fixed[:: -(-len(fixed) // 5)].tolist())
-    last = supported(np.linspace(0, time.max(), 201)).max(initial=0)
-    if not last:
-        return (0.0,)
-    step = round_time(last / 4, unit)
-    return tuple(supported((step * np.arange(1, 6)).round(12)).tolist()) or (0.0,)
+    span, busiest = supported(grid), grid[on_grid.min(axis=1).argmax()]
+    first = span.min(initial=np.inf) if follow_up.enters_late else 0.0
+    fallback = (float(f"{busiest:.2g}") if follow_up.enters_late else 0.0,)
+    if not span.max(initial=0) > first:
+        return fallback
+    step = round_time((span.max() - first) / 4, unit)
+    return (
+        tuple(supported((step * (first // step + np.arange(1, 6))).round(12)).tolist()) or fallback
+    )
 
 
 def round_time(time: float, unit: str) -> float:
@@ -147,23 +174,15 @@ def round_time(time: float, unit: str) -> float:
     return float(f"{usual[np.abs(np.log(usual / time)).argmin()]:.6g}")
 
 
-def same_cause(code: int, source: Mapping[int, str], target: Mapping[int, str]) -> int | None:
-    """The code that `target` gives a cause of `source`: two hospitals may number them apart."""
-    by_name = {name: at for at, name in target.items()}
-    if source[code] in by_name:
-        return by_name[source[code]]
-    return code if code in target and target[code] not in source.values() else None
-
-
-def _scored_cause(cause: int | None, cohort: Cohort, scored: Cohort) -> int | None:
-    if cause is None:
-        return None
+def _scored_cause(cause: Cause, cohort: Cohort, scored: Cohort) -> int | None:
     causes = cohort.description.causes
-    if cause not in causes:
-        offered = ", ".join(f"{code} ({name})" for code, name in causes.items())
-        raise DataError(f"The cohort has no cause {cause!r}. Its causes: {offered or 'none'}.")
-    if (code := same_cause(cause, causes, scored.description.causes)) is None:
-        raise DataError(f"Nobody in the test cohort had {causes[cause]}. Check its status values.")
+    if (given := cause_code(cause, causes)) is None:
+        return None
+    if (code := same_cause(given, causes, scored.description.causes)) is None:
+        raise DataError(
+            f"Nobody in the test cohort had {causes[given]}. Its causes: "
+            f"{offered(scored.description.causes)}. If one of those is meant, give it that name."
+        )
     return code
 
 

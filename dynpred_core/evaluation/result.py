@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.causes import proviso
+from dynpred_core.cohort.units import at_time, duration
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -19,6 +20,7 @@ class Validation:
     time_unit: str
     cause: int | None
     outcome: str  # "death or transplant"
+    censored_causes: tuple[str, ...]  # those that counted as censoring
     kinds: dict[str, str]  # by model name, in the order given
     schemes: dict[str, str]  # by model name: "5-fold cross-validation"
     options: dict[str, str]  # by model name, in words
@@ -28,6 +30,9 @@ class Validation:
     patients: int
     external: bool  # whether that was a `test` cohort
     simulated: bool
+    age_clock: bool
+    late_entry: bool
+    weighted: bool  # by the cohort's sampling weights
     seed: int
     version: str
     notes: tuple[str, ...]
@@ -40,6 +45,9 @@ class Validation:
     overall_differences: pd.DataFrame  # model, reference, metric, landmarks
     by_horizon: pd.DataFrame  # model, landmark, horizon (from the landmark), metric
     by_subgroup: pd.DataFrame  # model, landmark, covariate, level, patients, events, metric
+    # model, predictor, label, group, landmark (NaN: pooled), patients, events, predicted, observed,
+    # lower, upper (for all of a model's rows at once), wrong. Empty before format version 3.
+    by_predictor: pd.DataFrame
     flow: pd.DataFrame  # by landmark: who was scored, and how their window ended
     calibration: pd.DataFrame  # model, landmark, group, patients, predicted, observed, lower, upper
     calibration_curve: pd.DataFrame  # model, landmark, predicted, observed, lower, upper
@@ -55,7 +63,11 @@ class Validation:
     def label(self, column: str) -> str:
         return self.labels.get(column, column)
 
+    def at_time(self, time: float) -> str:
+        return at_time(time, self.time_unit, self.age_clock)
+
     @property
     def question(self) -> str:
         """In words: death within 3 years."""
-        return f"{self.outcome} within {duration(self.window, self.time_unit)}"
+        window = duration(self.window, self.time_unit)
+        return f"{self.outcome} within {window}{proviso(self.censored_causes)}"

@@ -161,7 +161,7 @@ class Score:
         return SmoothCalibration.of(self.both_groups(), self.risk)
 
     def _check_follow_up(self) -> None:
-        if self.outcomes.weight.sum() < 1 - 1e-9:
+        if not self.outcomes.reach_horizon:
             raise NotEstimable("Nobody is followed to the horizon. Choose an earlier one.")
 
     @cached_property
@@ -177,16 +177,23 @@ def score(
     cause: int | None = 1,
     *,
     truth: ArrayLike | None = None,
+    sampling_weight: ArrayLike | None = None,
 ) -> Score:
     """Score each patient's risk of `cause` (None: any) by `horizon`. Inputs pair up by position."""
     times = _numbers(time, "time", None, np.inf)
     codes = _numbers(status, "status", len(times), np.inf)
     if (codes % 1).any():
         raise DataError("Each status must be 0 (censored) or the whole number of a cause.")
-    if cause is not None and cause < 1:
+    if isinstance(cause, str) or (cause is not None and cause < 1):
         raise DataError("The cause must be a status of 1 or more, or None for any cause.")
     end = float(_numbers([horizon], "horizon", 1, np.inf)[0])
-    outcomes = Outcomes(times, codes.astype(int), end, cause, np.arange(len(times)), len(times))
+    everyone = np.arange(len(times))
+    weight: Floats = np.ones(len(times))
+    if sampling_weight is not None:
+        weight = _numbers(sampling_weight, "sampling weight", len(times), np.inf)
+    if not weight.all():
+        raise DataError("Each sampling weight must be above zero. Leave out the other patients.")
+    outcomes = Outcomes(times, codes.astype(int), end, cause, everyone, len(times), weight)
     known = None if truth is None else _numbers(truth, "true risk", len(times), 1)
     return Score(outcomes, _numbers(risk, "risk", len(times), 1), known)
 

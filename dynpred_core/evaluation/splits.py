@@ -8,7 +8,8 @@ import pandas as pd
 
 from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, Ints
-from dynpred_core.cohort.cohort import Cohort, levels_of
+from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.fingerprint import Fingerprint, rounding_of
 from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.units import convert
 from dynpred_core.cohort.wording import counted
@@ -18,7 +19,7 @@ from dynpred_core.settings import check_whole
 SPLITS = limits.Limit(1_000, "folds or splits")
 EXTERNAL = "external validation"
 LEAST_REPEATS = 5
-EVENTS_TO_JUDGE = 30  # whether patients look alike by chance
+BUCKETS = 2**20  # with both cohorts at hand, a fingerprint can be all but exact
 PARTS = 20  # a random split holds out so many twentieths of the patients
 
 
@@ -89,42 +90,34 @@ def random_splits(cohort: Cohort, splits: int, test_share: float, seed: int) -> 
 
 
 def check_disjoint(training: Cohort, test: Cohort) -> None:
-    """Refuse a test cohort that repeats training patients, under the same ids or new ones."""
+    """Refuse a test cohort that repeats training patients, under any ids, unit or rounding."""
     time = test.time * convert(1, test.time_unit, training.time_unit)
-    copy = len(test) == len(training) and np.allclose(
-        np.sort(training.time), np.sort(time), 1e-9, 0
-    )
-    if copy or _same_under_ids(training, test, time) or _same_by_content(training, test, time):
+    slack = max(rounding_of(time), rounding_of(training.time)) + 1e-9 * training.time.max()
+    columns = {*training.covariates, *training.markers} & {*test.covariates, *test.markers}
+    if (
+        _same_follow_up(training, test, time, slack)
+        or _same_under_ids(training, test, time, slack)
+        or Fingerprint.of(training, columns, BUCKETS).is_in(test)
+    ):
         raise DataError(
             "The test cohort repeats patients of the training cohort, so it is not held out. "
             "Remove them from one of the two, or cross-validate instead."
         )
 
 
-def _same_under_ids(training: Cohort, test: Cohort, time: Floats) -> bool:
+def _same_follow_up(training: Cohort, test: Cohort, time: Floats, slack: float) -> bool:
+    if len(test) != len(training):
+        return False
+    gaps = np.sort(time) - np.sort(training.time)
+    same_events = np.count_nonzero(test.status) == np.count_nonzero(training.status)
+    # Rounding keeps the order of the times, and moves them all within one step.
+    rounded = same_events and max(np.ptp(gaps), np.abs(gaps).max()) <= slack
+    return bool(rounded or np.abs(gaps).max() <= 1e-9 * time.max())
+
+
+def _same_under_ids(training: Cohort, test: Cohort, time: Floats, slack: float) -> bool:
     """Two hospitals may well reuse ids, and censored patients often share their last day."""
     row = pd.Index(training.ids.astype(str)).get_indexer(pd.Index(test.ids.astype(str)))
     telling = (row >= 0) & (test.status > 0)
-    same = np.isclose(training.time[row], time, 1e-9, 0) & (training.status[row] > 0)
+    same = (np.abs(training.time[row] - time) <= slack) & (training.status[row] > 0)
     return bool(telling.sum() >= LEAST_REPEATS and same[telling].mean() > 0.9)
-
-
-def _same_by_content(training: Cohort, test: Cohort, time: Floats) -> bool:
-    """By the time of the event and the numeric covariates, where those tell patients apart."""
-    numeric = [
-        name
-        for name in training.covariates
-        if name in test.covariates
-        and not (levels_of(training.patients[name]) or levels_of(test.patients[name]))
-    ]
-
-    def events(cohort: Cohort, time: Floats) -> "pd.Series[int]":
-        # Single precision forgives the rounding of a change of unit or of file.
-        rows = cohort.patients[numeric].assign(time=time)[cohort.status > 0].astype("float32")
-        return pd.util.hash_pandas_object(rows, index=False)
-
-    ours, theirs = events(training, training.time), events(test, time)
-    if len(ours) < EVENTS_TO_JUDGE or ours.duplicated(keep=False).mean() > 0.02:
-        return False
-    repeats = theirs[theirs.isin(ours)].nunique()
-    return repeats >= max(2 * LEAST_REPEATS, min(len(ours), len(theirs)) / 5, len(theirs) / 10)

@@ -1,16 +1,18 @@
 """Groups of patients, by a baseline covariate, in which a model is scored apart."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from dynpred_core.arrays import Bools
+from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.wording import exact
 from dynpred_core.errors import DataError
 
 USUAL_SUBGROUPS = 3
 MOST_LEVELS = 12
+NOT_RECORDED = "not recorded"
 
 
 def offered_subgroups(cohort: Cohort) -> tuple[str, ...]:
@@ -41,19 +43,28 @@ def subgroups_of(cohort: Cohort, names: Sequence[str] | None) -> dict[tuple[str,
     }
 
 
-def _groups(cohort: Cohort, name: str) -> dict[str, Bools]:
-    """A category by its levels, a number by its median, and the missing apart."""
-    values, levels = as_numbers(cohort.patients[name]), levels_of(cohort.patients[name])
-    distinct = np.unique(values[~np.isnan(values)])
-    if levels or len(distinct) <= 2:
-        # Past the limit, more levels would only cost memory.
-        groups = {
-            levels[int(value)] if levels else exact(value): values == value
-            for value in distinct[: MOST_LEVELS + 2]
-        }
+def grouped(values: Floats, levels: Sequence[str], cuts: Sequence[float]) -> tuple[Ints, list[str]]:
+    """Each value's group, and the groups' names. The missing come last.
+
+    A category goes by its levels, and a number by round values near the quantiles `cuts`.
+    """
+    known = values[~np.isnan(values)]
+    edges = np.unique(known)
+    if levels or len(edges) <= len(cuts) + 1:
+        names = [levels[int(value)] if levels else exact(value) for value in edges.tolist()]
     else:
-        cut = float(np.nanmedian(values))
-        cut = float(f"{cut:.3g}") if distinct[0] < float(f"{cut:.3g}") < distinct[-1] else cut
-        cut = min(cut, distinct[-2])
-        groups = {f"up to {exact(cut)}": values <= cut, f"over {exact(cut)}": values > cut}
-    return groups | ({"not recorded": np.isnan(values)} if np.isnan(values).any() else {})
+        quantiles = np.quantile(known, cuts)
+        rounded = np.array([float(f"{value:.3g}") for value in quantiles])
+        inside = (edges[0] < rounded) & (rounded < edges[-1])
+        edges = np.unique(np.minimum(np.where(inside, rounded, quantiles), edges[-2]))
+        ends = [exact(edge) for edge in edges.tolist()]
+        names = [f"up to {ends[0]}", *map(" to ".join, pairwise(ends)), f"over {ends[-1]}"]
+    codes = np.where(np.isnan(values), len(names), np.searchsorted(edges, values))
+    return codes, [*names, NOT_RECORDED]
+
+
+def _groups(cohort: Cohort, name: str) -> dict[str, Bools]:
+    column = cohort.patients[name]
+    codes, names = grouped(as_numbers(column), levels_of(column), [0.5])
+    # Past the limit, more levels would only cost memory.
+    return {names[code]: codes == code for code in np.unique(codes)[: MOST_LEVELS + 2]}

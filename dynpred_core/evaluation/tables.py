@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Bools, Floats
+from dynpred_core.arrays import Bools
 from dynpred_core.evaluation.estimates import Estimate, NotEstimable
-from dynpred_core.evaluation.outcomes import Outcomes
 from dynpred_core.evaluation.plan import Plan
+from dynpred_core.evaluation.pooling import HeldOutRisks
 from dynpred_core.evaluation.scores import MEASURES, Cell, Score, columns_of
 
 ESTIMATE = ("estimate", "lower", "upper", "se", "note")
@@ -47,37 +47,9 @@ HISTOGRAM_TOPS = np.array([0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
 HISTOGRAM_BINS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """Every model's risks at one landmark and horizon, for the same rows."""
-
-    landmark: float
-    horizon: float
-    outcomes: Outcomes
-    risks: Mapping[str, Floats | str]  # by model; text is the reason why it has none
-    truth: Floats | None = None
-    note: str = ""
-
-    def where(self, chosen: Bools) -> "Trial":
-        risks = {
-            k: risk if isinstance(risk, str) else risk[chosen] for k, risk in self.risks.items()
-        }
-        truth = None if self.truth is None else self.truth[chosen]
-        outcomes = self.outcomes.where(chosen)
-        return Trial(self.landmark, self.horizon, outcomes, risks, truth, self.note)
-
-    def scores(self, plan: Plan) -> dict[str, Score | str]:
-        shortfall = plan.shortfall(self.outcomes, self.landmark, self.horizon)
-        return {
-            name: shortfall
-            or (risk if isinstance(risk, str) else Score(self.outcomes, risk, self.truth))
-            for name, risk in self.risks.items()
-        }
-
-
 @dataclass(eq=False)
 class Tables:
-    """Collects the rows of each table, one trial at a time."""
+    """Collects the rows of each table, one landmark and horizon at a time."""
 
     plan: Plan
     measures: list[str]
@@ -87,19 +59,21 @@ class Tables:
         default_factory=lambda: defaultdict(lambda: defaultdict(dict))
     )
 
-    def add_horizon(self, trial: Trial) -> None:
-        self._add_scores("by_horizon", trial, trial.scores(self.plan), horizon=trial.horizon)
+    def add_horizon(self, held_out: HeldOutRisks) -> None:
+        self._add_scores(
+            "by_horizon", held_out, held_out.scores(self.plan), horizon=held_out.horizon
+        )
 
-    def add_window(self, trial: Trial, at_risk: int, unmeasured: Bools) -> None:
+    def add_window(self, held_out: HeldOutRisks, at_risk: int, unmeasured: Bools) -> None:
         """`unmeasured` marks the cohort's patients who had no marker value by the landmark."""
-        scores, outcomes = trial.scores(self.plan), trial.outcomes
-        self._add_scores("metrics", trial, scores)
-        self._add_scores("by_horizon", trial, scores, horizon=trial.horizon)
+        scores, outcomes = held_out.scores(self.plan), held_out.outcomes
+        self._add_scores("metrics", held_out, scores)
+        self._add_scores("by_horizon", held_out, scores, horizon=held_out.horizon)
         for name, score in scores.items():
             for measure in self.measures:
-                self.cells[measure][name][trial.landmark] = _cell(score, measure)
+                self.cells[measure][name][held_out.landmark] = _cell(score, measure)
             if isinstance(score, Score):
-                self._add_curves(score, model=name, landmark=trial.landmark)
+                self._add_curves(score, model=name, landmark=held_out.landmark)
         counted = {
             "unmeasured": unmeasured[outcomes.patient],
             "events": outcomes.case,
@@ -108,14 +82,16 @@ class Tables:
             "event_free": outcomes.event_free,
         }
         counts = {name: outcomes.count(chosen) for name, chosen in counted.items()}
-        keys = {"landmark": trial.landmark, "at_risk": at_risk, "scored": outcomes.patients}
+        keys = {"landmark": held_out.landmark, "at_risk": at_risk, "scored": outcomes.patients}
         self.rows["flow"].append(keys | counts)
 
-    def add_subgroup(self, trial: Trial, covariate: str, level: str) -> None:
-        outcomes = trial.outcomes
+    def add_subgroup(self, held_out: HeldOutRisks, covariate: str, level: str) -> None:
+        outcomes = held_out.outcomes
         counts = {"patients": outcomes.patients, "events": outcomes.count(outcomes.case)}
-        scores = trial.scores(self.plan)
-        self._add_scores("by_subgroup", trial, scores, covariate=covariate, level=level, **counts)
+        scores = held_out.scores(self.plan)
+        self._add_scores(
+            "by_subgroup", held_out, scores, covariate=covariate, level=level, **counts
+        )
 
     def finish(self) -> dict[str, pd.DataFrame]:
         for measure, by_model in self.cells.items():
@@ -132,11 +108,11 @@ class Tables:
         }
 
     def _add_scores(
-        self, table: str, trial: Trial, scores: Mapping[str, Score | str], **keys: Any
+        self, table: str, held_out: HeldOutRisks, scores: Mapping[str, Score | str], **keys: Any
     ) -> None:
         self.rows[table] += [
-            {"model": name, "landmark": trial.landmark, "metric": measure, **keys}
-            | columns_of(_cell(score, measure), trial.note)
+            {"model": name, "landmark": held_out.landmark, "metric": measure, **keys}
+            | columns_of(_cell(score, measure), held_out.note)
             for name, score in scores.items()
             for measure in self.measures
         ]

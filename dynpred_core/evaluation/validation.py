@@ -1,6 +1,5 @@
 """`validate`: fit on some patients, predict for others, and score every model alike."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -11,12 +10,21 @@ import pandas as pd
 
 from dynpred_core import limits
 from dynpred_core.arrays import Bools, just_after
+from dynpred_core.cohort.causes import Cause, cause_code
 from dynpred_core.cohort.cohort import Cohort, check_cohort
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.errors import DataError
+from dynpred_core.evaluation.by_predictor import predictor_table
 from dynpred_core.evaluation.coverage import coverage_rows
-from dynpred_core.evaluation.held_out import Answer, answers
-from dynpred_core.evaluation.members import Member, about, baseline_among, options_in_words
+from dynpred_core.evaluation.held_out import FoldRisks, predict_fold
+from dynpred_core.evaluation.members import (
+    Member,
+    about,
+    baseline_among,
+    censored_alike,
+    mismatches,
+    options_in_words,
+)
 from dynpred_core.evaluation.plan import Plan
 from dynpred_core.evaluation.pooling import Pool, Truth
 from dynpred_core.evaluation.result import Validation
@@ -27,7 +35,7 @@ from dynpred_core.evaluation.tables import Tables
 from dynpred_core.models.contract import Model
 from dynpred_core.models.predict.requests import Times
 from dynpred_core.models.registry import Spec
-from dynpred_core.parallel import run_tasks, watchers
+from dynpred_core.parallel import run_long_tasks
 from dynpred_core.progress import Progress, between, silent
 from dynpred_core.version import __version__
 
@@ -41,7 +49,7 @@ def validate(
     window: float | None = None,
     folds: "int | pd.Series[Any]" = 5,
     seed: int = 0,
-    cause: int | None = None,
+    cause: Cause = None,
     test: Cohort | None = None,
     *,
     splits: int | None = None,
@@ -58,31 +66,37 @@ def validate(
     it is fitted to `cohort` and scored there. A fitted model is scored as it stands, on `test` or
     else `cohort`, which must be new to it. Times are in the unit of `cohort`.
     """
-    scored = cohort if test is None else test
-    _check(models, cohort, scored)
+    _check(models, cohort, cohort if test is None else test)
+    scored = censored_alike(models, cohort, cohort if test is None else test)
+    cause = cause_code(cause, cohort.description.causes)
     fitted = [member for member in models.values() if isinstance(member, Model)]
     plan = Plan.of(cohort, scored, fitted, landmarks, window, horizons, cause)
     groups = subgroups_of(scored, subgroups)
     scheme = Scheme.of(cohort, test, len(fitted) < len(models), folds, splits, test_share, seed)
     limits.RESULT_ROWS.check(sum(held.sum() for held in scheme.held) * len(plan.landmarks))
     found = _predict(models, cohort, scored, plan, cause, scheme, forecasts, progress)
-    tables, predictions = Tables(plan, measure_names(truth is not None)), []
+    tables, predictions, at_window = Tables(plan, measure_names(truth is not None)), [], []
     for at, landmark in enumerate(plan.landmarks):
         between(progress, FITTING_SHARE, 1)(at / len(plan.landmarks), "Scoring")
-        answered = {name: [each[at] for each in by_split] for name, by_split in found.items()}
-        pool = Pool.of(scored, plan, scheme, landmark, answered)
+        by_model = {name: [each[at] for each in by_split] for name, by_split in found.items()}
+        pool = Pool.of(scored, plan, scheme, landmark, by_model)
         for horizon in range(len(plan.horizons) - 1):
-            tables.add_horizon(pool.trial(horizon, truth))
-        trial = pool.trial(len(plan.horizons) - 1, truth)
+            tables.add_horizon(pool.at_horizon(horizon, truth))
+        held_out = pool.at_horizon(len(plan.horizons) - 1, truth)
         unmeasured = _unmeasured(scored, plan.on_clock(scored, landmark))
-        tables.add_window(trial, int(plan.at_risk(scored, landmark).sum()), unmeasured)
+        tables.add_window(held_out, int(plan.at_risk(scored, landmark).sum()), unmeasured)
         for (covariate, level), members in groups.items():
-            tables.add_subgroup(trial.where(members[trial.outcomes.patient]), covariate, level)
+            group = held_out.where(members[held_out.outcomes.patient])
+            tables.add_subgroup(group, covariate, level)
+        if not plan.shortfall(held_out.outcomes, landmark, plan.window):
+            at_window.append(held_out)
         predictions += [pool.predictions(name) for name in models]
     for name, by_split in found.items():
         if hits := [each.hits for split in by_split for each in split if each.hits is not None]:
             rows = coverage_rows(pd.concat(hits))
             tables.rows["coverage"] += [{"model": name} | row for row in rows]
+    starts = [plan.on_clock(scored, held_out.landmark) for held_out in at_window]
+    by_predictor = predictor_table(scored, cohort.description, at_window, starts)
     progress(1.0, "Scored")
     return Validation(
         landmarks=plan.landmarks,
@@ -90,6 +104,7 @@ def validate(
         time_unit=plan.time_unit,
         cause=cause,
         outcome=plan.cause_name,
+        censored_causes=scored.description.censored_causes,
         kinds={name: about(member).kind for name, member in models.items()},
         schemes={name: scheme.words(isinstance(member, Model)) for name, member in models.items()},
         options={name: options_in_words(member) for name, member in models.items()},
@@ -99,11 +114,15 @@ def validate(
         patients=len(scored),
         external=test is not None,
         simulated=scored.description.simulated,
+        age_clock=plan.age_clock,
+        late_entry=plan.late_entry,
+        weighted=bool(np.ptp(scored.follow_up.weight)),
         seed=int(seed),
         version=__version__,
-        notes=_notes(models, cohort, scored, plan.cause),
+        notes=mismatches(models, cohort, scored, plan.cause),
         test_repairs=() if test is None else tuple(map(str, test.repairs)),
         test_patients=pd.DataFrame() if test is None else baseline_table(test),
+        by_predictor=by_predictor,
         predictions=pd.concat(predictions, ignore_index=True),
         **tables.finish(),
     )
@@ -118,7 +137,7 @@ def _predict(
     scheme: Scheme,
     forecasts: bool,
     progress: Progress,
-) -> dict[str, list[list[Answer]]]:
+) -> dict[str, list[list[FoldRisks]]]:
     """By model, then fold, then landmark."""
     training = None if scored is cohort else cohort
     # A landmark with no events after it could make a fit fail for the other landmarks too.
@@ -128,13 +147,12 @@ def _predict(
         member.aimed_at(aims, plan.window, cause) if isinstance(member, Spec) else member
         for member in models.values()
     ]
-    pairs = list(product(scheme.held, members))
-    stage, message = between(progress, 0, FITTING_SHARE), "Predicting for held-out patients"
     tasks = [
-        partial(answers, member, training, scored, held, plan, forecasts, watcher)
-        for (held, member), watcher in zip(pairs, watchers(len(pairs), stage, message), strict=True)
+        partial(predict_fold, member, training, scored, held, plan, forecasts)
+        for held, member in product(scheme.held, members)
     ]
-    found = list(run_tasks(tasks, stage, message))
+    stage = between(progress, 0, FITTING_SHARE)
+    found = list(run_long_tasks(tasks, stage, "Predicting for held-out patients"))
     return {name: found[at :: len(models)] for at, name in enumerate(models)}
 
 
@@ -155,24 +173,7 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
     for name, member in models.items():
         if isinstance(member, Model) and member.training.saw(scored, member.design):
             raise DataError(
-                f"'{name}' was fitted to these very patients, so its accuracy on them would "
-                "flatter it. Give a cohort that it has not seen, or cross-validate it (in Python, "
-                "as a Spec)."
+                f"'{name}' was fitted to these very patients, or to many of them, so its accuracy "
+                "here would flatter it. Give a cohort that it has not seen, or cross-validate it "
+                "(in Python, as a Spec)."
             )
-
-
-def _notes(
-    models: Mapping[str, Member], cohort: Cohort, scored: Cohort, cause: int | None
-) -> tuple[str, ...]:
-    """Warnings that a model may have learnt another outcome than the one it is scored on."""
-    here, differing = set(scored.description.causes.values()), defaultdict(list)
-    outcome = scored.description.outcome(cause)
-    for name, member in models.items():
-        learnt = cohort.description.causes if isinstance(member, Spec) else member.design.causes
-        if outcome not in learnt.values() if cause else here != set(learnt.values()):
-            differing[" or ".join(learnt.values())].append(name)
-    return tuple(
-        f"{', '.join(names)} learnt from a cohort that records {learnt}; here the outcome is "
-        f"{outcome}. Check that they mean the same."
-        for learnt, names in differing.items()
-    )

@@ -5,10 +5,9 @@ from typing import Any, Literal, cast
 
 import pandas as pd
 
-from dynpred_core.cohort.units import duration
-from dynpred_core.cohort.wording import exact
+from dynpred_core.evaluation.by_predictor import worst_first
 from dynpred_core.evaluation.result import Validation
-from dynpred_core.evaluation.wording import with_interval
+from dynpred_core.evaluation.wording import group_in_words, times_in_words, with_interval
 
 Tone = Literal["good", "caution", "poor"]
 
@@ -28,6 +27,7 @@ TOLERANCE = {"oe_ratio": 0.1, "calibration_slope": 0.15}
 USEFUL_AUC = 0.7
 GRADES = ((0.8, "good"), (USEFUL_AUC, "fairly good"), (0.6, "weak"), (0.0, "poor"))
 CLEAR_ICI = 0.025
+MOST_GROUPS = 3  # named in a verdict
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     means = result.overall[result.overall["model"] == model].set_index("metric")
     auc, ipa = means.loc["auc"], means.loc["ipa"]
     faults = _miscalibration(result, model, means)
+    groups = _wrong_groups(result, model, means.loc["oe_ratio"])
     comparison, worse = _against_baseline(result, model)
     findings = [
         *[REVERSED] * bool(auc["upper"] < 0.5),
@@ -69,6 +70,7 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
         else "It has more error than giving everyone the average risk: its IPA is "
         f"{_percent(ipa)}.",
         *(faults or _calibration(means)),
+        *(_group_fault(result, group) for group in groups),
         *comparison,
         *_coverage(result, model),
         *_unmeasured(result),
@@ -76,20 +78,24 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
         *_gaps(result),
         *result.notes,
     ]
-    headline = _headline(result, model, auc, bool(faults))
-    return Verdict(headline, tuple(findings), _tone(auc, ipa, bool(faults) or worse), model)
+    failure = "miscalibrated" if faults else ""
+    if groups and not faults:
+        failure = f"too {_side(groups[0])} {group_in_words(result, groups[0])}"
+    headline = _headline(result, model, auc, failure)
+    return Verdict(headline, tuple(findings), _tone(auc, ipa, bool(failure) or worse), model)
 
 
-def _headline(result: Validation, model: str, auc: Any, miscalibrated: bool) -> str:
+def _headline(result: Validation, model: str, auc: Any, failure: str) -> str:
     task = f"at ranking new patients by their risk of {result.question}"
     if auc["upper"] < 0.5:
         return f"{model} is worse than chance {task}: the ranking is reversed."
     if not auc["lower"] > 0.5:
-        return f"{model} is not shown to be better than chance {task}."
+        also = f", and its risks are {failure}" * bool(failure)
+        return f"{model} is not shown to be better than chance {task}{also}."
     grade = next(words for least, words in GRADES if auc["estimate"] >= least)
-    if miscalibrated:
+    if failure:
         joint = "but" if auc["estimate"] >= USEFUL_AUC else "and"
-        return f"{model} is {grade} {task}, {joint} its risks are miscalibrated."
+        return f"{model} is {grade} {task}, {joint} its risks are {failure}."
     return f"{model} is {grade} {task}, with no clear sign of miscalibration."
 
 
@@ -134,7 +140,7 @@ def _local_faults(result: Validation, model: str) -> list[str]:
     """Faults that cancel in the means. With many cells to look at, each needs more evidence."""
     faults = []
     for landmark, rows in result.metrics[result.metrics["model"] == model].groupby("landmark"):
-        cells, start = rows.set_index("metric"), duration(cast(float, landmark), result.time_unit)
+        cells, start = rows.set_index("metric"), result.at_time(cast(float, landmark))
         ratio, ici = cells.loc["oe_ratio"].to_dict(), cells.loc["ici"].to_dict()
         margin = 2.5 * ratio["se"] / ratio["estimate"] ** 0.5  # the error if the ratio were 1
         if (side := _departure(ratio, "oe_ratio")) and abs(ratio["estimate"] - 1) > margin:
@@ -145,6 +151,30 @@ def _local_faults(result: Validation, model: str) -> list[str]:
         elif ici["lower"] > CLEAR_ICI:
             faults.append(f"From {start} its risks are off by {_percent(ici)} on average (ICI).")
     return faults
+
+
+def _wrong_groups(result: Validation, model: str, ratio: Any) -> list[Any]:
+    """Each predictor's worst group, where the error is more than the model's overall one."""
+    if result.by_predictor.empty:
+        return []
+    rows = result.by_predictor.query("model == @model and wrong")
+    if _departure(ratio, "oe_ratio"):
+        rescaled = (rows["predicted"] * ratio["estimate"]).clip(upper=1)
+        low = rows["predicted"] < rows["observed"]
+        rows = rows[(rescaled < rows["lower"]).where(low, rescaled > rows["upper"])]
+    return worst_first(rows).drop_duplicates("predictor").head(MOST_GROUPS).to_dict("records")
+
+
+def _side(group: Any) -> str:
+    return "low" if group["predicted"] < group["observed"] else "high"
+
+
+def _group_fault(result: Validation, group: Any) -> str:
+    observed = _percent({**group, "estimate": group["observed"]})
+    return (
+        f"Its risks are too {_side(group)} {group_in_words(result, group)}: it predicted "
+        f"{group['predicted']:.0%}, and {observed} was observed in {group['patients']:,} patients."
+    )
 
 
 def _calibration(means: pd.DataFrame) -> list[str]:
@@ -182,7 +212,7 @@ def _coverage(result: Validation, model: str) -> list[str]:
 
 def _unmeasured(result: Validation) -> list[str]:
     return [
-        f"At {duration(row['landmark'], result.time_unit)}, {row['unmeasured']:,} of "
+        f"At {result.at_time(row['landmark'])}, {row['unmeasured']:,} of "
         f"{row['scored']:,} patients had no marker value yet, so none informed their risks."
         for row in result.flow.to_dict("records")
         if row.get("unmeasured", 0) > MANY_UNMEASURED * row["scored"]
@@ -200,6 +230,8 @@ def _limits(result: Validation, model: str, won: bool) -> list[str]:
         limits.append(
             "The winner among several models may do a little less well on other patients."
         )
+    if result.weighted:
+        limits.append("Every figure allows for the sampling weights; counts are of real patients.")
     if result.simulated:
         limits.append("The cohort is simulated: this says nothing about real patients.")
     return limits
@@ -212,6 +244,6 @@ def _gaps(result: Validation) -> list[str]:
     for note, cells in marked.groupby("note", sort=False):
         names, times = cells["model"].unique(), cells["landmark"].unique()
         who = "All models" if len(names) == len(result.kinds) > 1 else ", ".join(names)
-        when = f" from {', '.join(map(exact, times))} {result.time_unit}"
+        when = f" from {times_in_words(result, times)}"
         gaps.append(f"{who}{when * (len(times) < len(result.landmarks))}: {note}")
     return gaps

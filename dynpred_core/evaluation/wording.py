@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynpred_core.cohort.wording import exact, listing
+from dynpred_core.cohort.wording import exact, listing, number
+from dynpred_core.evaluation.by_predictor import worst_first
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
 
 HEADLINE = ("auc", "brier", "ipa", "oe_ratio", "calibration_slope")
 MARK = "*"
+MOST_WRONG = 5  # groups listed for a model
+ALONG_PREDICTORS = (
+    "Errors can cancel overall, so risks are checked along each predictor (a marker by its latest "
+    "value) and by events so far. The intervals allow for the many looks: for a correct model, all "
+    "of them hold at least 95% of the time."
+)
+NO_WRONG_GROUP = "No group is clearly wrong. Where the intervals are wide, that proves little."
 
 
 def with_interval(cell: Any, style: str = ".2f") -> str:
@@ -55,21 +63,54 @@ def design_in_words(result: Validation) -> str:
         else scheme
         for scheme in schemes
     )
-    times = listing([exact(time) for time in result.landmarks])
+    origin = " after entry" * (not result.late_entry and not result.age_clock)
+    entered = ", for those who had entered by then" * result.late_entry
     return (
         f"{result.title}, {result.patients:,} patients: {how}. "
-        f"Risks were predicted at {times} {result.time_unit} after entry."
+        f"Risks were predicted at {times_in_words(result, result.landmarks)}{origin}{entered}."
     )
 
 
 def landmark_heading(result: Validation) -> str:
-    return f"From ({result.time_unit})"
+    return f"From {'age ' * result.age_clock}({result.time_unit})"
+
+
+def times_in_words(result: Validation, times: Sequence[float]) -> str:
+    """As in "2, 4 and 6 years", "age 60 and 70"."""
+    *earlier, last = times
+    end = result.at_time(last).removeprefix("age ")
+    return f"{'age ' * result.age_clock}{listing([*map(number, earlier), end])}"
+
+
+def group_in_words(result: Validation, row: Any) -> str:
+    """A row of `by_predictor`: "at 2 years where Potassium (mmol/l) is up to 3.2"."""
+    when = "" if pd.isna(row["landmark"]) else f"at {result.at_time(row['landmark'])} "
+    return f"{when}where {row['label']} is {row['group']}"
+
+
+def wrong_groups_table(result: Validation, rows: pd.DataFrame) -> pd.DataFrame:
+    """The worst clear error along each predictor, for each model in these rows."""
+    worst = worst_first(rows[rows["wrong"]]).drop_duplicates(["model", "predictor"])
+    cells = [
+        (
+            row["model"],
+            f"{row['label']}: {row['group']}",
+            "All times" if pd.isna(row["landmark"]) else result.at_time(row["landmark"]),
+            _text(row["patients"]),
+            f"{row['predicted']:.0%}",
+            with_interval({**row, "estimate": row["observed"]}, ".0%"),
+        )
+        for model in result.kinds
+        for row in worst[worst["model"] == model].head(MOST_WRONG).to_dict("records")
+    ]
+    headings = ["Model", "Group", "From", "Patients", "Predicted", "Observed"]
+    return pd.DataFrame(cells, columns=headings)
 
 
 def flow_table(result: Validation) -> pd.DataFrame:
     headings = {
         "landmark": landmark_heading(result),
-        "at_risk": "Event-free then",
+        "at_risk": "Entered and event-free" if result.late_entry else "Event-free then",
         "scored": "Scored",
         "unmeasured": "No marker value yet",
         "events": "Had the outcome",

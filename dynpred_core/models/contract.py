@@ -96,8 +96,9 @@ class Model(ABC, Generic[OptionsT]):
             ) from None
         check_estimates(model)
         progress(1.0, "Fitted")
+        training = Training.of(sample)
         notes = (*data_notes(model.design, sample, cls.about), *notes, *model.notes)
-        return replace(model, notes=notes, training=Training.of(sample))
+        return replace(model, notes=(*training.notes, *notes), training=training)
 
     def bootstrap(
         self,

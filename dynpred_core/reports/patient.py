@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from dynpred_core.charts.patient import AVERAGE, RECORDED, markers_to_draw, outlook_chart
 from dynpred_core.charts.patient_reasons import icon_array, leading_parts
+from dynpred_core.cohort.causes import same_cause
 from dynpred_core.cohort.wording import listing, percent, points
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
@@ -71,8 +72,10 @@ def patient_summary(
 def held_out_accuracy(result: Validation | None, name: str, found: Outlook) -> str:
     """What is known of the accuracy of the model of this name, for this outcome."""
     forecaster = found.forecaster
-    asked = (forecaster.model.about.kind, forecaster.cause)
-    if result is None or (result.kinds.get(name), result.cause) != asked:
+    model, cause = forecaster.model, result.cause if result else None
+    if result and cause:
+        cause = same_cause(cause, {cause: result.outcome}, model.design.causes)
+    if result is None or (result.kinds.get(name), cause) != (model.about.kind, forecaster.cause):
         return "Its accuracy on new patients has not been measured here."
     means = result.overall[result.overall["model"] == name].set_index("metric")
     labels = {"auc": "AUC", "brier": "Brier score", "oe_ratio": "observed / expected"}

@@ -22,6 +22,8 @@ from dynpred_core.models.options import About
 from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.reports.frame import render
 
+PREDICTORS_DRAWN = 4
+
 
 @dataclass(frozen=True)
 class _Described:
@@ -50,11 +52,12 @@ def validation_report(
         cohort=cohort,
         outcomes=outcome_sentence(cohort),
         patients=baseline_table(cohort),
-        follow_up=rough_duration(float(np.median(cohort.time)), cohort.time_unit),
+        follow_up=rough_duration(float(np.median(cohort.follow_up.duration)), cohort.time_unit),
         models=[_describe(name, members.get(name), result, cohort) for name in result.kinds],
         scored=list(dict.fromkeys(result.calibration["landmark"])),
         measures={name: MEASURES[name] for name in dict.fromkeys(result.metrics["metric"])},
         coefficients=_coefficients,
+        predictors_drawn=PREDICTORS_DRAWN,
         duration=lambda time: duration(time, result.time_unit),
         charts_of=charts,
         wording=wording,

@@ -27,6 +27,7 @@ class Case:
     values: Floats  # (V, M)
     event_times: Floats  # (E,) sorted
     event_types: Ints  # (E,) positions in `cohort.event_types`; -1 if not given
+    entry: float = 0.0  # when the patient came under observation
 
     @classmethod
     def of(cls, cohort: Cohort, id: Any) -> Self:
@@ -40,6 +41,7 @@ class Case:
             _numbers(visits, cohort.markers),
             events["time"].to_numpy(),
             events["type"].cat.codes.to_numpy() if "type" in events else np.full(len(events), -1),
+            float(cohort.follow_up.entry[row]),
         )
 
     @classmethod
@@ -179,6 +181,8 @@ def as_cohort(cases: Sequence[Case]) -> Cohort:
 
     covariates = np.stack([case.covariates for case in cases])
     patients = {"id": ids, "time": np.inf, "status": 0}
+    if any(entries := [case.entry for case in cases]):
+        patients["entry"] = entries
     patients |= _columns(covariates, like.covariates, like.patients)
     visits = keys("visit_times") | _columns(joined("values"), like.markers, like.visits)
     events = keys("event_times")

@@ -33,6 +33,7 @@ def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, f
     """One sentence for each flag. `gaps` are the cohort's `usual_gaps`."""
     case = case.until(0 if forecaster.model.about.markers_at_entry else today)
     return [
+        *forecaster.model.training.notes,
         *_outside_range(forecaster, case, today),
         *_filled_in(forecaster, case),
         *_old_or_absent(forecaster, case, today, gaps),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, just_after
+from dynpred_core.cohort.causes import Cause
 from dynpred_core.cohort.cohort import Cohort, landmark_rows
 from dynpred_core.cohort.units import rough_duration
 from dynpred_core.errors import DataError
@@ -15,7 +16,7 @@ from dynpred_core.review.case import Case
 from dynpred_core.review.contacts import previous_visit
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.shapley import shares
-from dynpred_core.review.typical import typical_case
+from dynpred_core.review.typical import as_in_training, typical_case
 from dynpred_core.review.wording import change_in_words, event_name, name_of, value_in_words
 
 MOST_EVENT_PARTS = 8  # new events before the latest of these make one part together
@@ -38,6 +39,7 @@ class Explanation:
     risk: float
     moved: Breakdown | None  # None at entry, or if the model cannot predict from the earlier day
     apart: Breakdown
+    question: str  # what the risk is of: "death within 3 years"
 
 
 def explain(
@@ -46,7 +48,7 @@ def explain(
     id: Any,
     landmark: float,
     window: float,
-    cause: int | None = None,
+    cause: Cause = None,
 ) -> Explanation:
     """One patient's risk within the window, split by what moved it and by what sets it apart."""
     rows, landmarks = landmark_rows(cohort, {id: landmark})
@@ -55,9 +57,10 @@ def explain(
             f"Patient {id} is not known to be event-free at {landmark} {cohort.time_unit}. "
             "Choose an earlier landmark."
         )
-    forecaster, case, today = Forecaster(model, window, cause), Case.of(cohort, id), landmarks[0]
-    apart = what_sets_apart(forecaster, case, today)
-    return Explanation(apart.end, why_it_moved(forecaster, case, today), apart)
+    forecaster, today = Forecaster.of(model, cohort, window, cause), landmarks[0]
+    case = Case.of(as_in_training(model, cohort), id)
+    apart, moved = what_sets_apart(forecaster, case, today), why_it_moved(forecaster, case, today)
+    return Explanation(apart.end, moved, apart, forecaster.question(cohort.time_unit))
 
 
 def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown | None:
@@ -103,10 +106,10 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
 
 
 def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdown:
-    """From a typical patient who is event-free today to this one, a column at a time."""
-    model, cohort = forecaster.model, case.cohort
-    case = case.until(0 if model.about.markers_at_entry else today)
-    typical = typical_case(forecaster, case, today)
+    """From a typical training patient who was event-free today to this one, column by column."""
+    model, cohort = forecaster.model, as_in_training(forecaster.model, case.cohort)
+    case = replace(case, cohort=cohort).until(0 if model.about.markers_at_entry else today)
+    typical = typical_case(model, case, today)
     covariates = [
         each.name
         for each in model.design.covariates
@@ -121,7 +124,7 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     is_covariate = np.equal.outer(np.array(cohort.covariates, object), factors)
     is_marker = np.equal.outer(np.array(cohort.markers, object), factors)
     counts = len(case.event_times), len(typical.event_times)
-    with_events = model.design.uses_events and any(counts)
+    with_events = typical.event_times is not case.event_times and any(counts)
 
     def version(own: Bools) -> Case:
         columns = own[: len(factors)]

@@ -46,7 +46,8 @@ def headline(outlook: Outlook) -> str:
     if outlook.risk is None:
         return f"This model gives no risk for the {window} after {moment(outlook.today, unit)}."
     count, verb = count_in_words(outlook.risk), outcome_as_verb(forecaster)
-    return f"Of 100 people like this, {count} {verb} within {window}."
+    proviso = forecaster.model.training.proviso
+    return f"Of 100 people like this, {count} {verb} within {window}{proviso}."
 
 
 def what_if_in_words(edited: Outlook, recorded: Outlook) -> str:

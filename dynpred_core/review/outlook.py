@@ -61,27 +61,29 @@ def risk_over_time(forecaster: Forecaster, case: Case, days: Sequence[float]) ->
     The moment before each visit and event is there too, so that a line steps at the news.
     """
     contacts = case.contacts[case.contacts <= just_after(max(days))]
-    even = np.linspace(0, max(days), EVEN_DAYS)
+    alone = case.alone()
+    even = np.linspace(alone.follow_up.entry[0], max(days), EVEN_DAYS)
     time = np.unique(np.concatenate([days, contacts, just_before(contacts), even]))
+    time = time[time >= even[0]]
     risk, covered = np.full(len(time), np.nan), forecaster.covers(case.cohort, time)
     if covered.any():
         ids = np.zeros(covered.sum(), dtype=int)
-        risk[covered] = forecaster.table(case.alone(), ids, time[covered], bands=False)["risk"]
+        risk[covered] = forecaster.table(alone, ids, time[covered], bands=False)["risk"]
     return pd.DataFrame({"time": time, "risk": risk})
 
 
 def cohort_curve(cohort: Cohort, today: float, window: float, cause: int | None) -> pd.DataFrame:
-    """The observed risk of those event-free today (Aalen–Johansen): time, risk.
+    """The observed risk of those at risk today (Aalen–Johansen): time, risk.
 
     Empty if the cohort records no outcomes, as a list of current patients does not.
     """
-    peers = cohort.follow_up.at_risk(today)
-    ends = np.sort(cohort.time[peers])
+    peers = cohort.follow_up.take(cohort.follow_up.at_risk(today))
+    ends = np.sort(peers.exit)
     if len(ends) < FEWEST_PEERS or not cohort.status.any():
         return pd.DataFrame(columns=["time", "risk"], dtype=float)
     time = today + window * np.arange(2 * POINTS_A_WINDOW * WINDOWS_DRAWN + 1) / POINTS_A_WINDOW / 2
     time = time[time <= just_after(ends[-FEWEST_PEERS])]
-    risk = LifeTable.of(cohort.time[peers], cohort.status[peers]).incidence(time, cause)
+    risk = LifeTable.of(peers.exit, peers.cause, peers.weight).incidence(time, cause)
     return pd.DataFrame({"time": time, "risk": risk})
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Labels, just_after
-from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.causes import Cause
+from dynpred_core.cohort.cohort import Cohort, Description, as_numbers, levels_of
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.outcome import model_cause
 from dynpred_core.models.predict.requests import Times
 from dynpred_core.review.case import Case, as_cohort
 
@@ -21,22 +24,26 @@ class Forecaster:
 
     model: AnyModel
     window: float
-    cause: int | None = None  # None: the first event of any cause
+    cause: int | None = None  # the model's own code; None is the first event of any cause
+
+    @classmethod
+    def of(cls, model: AnyModel, cohort: Cohort, window: float, cause: Cause = None) -> Self:
+        """For a cause that is given by name, or by this cohort's status code."""
+        return cls(model, window, model_cause(model, cohort.description, cause))
 
     def __post_init__(self) -> None:
         if not 0 < self.window < np.inf:
             raise DataError("The window must be a number above zero.")
-        if not predicts(self.model, self.cause):
-            known = ", ".join(f"{name} ({code})" for code, name in self.model.causes.items())
-            raise DataError(
-                f"{self.model.about.title} has no separate risk for cause {self.cause}. "
-                + (f"It has: {known}." if known else "Ask for any cause, or use another model.")
-            )
+        model_cause(self.model, Description(causes=self.model.design.causes), self.cause)
 
     @property
     def outcome(self) -> str:
         causes = self.model.design.causes
         return " or ".join(causes.values()) if self.cause is None else causes[self.cause]
+
+    def question(self, unit: str) -> str:
+        """In words: "death within 3 years", with the model's proviso if it has one."""
+        return f"{self.outcome} within {duration(self.window, unit)}{self.model.training.proviso}"
 
     def markers(self, cohort: Cohort) -> list[str]:
         """The columns of the cohort's visits that the model reads."""
@@ -87,6 +94,10 @@ class Forecaster:
         return self.table(cohort, cohort.ids, starts, bands=False)["risk"].to_numpy()
 
 
-def predicts(model: AnyModel, cause: int | None) -> bool:
-    """Whether the model gives a risk for this cause."""
-    return cause is None or cause in model.causes or list(model.design.causes) == [cause]
+def predicts(model: AnyModel, cohort: Cohort, cause: Cause) -> bool:
+    """Whether the model gives a risk for this cause of the cohort's."""
+    try:
+        model_cause(model, cohort.description, cause)
+    except DataError:
+        return False
+    return True

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints, Labels, chunks, just_after
+from dynpred_core.cohort.causes import Cause
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import FitError
 from dynpred_core.models.contract import AnyModel
@@ -27,7 +28,7 @@ def worklist(
     model: AnyModel,
     cohort: Cohort,
     window: float,
-    cause: int | None = None,
+    cause: Cause = None,
     *,
     intervals: int | None = DEFAULT_INTERVALS,
     progress: Progress = silent,
@@ -36,7 +37,7 @@ def worklist(
 
     The `intervals` highest risks (None: all) get an interval, if the model is bootstrapped.
     """
-    forecaster = Forecaster(model, window, cause)
+    forecaster = Forecaster.of(model, cohort, window, cause)
     table = ranked(forecaster, cohort, between(progress, 0, 0.2))
     table = with_trends(forecaster, cohort, table, between(progress, 0.2, 0.6))
     return with_intervals(forecaster, cohort, table, intervals, between(progress, 0.6, 1))
@@ -62,6 +63,11 @@ def ranked(forecaster: Forecaster, cohort: Cohort, progress: Progress = silent) 
         since_last_visit=today - latest_contact(cohort, everyone, today),
         outside_range=flagged > 0,
         reason=np.where((reason == "") & np.isnan(risk), UNRELIABLE, reason),
+        # The table is printed and sent on, so it says what its risks are.
+        model=forecaster.model.about.short_title,
+        outcome=forecaster.outcome + forecaster.model.training.proviso,
+        window=forecaster.window,
+        time_unit=cohort.time_unit,
     )
     return table.sort_values("risk", ascending=False, kind="stable", ignore_index=True)
 

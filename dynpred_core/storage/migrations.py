@@ -71,14 +71,40 @@ def _fill_omitted_keys(kind: str, model: Record) -> None:
 
 
 def _model_to_version_3(kind: str, model: Record) -> None:
+    model["training"] |= dict(
+        censored_causes=[], labels={}, units={}, typical=None, fingerprint=None
+    )
     if "process" in model:
         model["process"].pop("fatal_events", None)
 
 
 def _project_to_version_3(project: Record) -> None:
     for cohort in filter(None, (project["cohort"], project["source"])):
-        cohort["description"]["age_clock"] = False
+        cohort["description"] |= dict(age_clock=False, censored_causes=[])
+    if project["validation"]:
+        project["validation"] |= dict(
+            censored_causes=[],
+            age_clock=False,
+            late_entry=False,
+            weighted=False,
+            by_predictor={"rows": 0, "columns": []},
+        )
+    _name_censored_causes(project)
     _rename_reserved_covariates(project)
+
+
+def _name_censored_causes(project: Record) -> None:
+    """A project showed them only as the causes that its source has and its cohort lacks."""
+    described = project["cohort"]["description"]
+    as_read = (project["source"] or project["cohort"])["description"]["causes"]
+    censored = [name for code, name in as_read.items() if code not in described["causes"]]
+    records = [described, project["validation"] or {}] + [
+        saved["fields"]["training"]
+        for saved in _models({"holds": "project", "content": project})
+        if saved["fields"]["encoding"]["causes"] == described["causes"]
+    ]
+    for record in records:
+        record["censored_causes"] = censored
 
 
 def _rename_reserved_covariates(project: Record) -> None:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import secrets
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.outcome import check_outcome
 from dynpred_core.models.registry import Spec
 from dynpred_core.storage import Project, load, save
 from dynpred_core.ui import capacity
@@ -70,21 +72,7 @@ def open_project(workspace: Workspace, project: Project) -> None:
 def check_model(model: AnyModel, cohort: Cohort, cause: int | None) -> str | None:
     """Raise if the model cannot serve this cohort. Return a doubt that only the user can settle."""
     model.design.histories(cohort, np.arange(len(cohort)), cohort.time)
-    described, own = cohort.description, model.design.causes
-    theirs = " or ".join(own.values())
-    if cause is not None:
-        wanted = described.outcome(cause)
-        if model.causes.get(cause, "").casefold() != wanted.casefold():
-            raise DataError(
-                f"This model predicts {theirs}, and has no risk for {wanted} (status {cause}) "
-                "alone. Change the outcome under “Choose and fit”, or use another model."
-            )
-    elif {n.casefold() for n in own.values()} != {n.casefold() for n in described.causes.values()}:
-        return (
-            f"This model predicts “{theirs}”. The pages will call its risk that of "
-            f"“{described.outcome()}”, this cohort's outcome."
-        )
-    return None
+    return check_outcome(model, cohort.description, cause)
 
 
 def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
@@ -94,6 +82,9 @@ def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
     names = (f"{model.about.short_title} ({mark})" for mark in marks)
     name = next(name for name in names if name not in workspace.models)
     workspace.check_room(model)
+    if not model.training.censored_causes:  # an older file does not say, but the question does
+        censored_causes = cohort.description.censored_causes
+        model = replace(model, training=replace(model.training, censored_causes=censored_causes))
     window = getattr(model.options, "window", None)
     if window and not workspace.models and not workspace.jobs.running():
         cause, _, censored = workspace.question

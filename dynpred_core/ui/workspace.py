@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
+from dynpred_core.cohort.causes import proviso
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import Validation, default_window
 from dynpred_core.models.contract import AnyModel
@@ -83,7 +84,7 @@ class Workspace:
     @property
     def proviso(self) -> str:
         """What must follow any statement of the question."""
-        return ", as if the other causes could not happen" * self.question[2]
+        return proviso(self.cohort.description.censored_causes if self.cohort else ())
 
     def put_model(self, name: str, model: AnyModel) -> None:
         self.models = self.models | {name: model}

@@ -76,9 +76,7 @@ def test_column_order_and_the_future_change_nothing(pbc, liver_model):
 
 
 def test_the_typical_patient_has_the_median_values_and_nothing_sets_them_apart(pbc, liver_model):
-    typical = typical_case(
-        Forecaster(liver_model, 3), Case.of(pbc, 2).with_visit(2, {"bili": 9}).until(2), 2
-    )
+    typical = typical_case(liver_model, Case.of(pbc, 2).with_visit(2, {"bili": 9}).until(2), 2)
     peers = pbc.patients[pbc.patients["time"] > 2]
     known = pbc.visits[(pbc.visits["time"] <= 2) & pbc.visits["id"].isin(peers["id"])]
     assert typical.covariate("age") == peers["age"].median()

@@ -116,7 +116,7 @@ def test_one_cause_has_its_own_risk_and_words(pbc, liver):
 
 def test_censoring_the_other_causes_is_a_caution(pbc):
     models = {"Cox": dp.fit("cox", pbc.censor([2]), covariates=["age"], markers=[])}
-    caution = "This is the risk as if the other causes could not happen."
+    caution = "It gives the risk as if transplant could not happen;"
     assert caution in Page("patient", pbc, models, 3, question=(1, 3, True)).text
 
 

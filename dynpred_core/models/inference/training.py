@@ -1,12 +1,16 @@
-"""What a model remembers of its training cohort (totals, never rows), and a check on its fit."""
+"""What a model remembers of its training cohort (summaries, never rows), and a check on its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from dynpred_core.arrays import Floats, weighted_quantile
+from dynpred_core.cohort.causes import proviso
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.fingerprint import Fingerprint, rounding_of
+from dynpred_core.cohort.typical import Typical
+from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Design, Sample
 
@@ -28,11 +32,18 @@ class Training:
     weight: float = 0.0
     exposure: float = 0.0  # weighted follow-up, in the model's time
     thin_from: float = 0.0  # past this time, in the model's unit, few patients were still followed
+    censored_causes: tuple[str, ...] = ()
+    labels: dict[str, str] = field(default_factory=dict)  # of the model's columns
+    units: dict[str, str] = field(default_factory=dict)
+    # Files before format version 3 have neither of these.
+    typical: Typical | None = None
+    fingerprint: Fingerprint | None = None
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
         described, weight = sample.cohort.description, float(sample.weights.sum())
-        most = max(1 - THIN_FOLLOW_UP / len(sample), 0.5)
+        design = sample.design
+        columns = [each.name for each in (*design.covariates, *design.markers, *design.varying)]
         return cls(
             title=described.title,
             simulated=described.simulated,
@@ -41,8 +52,25 @@ class Training:
             events=int(sample.had_event.sum()),
             weight=weight,
             exposure=float(sample.weights @ sample.time),
-            thin_from=float(weighted_quantile(sample.cohort.time, sample.weights, most)),
+            thin_from=_thin_from(sample.cohort, sample.weights),
+            censored_causes=described.censored_causes,
+            labels={name: described.labels[name] for name in columns if name in described.labels},
+            units={name: described.units[name] for name in columns if name in described.units},
+            typical=Typical.of(sample.cohort, sample.weights, columns, design.uses_events),
+            fingerprint=Fingerprint.of(sample.cohort, columns),
         )
+
+    @property
+    def proviso(self) -> str:
+        """What must follow any statement of the model's risk; mostly empty."""
+        return proviso(self.censored_causes)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            f"This model took {listing(self.censored_causes)} as censoring. It gives the risk"
+            f"{self.proviso[1:]}; the real chance is lower.",
+        ) * bool(self.censored_causes)
 
     def is_of(self, cohort: Cohort, design: Design, weights: Floats | float = 1.0) -> bool:
         """Whether these are the very data of the fit, as work that refits needs."""
@@ -51,14 +79,30 @@ class Training:
         return np.allclose(given, (self.patients, self.events, self.weight, self.exposure))
 
     def saw(self, cohort: Cohort, design: Design) -> bool:
-        """Whether these are the training patients, even under other weights or outcomes."""
-        time, events, _ = _followed(cohort, design, 1.0)
-        if len(time) != self.patients:
+        """Whether the cohort repeats training patients, even with other weights or rounding."""
+        if self.fingerprint and self.fingerprint.is_in(cohort):
+            return True
+        # With few patients, or columns that tell few apart, only the whole cohort is recognised.
+        time, _, _ = _followed(cohort, design, 1.0)
+        if not len(time) <= self.patients <= len(cohort) or not len(time):
             return False
-        if self.weight == self.patients:
-            return bool(np.isclose(time.sum(), self.exposure, 1e-9))
+        weighted, scale = self.weight != self.patients, design.scale_of(cohort)
+        if not weighted and np.isclose(time.sum(), self.exposure, 1e-9):
+            return True
         # Weights change the exposure, but not the events or the longest follow-up.
-        return bool(events == self.events and np.isclose(time.max(), 1))
+        gaps = [cohort.time.max() / scale - 1]
+        if not weighted:
+            thin_from = _thin_from(cohort, np.ones(len(cohort))) / scale
+            gaps += [thin_from - self.thin_from / design.time_scale]
+            gaps += [1.5 * (time.sum() - self.exposure) / self.patients]
+        events = np.sum(cohort.status[cohort.time > 0] > 0), np.sum(cohort.status > 0)
+        slack = rounding_of(cohort.time) / scale + 1e-9
+        return bool(events[0] <= self.events <= events[1] and np.abs(gaps).max() <= slack)
+
+
+def _thin_from(cohort: Cohort, weights: Floats) -> float:
+    most = max(1 - THIN_FOLLOW_UP / len(cohort), 0.5)
+    return float(weighted_quantile(cohort.time, weights, most))
 
 
 def _followed(

@@ -73,8 +73,8 @@ def model_picker() -> str:
 
 
 def forecasting_models() -> list[str]:
-    models, cause = current().models, current().cause
-    names = [name for name in by_standing(models) if predicts(models[name], cause)]
+    models, cohort, cause = current().models, current().cohort, current().cause
+    names = [n for n in by_standing(models) if cohort and predicts(models[n], cohort, cause)]
     if not names:
         raise DataError("No model here predicts the chosen outcome. Fit one on the Models page.")
     return names

@@ -60,7 +60,7 @@ def show_review(
         editing = st.toggle("What if", **remembered("editing", False))
         comparing = st.toggle("Compare models", **remembered("comparing", False))
         ending = _real_outcome(review)
-    average = memo(cohort_curve, cohort, today, forecaster.window, forecaster.cause)
+    average = memo(cohort_curve, cohort, today, forecaster.window, current().cause)
     references = {AVERAGE: average} | _as_recorded(review, found)
     others = _by_other_models(name, found, outlook, case, today, False) if comparing else {}
     curves = {name: found.curve} | references | {k: each.curve for k, each in others.items()}
@@ -170,6 +170,4 @@ def _cautions(
     }
     gaps = memo(usual_gaps, cohort)
     notes = [disagreement(risks), *cautions(found.forecaster, found.case, found.today, gaps)]
-    if proviso := current().proviso:
-        notes.insert(0, f"This is the risk{proviso[1:]}. The real chance is lower.")
     return [note for note in notes if note]

@@ -15,7 +15,6 @@ from dynpred_core.review import twin_wording as wording
 from dynpred_core.review.wording import name_of
 from dynpred_core.ui.patient.state import memo
 from dynpred_core.ui.twin.scene import Scene
-from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import bound, escape, recall, remember, remembered
 
 Reply = tuple[str, str, str]  # the figure, its interval, and what it is the figure of
@@ -67,13 +66,14 @@ def _event(scene: Scene) -> Reply:
     outcomes: dict[int | None, str] = {None: " or ".join(model.design.causes.values())}
     outcomes.update(model.causes.items())
     with st.container(horizontal=True):
-        offered = sorted(outcomes, key=lambda code: code != current().cause)
+        offered = sorted(outcomes, key=lambda code: code != scene.forecaster.cause)
         name = choice("Outcome", [outcomes[code] for code in offered])
         cause, ahead = next(code for code in offered if outcomes[code] == name), _ahead(scene)
     found = memo(
         answers.chance_of_event, model, scene.case, scene.today, scene.today + ahead, cause
     )
-    return *wording.chance_in_words(found), f"chance of {name} within {scene.span(ahead)}"
+    meaning = f"chance of {name} within {scene.span(ahead)}{model.training.proviso}"
+    return *wording.chance_in_words(found), meaning
 
 
 def _threshold(scene: Scene) -> Reply:
@@ -114,7 +114,7 @@ def _median(scene: Scene) -> Reply:
     model = scene.maker.model
     found = memo(answers.median_event_free, model, scene.case, scene.today)
     room = float(model.reach(scene.case.cohort, np.array([scene.today]))[0]) - scene.today
-    outcome = " or ".join(model.design.causes.values())
+    outcome = " or ".join(model.design.causes.values()) + model.training.proviso
     meaning = f"from today until half of the futures have ended in {outcome}"
     return *wording.time_in_words(found, room, scene.unit), meaning
 

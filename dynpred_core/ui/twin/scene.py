@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.units import duration
 from dynpred_core.review.case import Case
+from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twins import Change, TwinMaker, Twins, simulate_twins
 from dynpred_core.ui.patient.state import memo
+from dynpred_core.ui.visitors import current
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,12 @@ class Scene:
     recorded: Case  # without any what-if
     today: float
     window: float  # as asked; the model may not reach so far
+
+    @property
+    def forecaster(self) -> Forecaster:
+        """The model, asked for the outcome that is in view."""
+        cohort = current().cohort or self.case.cohort
+        return Forecaster.of(self.maker.model, cohort, self.window, current().cause)
 
     @property
     def room(self) -> float:

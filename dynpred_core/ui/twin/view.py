@@ -30,13 +30,14 @@ Drawn = tuple[go.Figure, pd.DataFrame]
 
 
 def show_headline(review: Review, name: str, scene: Scene) -> None:
-    model, cause = scene.maker.model, current().cause
-    chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, cause)
-    outcome = Forecaster(model, scene.window, cause).outcome
+    model, asked = scene.maker.model, scene.forecaster
+    chance = memo(chance_of_event, model, scene.case, scene.today, scene.until, asked.cause)
     detail = provenance(scene.maker)
     if scene.ahead < scene.window * (1 - 1e-9):
         detail = f"This model looks no further ahead from this day. {detail}"
-    answer = futures_headline(chance, outcome, scene.span(scene.ahead) + current().proviso)
+    answer = futures_headline(
+        chance, asked.outcome, scene.span(scene.ahead) + model.training.proviso
+    )
     header(f"Digital twin · {review.subject(name, scene.today)}", answer, detail)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import streamlit as st
 
 from dynpred_core.charts import validation as charts
 from dynpred_core.charts.validation import at_landmark
-from dynpred_core.cohort.units import duration
 from dynpred_core.evaluation import Validation, wording
 from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.ui.tables import text_table
@@ -17,12 +17,14 @@ from dynpred_core.ui.widgets import card, chart, download, escape, key, section
 ACCURACY = ("auc", "brier", "ipa")
 CALIBRATION = ("oe_ratio", "calibration_slope", "ici")
 MOST_AT_FIRST = 3  # models in a chart; more hide one another
+PREDICTORS_AT_FIRST = 4
 
 
 def show(result: Validation, featured: str | None) -> None:
     view = _View(result, featured)
     offered: dict[str, tuple[Callable[[], None], bool]] = {
         "Calibration": (view.calibration, True),
+        "Where is it wrong?": (view.predictors, not result.by_predictor.empty),
         "Accuracy": (view.accuracy, True),
         "Decisions": (view.decisions, True),
         "Differences": (view.differences, len(result.kinds) > 1),
@@ -64,6 +66,45 @@ class _View:
                 chart(figure, numbers, f"calibration-{at + 1}", "Observed against predicted risk")
         cells = at_landmark(result.metrics, landmark)
         measures(cells, {"model": "Model"}, CALIBRATION, "calibration-measures")
+
+    def predictors(self) -> None:
+        result, name = self.result, self.featured or next(iter(self.result.kinds))
+        rows = result.by_predictor[result.by_predictor["model"] == name]
+        section(f"Where is {name} wrong?", wording.ALONG_PREDICTORS)
+        if rows.empty:
+            st.info("This model could not be scored. Pick another beside the verdict.")
+            return
+        if rows["wrong"].any():
+            table = wording.wrong_groups_table(result, rows).drop(columns="Model")
+            text_table(table, "Groups whose risks are clearly wrong")
+        else:
+            st.markdown(wording.NO_WRONG_GROUP)
+        worst = {
+            each["predictor"].iloc[0]: each for each in charts.predictors_to_show(result, name)
+        }
+        with st.container(horizontal=True):
+            chosen = st.multiselect(
+                "Along",
+                list(worst),
+                list(worst)[:PREDICTORS_AT_FIRST],
+                format_func=lambda predictor: str(worst[predictor]["label"].iloc[0]),
+                wrap=True,
+                key=key(f"along-{name}-{list(worst)}"),
+            )
+            times = {"Where worst": None, "All times": np.nan}
+            times |= {result.at_time(s): s for s in sorted(set(rows["landmark"].dropna()))}
+            when = times[st.selectbox("Predicting from", list(times), width=160)]
+        shown = [
+            worst[each] if when is None else charts.predictor_rows(result, name, each, when)
+            for each in chosen
+        ]
+        for at, along in enumerate(each for each in shown if len(each)):
+            if at % 2 == 0:
+                columns = st.columns(2)
+            with columns[at % 2], card(f"along-{at}"):
+                figure = charts.predictor_chart(result, along)
+                chart(figure, along, f"along-predictor-{at + 1}", "Observed and predicted risk")
+        download(rows, "by-predictor", "Every group's numbers")
 
     def accuracy(self) -> None:
         section(
@@ -141,7 +182,7 @@ class _View:
             download(self.result.coverage, "forecast-coverage", "Numbers")
 
     def patients(self) -> None:
-        section("Who was scored?", "Those still followed and event-free at each time.")
+        section("Who was scored?", "Those under follow-up and event-free at each time.")
         with st.container(gap=None, horizontal_alignment="right"):
             text_table(wording.flow_table(self.result), "Patients at each time")
             download(self.result.predictions, "held-out-risks", "Each patient's held-out risk")
@@ -164,13 +205,13 @@ class _View:
         return charts.of_models(result, chosen or names)
 
     def _landmark(self) -> float:
-        landmarks, unit = self.result.landmarks, self.result.time_unit
+        landmarks = self.result.landmarks
         return st.segmented_control(
             "Predicting from",
             landmarks,
             default=next(iter(self.result.calibration["landmark"]), landmarks[0]),
             required=True,
-            format_func=lambda time: duration(time, unit),
+            format_func=self.result.at_time,
             key=key(f"from-{landmarks}"),
             persist_state="session",
         )

@@ -1,0 +1,106 @@
+"""A cohort's typical patient at each of some round times: medians, never one patient's values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dynpred_core.arrays import Floats, Ints, just_after
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.history import Records
+from dynpred_core.cohort.overview import round_step
+
+MOST_TIMES, MOST_PEERS = 40, 1_000
+FEWEST_PEERS = 20  # at a time, for it to be summarised
+FEWEST_VALUES = 5  # behind a median
+
+Course = tuple[float | str, ...]  # by time: a number, a category's level, or NaN
+
+
+@dataclass(frozen=True)
+class TypicalEvents:
+    count: tuple[float, ...]  # so far
+    first: tuple[float, ...]  # when, among those who had any
+    latest: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Typical:
+    """Of those who had entered and were event-free at each time."""
+
+    times: tuple[float, ...]  # on the cohort's clock
+    first: dict[str, Course]  # by marker
+    latest: dict[str, Course]  # by covariate and marker
+    events: dict[str, TypicalEvents]  # by type, or under "" if they have none
+
+    @classmethod
+    def of(cls, cohort: Cohort, weights: Floats, columns: Iterable[str], events: bool) -> Self:
+        times = _times(cohort)
+        rows = np.argsort(cohort.time, kind="stable")[:: -(-len(cohort) // MOST_PEERS)]
+        peers = weights[rows] * cohort.follow_up.take(rows).at_risk(times[:, None])
+        first, latest = {}, {}
+        for name in columns:
+            if name in cohort.covariates:
+                column = cohort.patients[name]
+                latest[name] = _course(as_numbers(column)[rows], peers, column)
+            elif name in cohort.markers:
+                records, column = cohort.marker_records(name).take(rows), cohort.visits[name]
+                ends = _ends(records, records.value, _counts(records, times))
+                first[name], latest[name] = (_course(each, peers, column) for each in ends)
+        by_type = {}
+        for type in (cohort.event_types or ("",)) if events else ():
+            records = cohort.event_records((type,) if type else None).take(rows)
+            counts = _counts(records, times)
+            parts = (counts * 1.0, *_ends(records, records.time, counts))
+            by_type[type] = TypicalEvents(*(tuple(_medians(p, peers)[0].tolist()) for p in parts))
+        return cls(tuple(times.tolist()), first, latest, by_type)
+
+
+def _times(cohort: Cohort) -> Floats:
+    follow_up = cohort.follow_up
+    start, end = follow_up.entry.min(), follow_up.exit.max()
+    step = round_step(end - start, MOST_TIMES)
+    times: Floats = (step * np.arange(start // step, end // step + 1)).round(12)
+    peers = follow_up.at_risk(times[:, None]).sum(axis=1)
+    return np.asarray(times[peers >= min(FEWEST_PEERS, peers.max())])
+
+
+def _counts(records: Records, times: Floats) -> Ints:
+    """(T, n) each patient's records up to each time."""
+    shape = len(times) + 1, len(records.counts)
+    cell = np.searchsorted(just_after(times), records.time) * shape[1] + records.owner
+    return np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape).cumsum(axis=0)[:-1]
+
+
+def _ends(records: Records, values: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """(T, n) the first and the latest of each patient's values so far."""
+    padded = np.append(values, np.nan)
+    first, latest = (np.where(counts > 0, records.starts + at, -1) for at in (0, counts - 1))
+    return padded[first], padded[latest]
+
+
+def _course(values: Floats, weights: Floats, column: "pd.Series[Any]") -> Course:
+    """The median at each time; the commonest level, if the levels have no order."""
+    lower, upper = _medians(values, weights)
+    if not (levels := levels_of(column)):
+        return tuple(((lower + upper) / 2).tolist())
+    if not column.cat.ordered:
+        codes = np.broadcast_to(np.nan_to_num(values, nan=len(levels)).astype(int), weights.shape)
+        totals = [np.bincount(*row, len(levels) + 1) for row in zip(codes, weights, strict=True)]
+        lower = np.where(np.isnan(lower), np.nan, np.array(totals)[:, :-1].argmax(axis=1))
+    return tuple(np.nan if np.isnan(code) else levels[int(code)] for code in lower)
+
+
+def _medians(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """(T,) the lower and upper middle of the known values (T, n) or (n,)."""
+    values = np.broadcast_to(values, weights.shape)
+    weights, order = weights * ~np.isnan(values), np.argsort(values, axis=1)
+    reached, rows = np.take_along_axis(weights, order, 1).cumsum(axis=1), np.arange(len(weights))
+    enough = np.count_nonzero(weights, axis=1) >= FEWEST_VALUES
+    lower, upper = (
+        values[rows, order[rows, (reached > half * reached[:, -1:]).argmax(axis=1)]]
+        for half in (0.5 - 1e-9, 0.5 + 1e-9)
+    )
+    return np.where(enough, lower, np.nan), np.where(enough, upper, np.nan)
