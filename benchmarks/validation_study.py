@@ -3,6 +3,7 @@
 from benchmarks.timing import row  # isort: skip
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,50 @@ def forecasts():
             row(name, *keys, *(f"{share:.1%}" for share in bands["estimate"]))
 
 
+def _flagged(result):
+    """Whether any group is marked wrong, and whether the verdict's headline names one."""
+    return result.by_predictor["wrong"].any(), " where " in dp.verdict(result).headline
+
+
+def _cox_cohort(n, seed, sampled=False, informative=False):
+    """A Cox model is right here. Ten more covariates are noise."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(n, 11))
+    death = random.exponential(1 / ((0.01 if sampled else 0.1) * np.exp(0.7 * x[:, 0])))
+    end = random.uniform(1, 12, n) * np.exp(0.4 * x[:, 1] * informative)
+    patients = pd.DataFrame(x).add_prefix("x")
+    patients = patients.assign(id=range(n), time=np.minimum(death, end), status=(death <= end) * 1)
+    if sampled:
+        weighted = patients.assign(sampling_weight=np.where(death <= end, 1.0, 20.0))
+        patients = weighted[random.random(n) * weighted["sampling_weight"] < 1]
+    return dp.Cohort.from_tables(patients)
+
+
+def predictors(repeats=200):
+    """False alarms and power of the check along each predictor, by cross-validation."""
+    row("Cohort", "Patients", "A group is marked", "The headline names one")
+    cox, linear = {"Cox": dp.Spec("cox", covariates=["x0"])}, {"Landmark": dp.Spec("landmark")}
+
+    def trait(name):
+        return lambda n, seed: dp.simulate_cohort("traits", n, seed=seed, trait=name).cohort
+
+    studies = [
+        ("Correct model", _cox_cohort, cox, (300, 3000), repeats),
+        ("Censoring follows x1", partial(_cox_cohort, informative=True), cox, (3000,), repeats),
+        ("Case-cohort sample", partial(_cox_cohort, sampled=True), cox, (10_000,), repeats),
+        ("U-shaped marker", trait("u_shape"), linear, (300, 1000, 3000), repeats // 4),
+        ("Crossing effect", trait("crossing"), linear, (1000,), repeats // 4),
+    ]
+    for name, draw, models, sizes, count in studies:
+        for n in sizes:
+            found = [
+                _flagged(dp.validate(models, draw(n, seed), [0, 1, 2, 4], 3, folds=3, **QUICK))
+                for seed in range(count)
+            ]
+            row(name, n, *(f"{share:.1%}" for share in np.mean(found, axis=0)))
+
+
 if __name__ == "__main__":
-    studies = {"intervals": intervals, "forecasts": forecasts}
+    studies = {"intervals": intervals, "forecasts": forecasts, "predictors": predictors}
     for study in sys.argv[1:] or studies:
         studies[study]()

@@ -29,7 +29,7 @@ scores = scores_for(forecaster, patients)
 with top:
     header(f"Worklist · {name}", *answer(scores.table, forecaster, cohort.time_unit))
 if scores.table is not None:
-    show_scored(scores.table, patients, scores.has_trends)
+    show_scored(scores.table.assign(model=name), patients, scores.has_trends)
 offer_the_rest(scores)
 if scores.table is not None:
     show_unscored(scores.table, patients)

@@ -11,7 +11,7 @@ from dynpred_core.evaluation import default_landmarks, validate, with_baseline
 from dynpred_core.evaluation.members import Member, baseline_among, held_out_form
 from dynpred_core.evaluation.subgroups import default_subgroups, offered_subgroups
 from dynpred_core.ui.validation.external import external_cohort
-from dynpred_core.ui.widgets import errors_shown, key
+from dynpred_core.ui.widgets import bound, errors_shown, recall, remember, remembered
 from dynpred_core.ui.workspace import Workspace
 
 JOB = "validate"
@@ -32,9 +32,8 @@ def show(workspace: Workspace, cohort: Cohort) -> None:
         scheme = st.segmented_control(
             "Which patients are held out",
             list(_SCHEMES),
-            default=FOLDS,
             required=True,
-            key=key("scheme"),
+            **remembered("scheme", FOLDS),
         )
         st.caption(_SCHEMES[scheme])
         settings = _settings(scheme)
@@ -60,13 +59,17 @@ def show(workspace: Workspace, cohort: Cohort) -> None:
 def _models(workspace: Workspace) -> dict[str, Member]:
     baseline = baseline_among(workspace.models)
     names = [name for name in workspace.models if name != baseline]
-    # The key follows the list, so that a model which finishes later is offered as chosen.
+    # It is the removed who are remembered, so that a model which finishes later is chosen.
+    removed = recall("not validated", frozenset())
+
+    def choose(chosen: list[str]) -> None:
+        remember("not validated", removed.union(names).difference(chosen))
+
     chosen = st.multiselect(
         "Models to set beside the baseline Cox model",
         names,
-        names,
         wrap=True,
-        key=key(f"validated-{names}"),
+        **bound("validated", [name for name in names if name not in removed], choose),
     )
     kept = [name for name in (baseline, *chosen) if name is not None]
     return with_baseline({name: workspace.models[name] for name in kept})
@@ -76,18 +79,19 @@ def _landmarks(workspace: Workspace, cohort: Cohort) -> list[str]:
     usual = workspace.cached(
         "usual landmarks", lambda: default_landmarks(cohort, workspace.window, workspace.cause)
     )
-    offered = [f"{time:g}" for time in usual]
+    offered, name = [f"{time:g}" for time in usual], f"landmarks-{workspace.question}"
+    late, unit = cohort.follow_up.enters_late, cohort.time_unit
+    clock = "ages" if cohort.description.age_clock else "times"
     return st.multiselect(
-        f"Predict at these times ({cohort.time_unit} after entry)",
-        list(dict.fromkeys(["0", *offered])),
-        offered,
+        f"Predict at these {clock} ({unit}{' after entry' * (not late)})",
+        list(dict.fromkeys([*["0"] * (not late), *offered, *recall(name, ())])),
         accept_new_options=True,
         placeholder="Type a time",
         wrap=True,
-        help=f"At each time, those still event-free get a risk for the next "
-        f"{duration(workspace.window, cohort.time_unit)}. Type to add a time. The window and the "
+        help=f"At each time, those under follow-up and event-free get a risk for the next "
+        f"{duration(workspace.window, unit)}. Type to add a time. The window and the "
         "outcome are set on the Models page.",
-        key=key(f"landmarks-{workspace.question}"),
+        **remembered(name, offered),
     )
 
 
@@ -98,24 +102,27 @@ def _subgroups(workspace: Workspace, cohort: Cohort) -> list[str]:
     return st.multiselect(
         "Also score subgroups by",
         offered,
-        usual,
         format_func=partial(cohort.description.label, unit=False),
         help="A number is split at its median.",
         wrap=True,
-        key=key("subgroups"),
+        **remembered("subgroups", list(usual)),
     )
 
 
 def _settings(scheme: str) -> dict[str, Any]:
     if scheme == EXTERNAL:
         return {}
+
+    def whole(label: str, least: int, most: int, usual: int, step: int = 1) -> Any:
+        return st.number_input(label, least, most, step=step, **remembered(label, usual))
+
     with st.container(horizontal=True):
-        settings: dict[str, Any] = (
-            {"folds": st.number_input("Folds", 2, 20, 5)}
+        settings = (
+            {"folds": whole("Folds", 2, 20, 5)}
             if scheme == FOLDS
             else {
-                "splits": st.number_input("Splits", 1, 200, 40),
-                "test_share": st.number_input("Held out (%)", 10, 50, 30, step=5) / 100,
+                "splits": whole("Splits", 1, 200, 40),
+                "test_share": whole("Held out (%)", 10, 50, 30, step=5) / 100,
             }
         )
-        return settings | {"seed": st.number_input("Seed", 0, 10**9, 0)}
+        return settings | {"seed": whole("Seed", 0, 10**9, 0)}

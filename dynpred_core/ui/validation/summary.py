@@ -10,7 +10,7 @@ from dynpred_core.evaluation import Validation, verdict, wording
 from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.reports.validation import validation_report
 from dynpred_core.ui.tables import text_table
-from dynpred_core.ui.widgets import card, download, escape, file_button, header, key
+from dynpred_core.ui.widgets import card, download, escape, file_button, header, remembered
 from dynpred_core.ui.workspace import Workspace
 
 _BADGES = {
@@ -31,10 +31,9 @@ def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None
             chosen = st.selectbox(
                 "Verdict on",
                 names,
-                names.index(best) if best else 0,
                 label_visibility="collapsed",
                 width=200,
-                key=key(f"verdict-{names}-{best}"),
+                **remembered(f"verdict-{names}-{best}", best or names[0]),
             )
             file_button(
                 "Download the report",

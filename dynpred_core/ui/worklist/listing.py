@@ -7,7 +7,6 @@ import pandas as pd
 import streamlit as st
 
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.units import duration
 from dynpred_core.cohort.wording import counted, percent
 from dynpred_core.review.case import Case
 from dynpred_core.review.cautions import ZERO_RISK
@@ -15,6 +14,7 @@ from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.patient.state import Review, open_patient, open_review
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import caution_list, download, escape, go_to, key, remembered, section
+from dynpred_core.ui.worklist.new_file import list_token
 
 MOST_SHOWN, MOST_REASONS = 1_000, 3
 TRENDS = {"rising": "↗ Rising", "steady": "→ Steady", "falling": "↘ Falling"}
@@ -32,7 +32,7 @@ def answer(table: pd.DataFrame | None, forecaster: Forecaster, unit: str) -> tup
     if table is None:
         return "Scoring the patients…", ""
     scored = table[table["risk"].notna()]
-    question = f"{forecaster.outcome} within {duration(forecaster.window, unit)}"
+    question = forecaster.question(unit)
     if table.empty:
         return "Nobody here is still event-free.", ""
     if scored.empty:
@@ -66,11 +66,15 @@ def show_scored(table: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
 
 
 def _filtered(scored: pd.DataFrame) -> pd.DataFrame:
+    def kept(name: str, default: object) -> dict[str, Any]:
+        """A filter belongs to its list: on a new file it could hide patients unnoticed."""
+        return remembered(f"{name}-{list_token()}", default)
+
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        text = st.text_input("Find a patient", icon=":material/search:", **remembered("find", ""))
-        least = st.number_input("Risk of at least (%)", 0, 100, step=5, **remembered("least", 0))
-        trend = st.selectbox("Trend", ["Any", *TRENDS.values()], **remembered("trend", "Any"))
-        order = st.selectbox("Order", list(ORDERS), **remembered("order", next(iter(ORDERS))))
+        text = st.text_input("Find a patient", icon=":material/search:", **kept("find", ""))
+        least = st.number_input("Risk of at least (%)", 0, 100, step=5, **kept("least", 0))
+        trend = st.selectbox("Trend", ["Any", *TRENDS.values()], **kept("trend", "Any"))
+        order = st.selectbox("Order", list(ORDERS), **kept("order", next(iter(ORDERS))))
     rows: pd.DataFrame = scored[100 * scored["risk"] + 0.5 >= least]
     if text.strip():
         rows = rows[rows["id"].astype(str).str.contains(text.strip(), case=False, regex=False)]
@@ -96,7 +100,7 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
         "since": shown["since_last_visit"],
         "landmark": shown["landmark"],
     }
-    time = _time_format(cohort)
+    time, (followed, meaning) = _time_format(cohort), _last_contact(cohort)
     columns = {
         # The bar sorts the rows, and the words beside it are the headline's: never 0% or 100%.
         "risk": column.ProgressColumn("Risk", format=" ", min_value=0, max_value=1, width=64),
@@ -118,9 +122,7 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
             format=time,
             help=f"{unit} from the latest visit or event to the last contact",
         ),
-        "landmark": column.NumberColumn(
-            "Followed", format=time, help=f"{unit} from entry to the last contact"
-        ),
+        "landmark": column.NumberColumn(followed, format=time, help=meaning),
         "note": column.TextColumn(
             "Note", help="Out of range: a value lies outside what the model learnt from"
         ),
@@ -135,7 +137,7 @@ def show_unscored(table: pd.DataFrame, cohort: Cohort) -> None:
     rows = table[table["risk"].isna()]
     if rows.empty:
         return
-    shown, followed = rows.iloc[:MOST_SHOWN], f"{cohort.time_unit.capitalize()} followed"
+    shown, followed = rows.iloc[:MOST_SHOWN], _last_contact(cohort)[1]
     section(
         f"{counted(len(rows), 'patient')} without a risk",
         "A missing risk is not a low risk. A shorter window may reach more of these patients.",
@@ -147,6 +149,16 @@ def show_unscored(table: pd.DataFrame, cohort: Cohort) -> None:
         cells["Reason"] = shown["reason"].str.split(r"\. ").str[0]
     times = st.column_config.NumberColumn(followed, format=_time_format(cohort), alignment="left")
     _table("unscored", shown, cells, {"landmark": times}, cohort)
+
+
+def _last_contact(cohort: Cohort) -> tuple[str, str]:
+    """A short heading for the time of the last contact, and a full one."""
+    unit = cohort.time_unit.capitalize()
+    if cohort.description.age_clock:
+        return "Age", "Age at the last contact"
+    if cohort.follow_up.enters_late:
+        return "Last contact", f"{unit} from time 0 to the last contact"
+    return "Followed", f"{unit} from entry to the last contact"
 
 
 def _time_format(cohort: Cohort) -> str:

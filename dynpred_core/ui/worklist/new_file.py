@@ -1,5 +1,6 @@
 """Scoring a file of current patients, with the models that are open or with a saved one."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,13 +15,14 @@ from dynpred_core.errors import DataError
 from dynpred_core.evaluation.plan import round_time
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.options import DEFAULT_WINDOW
+from dynpred_core.review.typical import as_in_training
 from dynpred_core.storage import Project, load
 from dynpred_core.ui.saving import add_model
 from dynpred_core.ui.upload import upload_panel
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import errors_shown, escape, key, section
 
-NEW_FILE = "worklist-file"
+NEW_FILE, TOKEN = "worklist-file", "worklist-token"
 _NEEDS = (
     "The files need the columns that the model reads, with the same meaning and units. They need "
     "no outcome."
@@ -40,7 +42,14 @@ def patients_to_score(cohort: Cohort, model: AnyModel) -> Cohort:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.markdown(f"This list is from your new file of {len(scoring):,} patients.")
         st.button("Back to the cohort", on_click=kept.pop, args=(NEW_FILE, None))
-    return cast(Cohort, scoring)
+    described = partial(as_in_training, model, scoring)
+    return cast(Cohort, current().cached(("as in training", model, scoring), described))
+
+
+def list_token() -> str:
+    """It differs for each new file, and is empty for the cohort's own list."""
+    kept = current().kept
+    return str(kept[TOKEN]) if NEW_FILE in kept else ""
 
 
 def start_from_saved_model() -> None:
@@ -71,14 +80,19 @@ def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
 
 def _keep(unit: str, cohort: Cohort) -> None:
     """On the cohort's clock, in which the pages' windows and days are given."""
+    scale = convert(1.0, cohort.time_unit, unit)
     patients, visits, events = (
-        table.assign(time=table["time"] * convert(1.0, cohort.time_unit, unit))
+        table.assign(time=table["time"] * scale)
         for table in (cohort.patients, cohort.visits, cohort.events)
     )
+    if "entry" in patients:
+        patients["entry"] *= scale
+    current().kept[TOKEN] = secrets.token_hex(4)
     current().keep_cohort(NEW_FILE, Cohort(patients, visits, events, unit, cohort.description))
 
 
 def _open_with(model: AnyModel, cohort: Cohort) -> None:
+    cohort = as_in_training(model, cohort)
     if not cohort.status.any():  # the file names no outcome, so the model's stands
         described = replace(cohort.description, causes=model.design.causes)
         cohort = replace(cohort, description=described)
