@@ -47,14 +47,16 @@ class Typical:
                 latest[name] = _course(as_numbers(column)[rows], peers, column)
             elif name in cohort.markers:
                 records, column = cohort.marker_records(name).take(rows), cohort.visits[name]
-                ends = _ends(records, records.value, _counts(records, times))
-                first[name], latest[name] = (_course(each, peers, column) for each in ends)
+                counts = _counts(records, times)
+                ends, measured = _ends(records, records.value, counts), peers * (counts > 0)
+                first[name], latest[name] = (_course(each, measured, column) for each in ends)
         by_type = {}
         for type in (cohort.event_types or ("",)) if events else ():
             records = cohort.event_records((type,) if type else None).take(rows)
             counts = _counts(records, times)
-            parts = (counts * 1.0, *_ends(records, records.time, counts))
-            by_type[type] = TypicalEvents(*(tuple(_medians(p, peers)[0].tolist()) for p in parts))
+            ends = [_medians(t, peers * (counts > 0)) for t in _ends(records, records.time, counts)]
+            medians = (_medians(counts * 1.0, peers), *ends)
+            by_type[type] = TypicalEvents(*(tuple(lower.tolist()) for lower, _ in medians))
         return cls(tuple(times.tolist()), first, latest, by_type)
 
 
@@ -75,10 +77,8 @@ def _counts(records: Records, times: Floats) -> Ints:
 
 
 def _ends(records: Records, values: Floats, counts: Ints) -> tuple[Floats, Floats]:
-    """(T, n) the first and the latest of each patient's values so far."""
-    padded = np.append(values, np.nan)
-    first, latest = (np.where(counts > 0, records.starts + at, -1) for at in (0, counts - 1))
-    return padded[first], padded[latest]
+    """Each patient's first value (n,), and the latest so far (T, n) where `counts` has any."""
+    return records.first(values, np.nan), np.append(values, np.nan)[records.starts + counts - 1]
 
 
 def _course(values: Floats, weights: Floats, column: "pd.Series[Any]") -> Course:
@@ -95,12 +95,13 @@ def _course(values: Floats, weights: Floats, column: "pd.Series[Any]") -> Course
 
 def _medians(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """(T,) the lower and upper middle of the known values (T, n) or (n,)."""
-    values = np.broadcast_to(values, weights.shape)
-    weights, order = weights * ~np.isnan(values), np.argsort(values, axis=1)
-    reached, rows = np.take_along_axis(weights, order, 1).cumsum(axis=1), np.arange(len(weights))
-    enough = np.count_nonzero(weights, axis=1) >= FEWEST_VALUES
+    rows = np.arange(len(weights))[:, None]
+    order = np.argsort(values, axis=-1)
+    ordered = np.broadcast_to(np.take_along_axis(values, order, -1), weights.shape)
+    weights = weights[rows, order] * ~np.isnan(ordered)
+    reached, enough = weights.cumsum(axis=1), np.count_nonzero(weights, axis=1) >= FEWEST_VALUES
     lower, upper = (
-        values[rows, order[rows, (reached > half * reached[:, -1:]).argmax(axis=1)]]
+        ordered[rows[:, 0], (reached > half * reached[:, -1:]).argmax(axis=1)]
         for half in (0.5 - 1e-9, 0.5 + 1e-9)
     )
     return np.where(enough, lower, np.nan), np.where(enough, upper, np.nan)

@@ -22,7 +22,7 @@ from dynpred_core.evaluation.subgroups import MOST_LEVELS, grouped
 
 KEYS = ("model", "predictor", "label", "group", "landmark", "patients", "events")
 CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles; the tails are narrow, since curves bend there
-EVENT_COUNTS = ("none", "1", "2", "3 or more")
+EVENT_COUNTS = ("0", "1", "2", "3 or more")
 FEWEST_IN_GROUP = 20
 FALSE_ALARMS = 0.05  # the chance that any interval of a correct model misses
 # A miss matters if it is this many points, or this many fold and at least a point.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
+import numpy as np
 import pandas as pd
 
 from dynpred_core.evaluation.by_predictor import worst_first
@@ -111,6 +112,12 @@ def _percent(cell: Any) -> str:
     return with_interval(cell, "z.0%")
 
 
+def _difference(cell: Any) -> str:
+    """With enough decimals to show its sign."""
+    places = int(np.clip(-np.floor(np.log10(abs(cell["estimate"]) or 1)), 3, 6))
+    return with_interval(cell, f"+z.{places}f")
+
+
 def _departure(cell: Any, metric: str) -> int:
     """1 if clearly above 1, -1 if clearly below, else 0."""
     large = abs(cell["estimate"] - 1) > TOLERANCE[metric]
@@ -195,7 +202,7 @@ def _against_baseline(result: Validation, model: str) -> tuple[list[str], bool]:
     word = "more" if better else "less" if worse else "not clearly more or less"
     sentence = (
         f"It is {word} accurate than {result.baseline}, which knows only what was known at entry: "
-        f"Brier score {with_interval(brier, '+z.3f')}, AUC {with_interval(auc, '+z.3f')}."
+        f"Brier score {_difference(brier)}, AUC {_difference(auc)}."
     )
     return [sentence], worse
 

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -238,8 +239,39 @@ def test_coarse_records_that_agree_by_chance_are_not_taken_for_repeats(n, steps_
         return changed(cohort, time=time, x=(cohort.patients["x"] > 0) * 1)
 
     cohorts = [coarse(seed) for seed in range(4)]
+    models = {cohort: dp.fit("cox", cohort) for cohort in cohorts}
     for training, test in permutations(cohorts, 2):
+        assert not models[training].training.saw(test, models[training].design)
         assert Scheme.of(training, test, True, 5, None, 0.3, 0).name == "external validation"
+
+
+def in_rounded_months(cohort, rounding=np.round):
+    patients, visits, events = (
+        table.assign(time=rounding(12 * table["time"]), id=table["id"] + 5_000)
+        for table in (cohort.patients, cohort.visits, cohort.events)
+    )
+    return dp.Cohort.from_tables(patients, visits, events, "months", cohort.description)
+
+
+@pytest.mark.parametrize("rounding", [np.round, np.floor, np.ceil])
+@pytest.mark.parametrize("name", ["pbc", "hf_action"])
+def test_nor_are_they_when_exported_again_in_whole_months(name, rounding, request):
+    cohort = request.getfixturevalue(name)
+    again, model = in_rounded_months(cohort, rounding), dp.fit("cox", cohort)
+    with pytest.raises(dp.DataError, match="not held out"):
+        dp.validate(COX, cohort, test=again)
+    older = replace(model, training=replace(model.training, fingerprint=None))
+    for each in (model, older):
+        with pytest.raises(dp.DataError, match="these very patients"):
+            dp.validate({"Saved": each}, again)
+
+
+def test_a_saved_model_recognises_a_part_of_its_patients_and_not_the_rest(pbc):
+    first = pbc.ids % 3 > 0
+    model = dp.fit("cox", pbc.where(first))
+    for repeated in (pbc, pbc.where(first & (pbc.ids > 50))):
+        assert model.training.saw(in_rounded_months(repeated), model.design)
+    assert not model.training.saw(in_rounded_months(pbc.where(~first)), model.design)
 
 
 def test_an_outcome_under_another_name_is_pointed_out():
