@@ -31,7 +31,7 @@ def usual_gaps(cohort: Cohort) -> dict[str, float]:
 
 def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, float]) -> list[str]:
     """One sentence for each flag. `gaps` are the cohort's `usual_gaps`."""
-    case = case.until(0 if forecaster.model.about.markers_at_entry else today)
+    case = case.until(case.entry if forecaster.model.about.markers_at_entry else today)
     return [
         *forecaster.model.training.notes,
         *_outside_range(forecaster, case, today),

@@ -108,7 +108,7 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
 def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdown:
     """From a typical training patient who was event-free today to this one, column by column."""
     model, cohort = forecaster.model, as_in_training(forecaster.model, case.cohort)
-    case = replace(case, cohort=cohort).until(0 if model.about.markers_at_entry else today)
+    case = replace(case, cohort=cohort).until(case.entry if model.about.markers_at_entry else today)
     typical = typical_case(model, case, today)
     covariates = [
         each.name
