@@ -30,12 +30,14 @@ with st.container():
         job_status(FITTING)
     for problem in workspace.problems.values():
         st.warning(escape(problem), icon=":material/warning:")
+    for name, (_, reason, _) in workspace.aside.items():
+        st.info(escape(f"{name} is set aside until the question suits it. {reason}"))
 
 # Each fit gets new tabs, which open on its results.
 request = last_request(workspace)
 choose, read, compare, files = st.tabs(
     ["Choose and fit", "Results", "Compare", "Save and open"],
-    default="Results" if request else None,
+    default="Results" if request and (models or request.specs) else None,
     key=key(f"tabs-{id(request)}"),
     on_change="rerun",
 )

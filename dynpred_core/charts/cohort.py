@@ -6,17 +6,15 @@ import plotly.graph_objects as go
 
 from dynpred_core.arrays import Bools, just_after
 from dynpred_core.charts import theme
+from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort, levels_of
-from dynpred_core.cohort.overview import at_risk, round_step
+from dynpred_core.cohort.overview import round_step
 from dynpred_core.cohort.summary import outcome_names
+from dynpred_core.cohort.survival import at_risk
 
 PATHS_AN_OUTCOME, POINTS_A_PATH = 40, 100
 ROW_HEIGHT = 20  # of the numbers at risk, in pixels
 _PERCENT = {"tickformat": ".0%", "hoverformat": ".1%"}
-
-
-def time_axis(unit: str) -> str:
-    return f"{unit.capitalize()} since entry"
 
 
 def sketch() -> go.Figure:
@@ -40,7 +38,7 @@ def sketch() -> go.Figure:
 def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame) -> go.Figure:
     """From `survival_table`. One group gets the risk of each competing cause beside its curve."""
     below = ROW_HEIGHT * (len(groups) + 1)
-    chart = theme.figure(time_axis(cohort.time_unit), "Share of patients", 350 + below)
+    chart = theme.figure(time_axis(cohort), "Share of patients", 350 + below)
     for place, (name, curve) in enumerate(table.groupby("group", sort=False)):
         time, colour = curve["time"], theme.series_colour(place)
         label = str(name) if len(groups) > 1 else "Event-free"
@@ -51,17 +49,23 @@ def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame
             if code:
                 risk, colour = table[f"risk_{code}"], theme.status_colour(code)
                 chart.add_trace(theme.line(table["time"], risk, name, colour, steps=True, width=2))
-    end = float(cohort.time.max()) or 1.0
-    ticks = np.arange(0, float(just_after(end)), round_step(end, 8))
+    start = float(table["time"].min())
+    span = float(table["time"].max()) - start or 1.0
+    step = round_step(span, 8)
+    ticks = np.arange(np.ceil(start / step) * step, float(just_after(start + span)), step)
     for place, chosen in enumerate(groups.values()):
-        counts = [f"{count:,}" for count in at_risk(cohort.time[chosen], ticks)]
+        counts = [f"{count:,}" for count in at_risk(cohort.follow_up.take(chosen), ticks)]
         font = {"color": theme.series_colour(place), "size": 13}
         row = {"x": ticks, "y": np.full(len(ticks), -place), "text": counts, "textfont": font}
         chart.add_scatter(**row, yaxis="y2", mode="text", hoverinfo="skip", showlegend=False)
     share = below / (270 + below)
     return chart.update_layout(
         hovermode="x unified",
-        xaxis={"tickvals": ticks, "range": [-0.05 * end, 1.04 * end], "anchor": "y2"},
+        xaxis={
+            "tickvals": ticks,
+            "range": [start - 0.05 * span, start + 1.04 * span],
+            "anchor": "y2",
+        },
         yaxis={"domain": [share, 1], "range": [-0.01, 1.02], **_PERCENT},
         yaxis2={
             "domain": [0, share * 0.9],
@@ -75,20 +79,22 @@ def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame
 
 
 def mean_count_chart(cohort: Cohort, table: pd.DataFrame) -> go.Figure:
-    chart = theme.figure(time_axis(cohort.time_unit), "Events a patient, on average", 390)
+    chart = theme.figure(time_axis(cohort), "Events a patient, on average", 390)
     for place, (name, curve) in enumerate(table.groupby("type", sort=False)):
         colour = theme.series_colour(place)
         chart.add_trace(
             theme.line(curve["time"], curve["mean_count"], str(name), colour, steps=True)
         )
-    return chart.update_layout(hovermode="x unified", yaxis_hoverformat=".2f")
+    return chart.update_layout(
+        hovermode="x unified", yaxis_hoverformat=".2f", showlegend=bool(cohort.event_types)
+    )
 
 
 def marker_paths_chart(
     cohort: Cohort, marker: str, values: pd.DataFrame, medians: pd.DataFrame
 ) -> go.Figure:
     """Each outcome's median, over the paths of an evenly spread sample of its patients."""
-    chart = theme.figure(time_axis(cohort.time_unit), cohort.description.label(marker), 390)
+    chart = theme.figure(time_axis(cohort), cohort.description.label(marker), 390)
     for code, name in outcome_names(cohort).items():
         own, middle = values[values["status"] == code], medians[medians["status"] == code]
         patients = own["patient"].unique()

@@ -7,7 +7,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dynpred_core.charts import theme
-from dynpred_core.charts.cohort import time_axis
 
 MOST_POINTS = 1_500
 WIDEST_RATIO = 50  # the axis stops here; the numbers beside it do not
@@ -70,9 +69,9 @@ def weights_chart(weights: pd.DataFrame, colours: dict[str, str]) -> go.Figure:
     )
 
 
-def trend_chart(trend: pd.DataFrame, unit: str, colour: str) -> go.Figure:
-    """One title of `effects_over_time`."""
-    chart = theme.figure(time_axis(unit), trend["axis"].iloc[0], 280, showlegend=False, margin_t=8)
+def trend_chart(trend: pd.DataFrame, clock: str, colour: str) -> go.Figure:
+    """One title of `effects_over_time`. `clock` is the title of the time axis."""
+    chart = theme.figure(clock, trend["axis"].iloc[0], 280, showlegend=False, margin_t=8)
     chart.add_trace(theme.band(trend["time"], trend["lower"], trend["upper"], colour))
     chart.add_trace(theme.line(trend["time"], trend["estimate"], "Estimate", colour))
     if "ratio" in trend["axis"].iloc[0].split():
@@ -80,9 +79,9 @@ def trend_chart(trend: pd.DataFrame, unit: str, colour: str) -> go.Figure:
     return chart.update_layout(xaxis_hoverformat=".3~r", yaxis_hoverformat=".3~r")
 
 
-def mean_path_chart(periods: pd.DataFrame, label: str, unit: str, colour: str) -> go.Figure:
+def mean_path_chart(periods: pd.DataFrame, label: str, clock: str, colour: str) -> go.Figure:
     """Medians by period of `fitted_markers`: the data, and what the model expects of them."""
-    chart, time = theme.figure(time_axis(unit), label, 340), periods["time"]
+    chart, time = theme.figure(clock, label, 340), periods["time"]
     chart.add_trace(theme.line(time, periods["mean"], "Mean path", theme.GREY, dash="dash"))
     if not periods["fitted"].equals(periods["mean"]):
         chart.add_trace(theme.line(time, periods["fitted"], "Patients' own paths", colour))
@@ -94,9 +93,9 @@ def mean_path_chart(periods: pd.DataFrame, label: str, unit: str, colour: str) -
 
 
 def residual_chart(
-    fitted: pd.DataFrame, periods: pd.DataFrame, unit: str, colour: str
+    fitted: pd.DataFrame, periods: pd.DataFrame, clock: str, colour: str
 ) -> go.Figure:
-    chart = theme.figure(time_axis(unit), "Standardised residual", 340)
+    chart = theme.figure(clock, "Standardised residual", 340)
     drawn = fitted.sample(min(len(fitted), MOST_POINTS), random_state=0)
     points = {"mode": "markers", "marker": {"color": theme.translucent(colour, 0.35), "size": 5}}
     chart.add_scatter(x=drawn["time"], y=drawn["residual"], name="Measurements", **points)

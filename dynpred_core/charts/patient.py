@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dynpred_core.charts.patient_history import event_count, marker_axis, marker_points, time_title
+from dynpred_core.charts.patient_history import (
+    before_entry,
+    event_strip,
+    marker_axis,
+    marker_points,
+)
 from dynpred_core.charts.theme import (
     GREY,
     RED,
@@ -19,13 +24,14 @@ from dynpred_core.charts.theme import (
     plain,
     translucent,
 )
+from dynpred_core.cohort.clock import moment, time_axis
 from dynpred_core.cohort.units import duration
 from dynpred_core.cohort.wording import percent, sentence
 from dynpred_core.review.case import Case
 from dynpred_core.review.headline import outcome_as_verb
 from dynpred_core.review.outlook import Outlook
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.review.wording import event_name, moment, name_of, value_in_words
+from dynpred_core.review.wording import name_of, value_in_words
 
 HISTORY_SHARE = 0.44  # of the width
 MOST_STRIPS = 3
@@ -47,9 +53,11 @@ def outlook_chart(
     traces, layout, notes = _history(outlook, markers)
     divide = HISTORY_SHARE if traces else 0.0
     end = np.max(outlook.curve["time"].to_numpy(), initial=outlook.horizon)
-    traces += _curves(outlook, references, others or {}, colour)
+    curves = _curves(outlook, references, others or {}, colour)
+    traces += curves
     shapes = [_upright(divide, "paper", GREY, "solid")]
-    label = f"<b>Today</b> · {plain(moment(today, cohort.time_unit))}"
+    shapes += before_entry(outlook.case, "x2") if divide else []
+    label = f"<b>Today</b> · {plain(moment(today, cohort))}"
     notes.append(_note(label, divide, 1, xanchor="right" if divide else "left"))
     if outlook.risk:
         left = 1 - outlook.risk.estimate
@@ -64,14 +72,15 @@ def outlook_chart(
         text = plain(sentence(ending[1]))
         notes.append(_note(text, ending[0], 0.02, xref="x", xanchor=side, font={"color": RED}))
     layout["xaxis"] = {
-        "title": {"text": time_title(outlook.case)},
+        "title": {"text": time_axis(cohort)},
         "domain": [divide, 1],
         "range": [today, end + (end - today) * 0.02],
         "showgrid": False,
     }
+    lowest = _axis_start(curves) if others else 0.0
     layout["yaxis"] = {
         "title": {"text": plain(_survival_title(outlook.forecaster))},
-        "range": [0, 1.02],
+        "range": [lowest, 1 + 0.02 * (1 - lowest)],
         "tickformat": ".0%",
         "side": "right",
     }
@@ -114,11 +123,8 @@ def _history(
         for name in markers
     ]
     if len(case.cohort.events) or len(case.event_times):
-        count = len(case.event_times)
-        axis = {"range": [-0.1 * max(count, 2), 1.15 * max(count, 2)], "dtick": count // 4 + 1}
-        title = f"{plain(event_name(case))}  <b>{count} so far</b>"
-        strips.append((title, event_count(case, today), axis))
-    span = today or outlook.forecaster.window
+        strips.append(event_strip(case, today))
+    span = today - case.start or outlook.forecaster.window
     traces, notes = [], []
     axes: dict[str, Any] = {
         "xaxis2": {
@@ -127,7 +133,7 @@ def _history(
             "range": [today - 1.04 * span, today],
             "anchor": f"y{len(strips) + 1}",
             "showgrid": False,
-            "tickvals": None if today else [0],
+            "tickvals": None if today > case.start else [today],
         }
     }
     for place, (title, trace, axis) in enumerate(strips):
@@ -161,6 +167,12 @@ def _curves(
         )
     own = "What if" if RECORDED in references else "This patient"
     return [*traces, survival(own, curve, colour, width=3.2, legendrank=1)]
+
+
+def _axis_start(curves: Sequence[go.Scatter]) -> float:
+    """One curve is drawn from 0, to keep a small risk small. Many need the room to differ."""
+    drop = 1 - min(np.min(each.y, initial=1) for each in curves)
+    return float(1 - np.clip(1.08 * drop, 0.05, 1))
 
 
 def _survival_title(forecaster: Forecaster) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dynpred_core.arrays import Floats, just_after
-from dynpred_core.charts.patient_history import marker_points, time_title
+from dynpred_core.charts.patient_history import before_entry, marker_points
 from dynpred_core.charts.theme import (
     BLUE,
     GREY,
@@ -20,6 +20,7 @@ from dynpred_core.charts.theme import (
     status_colour,
     translucent,
 )
+from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.design.columns import Marker
 from dynpred_core.review.case import Case
@@ -46,7 +47,13 @@ def fan_chart(
     Later visits are drawn from `recorded`, since one that `case` only supposes is not real.
     """
     today, until = underlying.times[[0, -1]]
-    made = figure(time_title(case), case.cohort.description.label(name), HEIGHT, showlegend=True)
+    made = figure(
+        time_axis(case.cohort),
+        case.cohort.description.label(name),
+        HEIGHT,
+        showlegend=True,
+        shapes=before_entry(case),
+    )
     made.add_traces([_fading(fan, width, colour) for width in FAN_WIDTHS])
     shown = underlying.representative(SAMPLE_PATHS)
     times, values = (each[shown] for each in underlying.paths(name))
@@ -107,7 +114,7 @@ def share_chart(
 ) -> go.Figure:
     """Shares (T, groups) that sum to 1, stacked."""
     made = figure(
-        time_title(case),
+        time_axis(case.cohort),
         title,
         HEIGHT,
         showlegend=True,
@@ -147,7 +154,7 @@ def futures_chart(
 ) -> go.Figure:
     """From `single_futures`: one line a future."""
     axis = {"autorange": "reversed", "showticklabels": False, "showgrid": False}
-    made = figure(time_title(case), "One line a future", HEIGHT, showlegend=True, yaxis=axis)
+    made = figure(time_axis(case.cohort), "One line a future", HEIGHT, showlegend=True, yaxis=axis)
     ends, repeats = futures[futures["status"] >= 0], futures[futures["status"] < 0]
     row, end, status = (ends[name].to_numpy() for name in ("future", "time", "status"))
     spans = np.column_stack([np.full(len(end), today), end]).ravel()

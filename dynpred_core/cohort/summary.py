@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats
+from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
-from dynpred_core.cohort.wording import sentence
+from dynpred_core.cohort.wording import number, sentence
 
 MOST_LEVELS = 12
 
@@ -47,7 +48,12 @@ def baseline_table(cohort: Cohort) -> pd.DataFrame:
 
 def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, ...]]]:
     label = cohort.description.label
-    yield f"Follow-up ({cohort.time_unit})", cohort.time, ()
+    follow_up = cohort.follow_up
+    if follow_up.enters_late:
+        yield f"{time_axis(cohort)}, at entry", follow_up.entry, ()
+    yield f"Follow-up ({cohort.time_unit})", follow_up.duration, ()
+    if (follow_up.weight != 1).any():
+        yield "Sampling weight", follow_up.weight, ()
     for name in cohort.covariates:
         yield label(name), as_numbers(cohort.patients[name]), levels_of(cohort.patients[name])
     for name in cohort.markers:
@@ -55,7 +61,17 @@ def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, .
         first = records.first(records.value, np.nan)
         yield f"{label(name)}, first value", first, levels_of(cohort.visits[name])
     if len(cohort.events):
-        yield "Repeat events a patient", cohort.event_records().counts.astype(float), ()
+        several = len(cohort.event_types) > 1
+        for name in cohort.event_types[:MOST_LEVELS] if several else ["repeat events"]:
+            events = cohort.event_records((name,) if several else None)
+            earlier = events.until(np.arange(len(cohort)), follow_up.entry).counts
+            if earlier.any():
+                yield f"{sentence(name)} by entry", np.sign(earlier) * 1.0, ("none", "any")
+            later = events.counts - earlier
+            if later.max() > 1:
+                yield f"{sentence(name)} in follow-up, a patient", later * 1.0, ()
+            else:
+                yield f"{sentence(name)} in follow-up", later * 1.0, ("none", "any")
 
 
 def _rows(
@@ -79,12 +95,8 @@ def _rows(
 def _quartiles(values: Floats) -> str:
     if not len(values):
         return "–"
-    return "{} ({} to {})".format(*map(_rounded, np.quantile(values, [0.5, 0.25, 0.75])))
+    return "{} ({} to {})".format(*map(number, np.quantile(values, [0.5, 0.25, 0.75])))
 
 
 def _share(chosen: Bools) -> str:
     return f"{chosen.sum():,} ({chosen.mean():.0%})" if len(chosen) else "–"
-
-
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from dynpred_core.charts.patient import AVERAGE, RECORDED, markers_to_draw, outlook_chart
 from dynpred_core.charts.patient_reasons import icon_array, leading_parts
 from dynpred_core.cohort.causes import same_cause
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.wording import listing, percent, points
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
@@ -19,7 +20,7 @@ from dynpred_core.review.changes import changes
 from dynpred_core.review.explanation import Breakdown, what_sets_apart, why_it_moved
 from dynpred_core.review.headline import headline, movement, what_if_in_words
 from dynpred_core.review.outlook import Outlook, outlook
-from dynpred_core.review.wording import baseline_in_words, moment
+from dynpred_core.review.wording import baseline_in_words
 
 MOST_CAUTIONS = 4
 MOST_LETTERS = 220  # in a line that holds the user's own names
@@ -48,7 +49,7 @@ def patient_summary(
         )
     }
     if moved:
-        since = f"At {moment(moved.since or 0, cohort.time_unit)}"
+        since = f"At {moment(moved.since or 0, cohort)}"
         tables = {"Why it moved": _rows(moved, since, "Today")} | tables
     left_out = len(cautions) - MOST_CAUTIONS
     return render(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class Case:
     values: Floats  # (V, M)
     event_times: Floats  # (E,) sorted
     event_types: Ints  # (E,) positions in `cohort.event_types`; -1 if not given
-    entry: float = 0.0  # when the patient came under observation
+    entry: float = 0.0  # when the patient came under observation; earlier records are history
 
     @classmethod
     def of(cls, cohort: Cohort, id: Any) -> Self:
@@ -45,17 +46,26 @@ class Case:
         )
 
     @classmethod
-    def new(cls, cohort: Cohort) -> Self:
+    def new(cls, cohort: Cohort, entry: float = 0.0) -> Self:
         """A patient with this cohort's columns, of whom nothing is known yet."""
         unknown, no_values = np.full(len(cohort.covariates), np.nan), np.empty(len(cohort.markers))
-        return cls(cohort, unknown, np.empty(0), no_values[None][:0], np.empty(0), np.empty(0, int))
+        blank = cls(
+            cohort, unknown, np.empty(0), no_values[None][:0], np.empty(0), np.empty(0, int)
+        )
+        return blank.with_entry(entry)
 
     # Reading
 
     @property
     def contacts(self) -> Floats:
-        """The times of entry, of the visits and of the events, in order."""
-        return np.unique(np.concatenate([[0.0], self.visit_times, self.event_times]))
+        """The times of entry, and of the visits and events since, in order."""
+        times = np.union1d(self.visit_times, self.event_times)
+        return np.append(self.entry, times[times > just_after(self.entry)])
+
+    @property
+    def start(self) -> float:
+        """The time of the earliest record, or of entry."""
+        return float(np.append(self.visit_times, self.event_times).min(initial=self.entry))
 
     def covariate(self, name: str) -> float:
         return float(self.covariates[_position(name, self.cohort.covariates, "covariate")])
@@ -92,13 +102,16 @@ class Case:
 
     # What if
 
+    def with_entry(self, time: float) -> Self:
+        return replace(self, entry=float(as_times(time, "The time of entry")[0]))
+
     def with_covariates(self, values: Mapping[str, Value]) -> Self:
         covariates = self._set(self.covariates, values, self.cohort.covariates, "covariate")
         return replace(self, covariates=covariates)
 
     def with_visit(self, time: float, values: Mapping[str, Value]) -> Self:
         """Add a visit, or change these values of the one at that time. None removes a value."""
-        time = float(as_times(time, "The time of a visit")[0])
+        time = self._time(time)
         blank = np.full((1, len(self.cohort.markers)), np.nan)
         before = np.vstack([self.values[_at(self.visit_times, time)], blank])[0]
         row = self._set(before, values, self.cohort.markers, "marker")
@@ -119,7 +132,7 @@ class Case:
         return self.with_visit(time, values)
 
     def with_visit_moved(self, old: float, new: float) -> Self:
-        moved, new = _at(self.visit_times, old), float(as_times(new, "The time of a visit")[0])
+        moved, new = _at(self.visit_times, old), self._time(new)
         if (_at(self.visit_times, new) & ~moved).any():
             raise DataError(_TAKEN)
         times = np.where(moved, new, self.visit_times)
@@ -129,9 +142,11 @@ class Case:
         return self.keeping(~_at(self.visit_times, time), slice(None))
 
     def with_event(self, time: float, type: str | None = None) -> Self:
-        if not 0 < time < np.inf:
-            raise DataError("An event must come after entry. Give a time above zero.")
-        code = -1 if type is None else _position(type, self.cohort.event_types, "event type")
+        """Where the cohort has several types of event, the type must be given."""
+        time, types = self._time(time), self.cohort.event_types
+        if type is None and len(types) > 1:
+            raise DataError(f"Say which type of event it is: {', '.join(types[:20])}.")
+        code = len(types) - 1 if type is None else _position(type, types, "event type")
         if (_at(self.event_times, time) & (self.event_types == code)).any():
             raise DataError("That event is already in the record. Give another time.")
         limits.EVENTS_A_PATIENT.check(len(self.event_times) + 1)
@@ -148,6 +163,14 @@ class Case:
         if type is not None:
             removed &= self.event_types == _position(type, self.cohort.event_types, "event type")
         return self.keeping(slice(None), ~removed)
+
+    def _time(self, time: float) -> float:
+        """A record may come before time 0, but not before birth."""
+        if self.cohort.description.age_clock:
+            return float(as_times(time, "An age")[0])
+        if not isinstance(time, Real) or not np.isfinite(time):
+            raise DataError("The time of a visit or an event must be a number.")
+        return float(time)
 
     def _set(
         self, row: Floats, values: Mapping[str, Value], names: tuple[str, ...], role: str
@@ -169,7 +192,7 @@ class Case:
 
 
 def as_cohort(cases: Sequence[Case]) -> Cohort:
-    """Versions of a record as patients 0, 1, 2, …, who are event-free at any landmark."""
+    """Versions of a record as patients 0, 1, 2, …, who are event-free at any time from entry."""
     like, ids = cases[0].cohort, np.arange(len(cases))
 
     def joined(field: str) -> Any:

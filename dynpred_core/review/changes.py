@@ -24,7 +24,8 @@ def changes(recorded: Case, edited: Case) -> list[str]:
         f"{name_of(edited, names[at])}: {change_in_words(edited, names[at], old[at], new[at])}"
         for at in _differing(old, new)
     ]
-    return [*covariates, *_visits(recorded, edited), *_events(recorded, edited)]
+    entry = [f"Entry at {moment(edited.entry, edited.cohort)}"] * (edited.entry != recorded.entry)
+    return [*entry, *covariates, *_visits(recorded, edited), *_events(recorded, edited)]
 
 
 def check_signs(recorded: Case, edited: Case, models: Iterable[AnyModel]) -> None:
@@ -47,7 +48,7 @@ def _visits(recorded: Case, edited: Case) -> Iterator[str]:
     before, after = (dict(zip(c.visit_times, c.values, strict=True)) for c in (recorded, edited))
     markers = recorded.cohort.markers
     for time in sorted(before | after):
-        when = moment(time, recorded.cohort.time_unit)
+        when = moment(time, recorded.cohort)
         if time not in after:
             yield f"Visit at {when} removed"
             continue
@@ -69,7 +70,7 @@ def _events(recorded: Case, edited: Case) -> Iterator[str]:
     before, after = ({*zip(c.event_times, c.event_types, strict=True)} for c in (recorded, edited))
     for time, type in sorted(before ^ after):
         what = "added" if (time, type) in after else "removed"
-        yield f"{event_name(edited, type)} at {moment(time, edited.cohort.time_unit)} {what}"
+        yield f"{event_name(edited, type)} at {moment(time, edited.cohort)} {what}"
 
 
 def _differing(old: Floats, new: Floats) -> Ints:

@@ -13,7 +13,7 @@ def just_before(time: Floats) -> Floats:
 
 
 def latest_contact(cohort: Cohort, rows: Ints, today: Floats) -> Floats:
-    """The time of the last visit or event up to today; entry, if there is none."""
+    """The time of the last visit or event up to today; entry, if there is none since."""
     visit, event = _last_visit_and_event(cohort, rows, today)
     latest = np.fmax(visit, event)
     return np.where(np.isnan(latest), cohort.follow_up.entry[rows], latest)

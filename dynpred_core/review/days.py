@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dynpred_core.arrays import Floats
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.overview import round_step
-from dynpred_core.cohort.units import rough_duration
 from dynpred_core.review.case import Case
 
 ROUND_DAYS = 45  # at most, over the cohort's longest follow-up
@@ -16,23 +16,25 @@ ROUND_DAYS = 45  # at most, over the cohort's longest follow-up
 
 def day_step(cohort: Cohort) -> float:
     """The gap between the round times that are offered."""
-    return round_step(float(cohort.time.max()), ROUND_DAYS)
+    return round_step(float(cohort.follow_up.duration.max()), ROUND_DAYS)
 
 
 def review_days(case: Case, id: Any | None, also: Sequence[float] = ()) -> Floats:
-    """Entry, each visit and event, round times and `also`, while the patient is event-free.
+    """Entry, each visit and event since, round times and `also`, while the patient is event-free.
 
     The exact end of follow-up is not among them, since it would hint at the outcome. A patient
-    who was typed in (no `id`) is taken to be event-free throughout the cohort's follow-up.
+    who was typed in (no `id`) is taken to be event-free for the cohort's longest follow-up.
     """
     cohort = case.cohort
     step = day_step(cohort)
-    even = np.round(step * np.arange(cohort.time.max() // step + 1), 12)
+    end = min(case.entry + cohort.follow_up.duration.max(), cohort.time.max())
+    even = np.round(step * np.arange(case.entry // step, end // step + 1), 12)
     days = case.contacts
     for more in (np.unique(np.array(also, dtype=float)), even):
         days = np.union1d(days, more[~np.isclose(more[:, None], days, rtol=1e-9, atol=0).any(1)])
+    days = days[days >= case.entry]
     if id is not None:
-        imagined = np.setdiff1d(case.contacts, Case.of(cohort, id).contacts).max(initial=0)
+        imagined = np.setdiff1d(case.contacts, Case.of(cohort, id).contacts).max(initial=-1)
         rows = cohort.rows_of([id]).repeat(len(days))
         days = days[cohort.follow_up.take(rows).at_risk(days) | (days <= imagined)]
     return days
@@ -43,4 +45,4 @@ def real_outcome(cohort: Cohort, id: Any) -> tuple[float, str]:
     row = cohort.rows_of([id])[0]
     time, status = float(cohort.time[row]), int(cohort.status[row])
     how = cohort.description.outcome(status) if status else "event-free at last contact,"
-    return time, f"{how} at {rough_duration(time, cohort.time_unit)}"
+    return time, f"{how} at {moment(time, cohort)}"

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.units import duration
 from dynpred_core.cohort.wording import in_hundred, percent
 from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import Breakdown
 from dynpred_core.review.outlook import Outlook, Risk
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.review.wording import moment
 
 DISAGREEMENT = 0.10  # between the highest risk and the lowest
 NOTABLE = 0.05  # a part this large is named even if the risk moved the other way
@@ -44,7 +44,8 @@ def headline(outlook: Outlook) -> str:
     forecaster, unit = outlook.forecaster, outlook.case.cohort.time_unit
     window = duration(forecaster.window, unit)
     if outlook.risk is None:
-        return f"This model gives no risk for the {window} after {moment(outlook.today, unit)}."
+        today = moment(outlook.today, outlook.case.cohort)
+        return f"This model gives no risk for the {window} after {today}."
     count, verb = count_in_words(outlook.risk), outcome_as_verb(forecaster)
     proviso = forecaster.model.training.proviso
     return f"Of 100 people like this, {count} {verb} within {window}{proviso}."
@@ -63,11 +64,11 @@ def what_if_in_words(edited: Outlook, recorded: Outlook) -> str:
 def movement(moved: Breakdown, case: Case) -> str:
     """What happened to the risk since the previous visit, and why."""
     since = "Since entry"
-    if moved.since:
+    if moved.since and moved.since > case.entry:
         contact = (
             "visit" if moved.since in case.visit_times else case.cohort.description.recurrent_event
         )
-        since = f"Since the {contact} at {moment(moved.since, case.cohort.time_unit)}"
+        since = f"Since the {contact} at {moment(moved.since, case.cohort)}"
     start, end = percent(moved.start), percent(moved.end)
     if start == end:
         return f"{since} the risk has stayed at {end}."

@@ -16,13 +16,15 @@ from dynpred_core.review.twins import TwinMaker, Twins
 MOST_PATIENTS = 5_000
 MOST_VISITS = 40
 STEPS_WITHOUT_VISITS = 100
+WEIGHTED_ROWS = 20_000  # drawn from a sampled cohort, to stand for its population
 FEW_VALUES = 12  # a numeric covariate with no more distinct values keeps to them
 
 
 def synthetic_cohort(maker: TwinMaker, like: Cohort, patients: int, seed: int = 0) -> Cohort:
     """Covariates are drawn to resemble the cohort's, never copied from a patient's row.
 
-    Visits come at the cohort's usual gap, and follow-up runs as far as the model reaches.
+    All enter at `synthetic_entry`, visits come at the cohort's usual gap, and follow-up runs as far
+    as the model reaches.
     """
     if not 1 <= patients <= MOST_PATIENTS:
         raise DataError(f"A synthetic cohort has from 1 to {MOST_PATIENTS:,} patients.")
@@ -30,11 +32,13 @@ def synthetic_cohort(maker: TwinMaker, like: Cohort, patients: int, seed: int = 
         maker = TwinMaker(maker.lender)  # with no history to read, the other model adds nothing
     random, ids = np.random.default_rng([seed, 1]), np.arange(1, patients + 1)
     used = {each.name for m in (maker.model, maker.path_model) for each in m.design.covariates}
-    covariates = _resembling(
-        like.patients[[n for n in like.covariates if n in used]], patients, random
-    )
-    entering = pd.DataFrame({"id": ids, "time": 0.0, "status": 0}).join(covariates)
+    real, weight = like.patients[[n for n in like.covariates if n in used]], like.follow_up.weight
+    if np.ptp(weight):
+        real = real.sample(WEIGHTED_ROWS, weights=weight, replace=True, random_state=random)
     times = _visit_times(maker, like)
+    entering = pd.DataFrame({"id": ids, "time": times[-1], "status": 0})
+    entering = entering.assign(entry=times[0]) if times[0] else entering
+    entering = entering.join(_resembling(real, patients, random))
     table = maker.table(Cohort.from_tables(entering, time_unit=like.time_unit), times, 1, seed)
     twins = Twins.of(table, maker)
     visits = table.loc[twins.event_free.ravel(), ["id", "time", *twins.markers]]
@@ -46,6 +50,7 @@ def synthetic_cohort(maker: TwinMaker, like: Cohort, patients: int, seed: int = 
         like.description,
         title=f"Synthetic patients like {like.description.title} (simulated)",
         causes=maker.outcomes,
+        censored_causes=maker.model.training.censored_causes,
         credit="",
         simulated=True,
         layout="",
@@ -57,6 +62,10 @@ def synthetic_cohort(maker: TwinMaker, like: Cohort, patients: int, seed: int = 
         like.time_unit,
         description,
     )
+
+
+def synthetic_entry(like: Cohort) -> float:
+    return float(np.median(like.follow_up.entry))
 
 
 def workbook(cohort: Cohort) -> dict[str, pd.DataFrame]:
@@ -74,12 +83,12 @@ def workbook(cohort: Cohort) -> dict[str, pd.DataFrame]:
 
 
 def _visit_times(maker: TwinMaker, like: Cohort) -> Floats:
-    reach = maker.reach(like, 0.0)
+    reach = maker.reach(like, start := synthetic_entry(like))
     if not maker.markers:
-        return np.linspace(0, reach, STEPS_WITHOUT_VISITS + 1)
+        return np.linspace(start, reach, STEPS_WITHOUT_VISITS + 1)
     gaps = usual_gaps(like)
     gap = min(gaps.get(each.name, reach) for each in maker.markers)
-    return np.linspace(0, reach, int(np.clip(round(reach / gap), 1, MOST_VISITS)) + 1)
+    return np.linspace(start, reach, int(np.clip(round((reach - start) / gap), 1, MOST_VISITS)) + 1)
 
 
 def _resembling(table: pd.DataFrame, count: int, random: np.random.Generator) -> pd.DataFrame:

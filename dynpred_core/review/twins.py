@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort, as_numbers
 from dynpred_core.errors import RangeError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.columns import Marker
 from dynpred_core.models.kinds.backward import Backward, with_marker_paths
 from dynpred_core.review.case import Case
-from dynpred_core.review.wording import moment
 
 DRAWS, STEPS = 2000, 20
 FEWEST_TWINS = 60  # a fan ends when fewer are still event-free
@@ -82,7 +82,7 @@ class TwinMaker:
         """The last time of any future from today."""
         for model in (self.model, self.path_model):
             if not model.reach(cohort, np.array([today]))[0] > today:
-                start = moment(today, cohort.time_unit)
+                start = moment(today, cohort)
                 raise RangeError(
                     f"This model cannot look ahead from {start}. {model.range_in_words()}"
                 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dynpred_core.cohort.units import rough_duration
+from dynpred_core.cohort.clock import moment, time_axis
 from dynpred_core.cohort.wording import number, sentence
 from dynpred_core.review.case import Case
 
@@ -36,23 +36,21 @@ def event_name(case: Case, type: int = -1) -> str:
     return sentence(cohort.event_types[type] if type >= 0 else cohort.description.recurrent_event)
 
 
-def moment(time: float, unit: str) -> str:
-    """A time on the cohort's clock: "entry", "2.5 years"."""
-    return rough_duration(time, unit) if time > 0 else "entry"
-
-
 def day_labels(case: Case, days: Sequence[float], marked: bool = True) -> dict[float, str]:
-    """A name of its own for each day, `marked` with what happened on it."""
-    unit = case.cohort.time_unit
+    """A time that reads as no other's for each day, `marked` with what happened on it."""
     marks = dict.fromkeys(case.visit_times, "visit")
     for time, type in zip(case.event_times, case.event_types, strict=True):
         marks[time] = event_name(case, type).lower()
-    endings = [f" · {marks[day]}" if marked and day and day in marks else "" for day in days]
-    names = [moment(day, unit) + end for day, end in zip(days, endings, strict=True)]
-    for places in (2, 3, 6, 17):
-        finer = [f"{day:.{places}f} {unit}{end}" for day, end in zip(days, endings, strict=True)]
-        names = np.where(pd.Index(names).duplicated(keep=False), finer, names).tolist()
-    return dict(zip(days, names, strict=True))
+    marks |= {case.entry: "entry" * (case.entry > 0)}
+    names = [moment(day, case.cohort) for day in days]
+    for decimals in (2, 3, 6, 17):
+        plain = pd.Index(names).str.replace(r"\.0+\b|(\.\d*?)0+\b|s\b", r"\1", regex=True)
+        finer = [moment(day, case.cohort, decimals) for day in days]
+        names = np.where(
+            plain.duplicated(keep=False), finer, names
+        ).tolist()  # "1 year", "1.0 years"
+    endings = (f" · {marks[day]}" if marked and marks.get(day) else "" for day in days)
+    return {day: name + end for day, name, end in zip(days, names, endings, strict=True)}
 
 
 def baseline_in_words(case: Case, most: int) -> str:
@@ -82,7 +80,7 @@ def record_table(case: Case, measured_only: bool = False) -> pd.DataFrame:
     events = [[event_name(case, type)] + [""] * len(markers) for type in case.event_types]
     times = np.append(case.visit_times, case.event_times)
     rows = [
-        [number(float(time)), *cells] for time, cells in zip(times, visits + events, strict=True)
+        [number(float(time), 4), *cells] for time, cells in zip(times, visits + events, strict=True)
     ]
-    columns = [f"Time ({cohort.time_unit})", "Contact", *map(cohort.description.label, markers)]
+    columns = [time_axis(cohort), "Contact", *map(cohort.description.label, markers)]
     return pd.DataFrame([rows[at] for at in np.argsort(-times, kind="stable")], columns=columns)

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from dynpred_core import limits
 from dynpred_core.archives import megabytes, open_archive
+from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import Validation
 from dynpred_core.models.contract import AnyModel, Model
 from dynpred_core.models.registry import Models
+from dynpred_core.review.case import Case
 from dynpred_core.storage.atomic import replacing
 from dynpred_core.storage.codec import Packer, Unpacker
 from dynpred_core.storage.migrations import FORMAT_VERSION, migrate
@@ -43,6 +45,19 @@ class Project:
     cause: int | None = None  # the outcome in view; None for the first event of any cause
     window: float | None = None
     source: Cohort | None = None  # the cohort as read, if `cohort` censors some of its causes
+    typed: dict[str, Case] = field(default_factory=dict)  # patients outside the cohort, by name
+
+
+@dataclass(frozen=True, eq=False)
+class _SavedCase:
+    """A `Case` of the project's cohort."""
+
+    covariates: Floats
+    visit_times: Floats
+    values: Floats
+    event_times: Floats
+    event_types: Ints
+    entry: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +68,7 @@ class _SavedProject:
     cause: int | None
     window: float | None
     source: Cohort | None
+    typed: dict[str, _SavedCase]
 
 
 def save(work: AnyModel | Project, file: File) -> None:
@@ -62,6 +78,7 @@ def save(work: AnyModel | Project, file: File) -> None:
         holds, content = "model", packer.model(work)
     elif isinstance(work, Project):
         fields: dict[str, Any] = vars(work) | {"models": Models(work.models)}
+        fields["typed"] = {name: _saved(case, work.cohort) for name, case in work.typed.items()}
         holds, content = "project", packer.pack(_SavedProject(**fields))
     else:
         raise DataError("Only a fitted model or a Project(cohort, models) can be saved.")
@@ -78,6 +95,18 @@ def save(work: AnyModel | Project, file: File) -> None:
         return
     with replacing(Path(file)) as stream:
         _write(document, packer.arrays, stream)
+
+
+def _saved(case: Case, cohort: Cohort) -> _SavedCase:
+    """Its values are positions in a cohort's columns and levels, so those must be the project's."""
+    if _vocabulary(case.cohort) != _vocabulary(cohort):
+        raise DataError("A typed-in patient must be a Case of the project's own cohort.")
+    return _SavedCase(**{name: value for name, value in vars(case).items() if name != "cohort"})
+
+
+def _vocabulary(cohort: Cohort) -> list[object]:
+    names, blank = (*cohort.covariates, *cohort.markers), Case.new(cohort)
+    return [cohort.time_unit, cohort.event_types, names, *map(blank.levels, names)]
 
 
 def _write(document: dict[str, Any], arrays: list[NDArray[Any]], stream: IO[bytes]) -> None:
@@ -143,8 +172,9 @@ def _read(archive: zipfile.ZipFile) -> AnyModel | Project:
         return unpacker.model(document["content"])
     saved = unpacker.unpack(document["content"], _SavedProject)
     cohort, source = _checked(saved.cohort), saved.source and _checked(saved.source)
+    typed = {name: Case(cohort, **vars(case)) for name, case in saved.typed.items()}
     return Project(
-        cohort, saved.models.by_name, saved.validation, saved.cause, saved.window, source
+        cohort, saved.models.by_name, saved.validation, saved.cause, saved.window, source, typed
     )
 
 

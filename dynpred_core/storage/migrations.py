@@ -90,6 +90,7 @@ def _project_to_version_3(project: Record) -> None:
             by_predictor={"rows": 0, "columns": []},
         )
     _name_censored_causes(project)
+    project["typed"] = {}
     _rename_reserved_covariates(project)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.studies.plan import TRUE_MODEL
 from dynpred_core.studies.result import KEYS, StudyResult
 
@@ -24,6 +25,26 @@ MEASURES = {
     "se": ("Mean SE", 3),
     "coverage": ("Coverage", 2),
 }
+# A setting that varies, as a part of a scenario's name.
+SETTINGS = {
+    "n": "{} patients",
+    "grid": "{} landmarks",
+    "theta": "link θ of {}",
+    "rho": "persistence ρ of {}",
+    "psi": "frailty effect ψ of {}",
+    "family": "{} copula",
+    "association": "marker effect of {}",
+    "noise": "noise sd of {}",
+    "visit_rate": "{} visits a year",
+    "visit_rate=1": "1 visit a year",
+    "visit_rate=yearly": "yearly visits on the day",
+    "missing": "share {} of visits missed",
+    "missing=0": "no visits missed",
+    "failure": "share {} with the event",
+    "censoring": "follow-up of up to {}",
+    "curved=True": "curved paths",
+    "curved=False": "straight paths",
+}
 LEGEND = (
     "RMSPE is the root mean squared distance from the true risk. A gap is the model's score less "
     "the true model's. Brackets hold Monte Carlo standard errors. Parameters are matched to the "
@@ -31,11 +52,26 @@ LEGEND = (
 )
 
 
+def scenario_in_words(label: str) -> str:
+    """Results and journals know a scenario by its settings, as in "n=100, grid=12"."""
+
+    def words(setting: str) -> str:
+        name, _, value = setting.partition("=")
+        usual = name.replace("_", " ") + " of {}" * bool(value)
+        return SETTINGS.get(setting, SETTINGS.get(name, usual)).format(value)
+
+    return sentence(", ".join(map(words, label.split(", "))))
+
+
+def readable(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(scenario=rows["scenario"].map(scenario_in_words))
+
+
 def wide_table(rows: pd.DataFrame) -> pd.DataFrame:
     """One column a measure, as "estimate (Monte Carlo error)". A lone scenario is not named."""
     keys = list(rows.columns[: list(rows.columns).index("measure")])
     cells: dict[tuple[object, ...], dict[str, str]] = {}
-    for *key, measure, estimate, error, _ in rows.itertuples(index=False, name=None):
+    for *key, measure, estimate, error, _ in readable(rows).itertuples(index=False, name=None):
         heading, places = MEASURES[measure]
         bracket = f" ({error:.{places}f})" if error > 0 else ""
         cells.setdefault(tuple(key), {})[heading] = f"{estimate:z.{places}f}{bracket}"
@@ -50,7 +86,7 @@ def failures(result: StudyResult) -> list[str]:
     return [
         f"{model} failed in {failed} of {fitted + failed} data sets ({scenario}), which its means "
         f"leave out. Most often: {reason}"
-        for scenario, model, fitted, failed, reason in result.fits.itertuples(index=False)
+        for scenario, model, fitted, failed, reason in readable(result.fits).itertuples(index=False)
         if failed
     ]
 

@@ -53,11 +53,17 @@ def _flattery(seed: int, n: int, columns: int, shrinkage: str) -> Answer:
     table.insert(0, "Columns of pure noise in the model", counts)
     last = table.iloc[-1].round(2)
     verb = "looks better than it is" if last[OWN] - last[NEW] > 0.025 else "is not flattered"
+    beside = f"Without the {columns} columns of noise, the AUC on new patients is "
+    beside += f"{table[NEW].iloc[0]:.2f}."
+    if ridge:
+        plain = [Spec("cox", covariates=["x", *names], ridge=0).fit(each) for each in cohorts]
+        own = np.mean([_auc(model, each) for model, each in zip(plain, cohorts, strict=True)])
+        beside += f" Without shrinkage, the two AUCs are {own:.2f} and "
+        beside += f"{np.mean([_auc(model, new) for model in plain]):.2f}."
     return Answer(
         f"The model {verb}: its AUC is {last[OWN]:.2f} on its own patients, and {last[NEW]:.2f} "
         "on new ones.",
-        f"Cross-validation, which needs no new patients, gives {last[CROSSED]:.2f}. Without "
-        f"the {columns} columns of noise, the AUC on new patients is {table[NEW].iloc[0]:.2f}.",
+        f"Cross-validation, which needs no new patients, gives {last[CROSSED]:.2f}. {beside}",
         table,
         beside_truth(table, {OWN: RED, CROSSED: BLUE}, f"AUC for death by year {WINDOW:g}", ".2f"),
         f"Means over {REPEATS} cohorts. The truth is measured on {NEW_PATIENTS:,} new patients. "
@@ -103,8 +109,8 @@ FLATTERY = Lesson(
     "In-sample accuracy",
     "Why not judge a model on the patients it learnt from?",
     "A Cox model gets two real predictors, and more and more columns of random numbers. It is "
-    "scored on its own patients, by cross-validation, and on new patients. Try more patients, "
-    "or the shrinkage that DynPred uses by default.",
+    "scored on its own patients, by cross-validation, and on new patients. Try more patients. Then "
+    "see whether shrinkage is any substitute for them.",
     (
         patients((150, 200, 300, 600), 150),
         Control("columns", "Columns of pure noise", (4, 10, 20, 30), 20),
@@ -113,7 +119,8 @@ FLATTERY = Lesson(
             "Shrinkage",
             ("Off", "On"),
             "Off",
-            "A ridge penalty, which pulls poorly supported effects towards zero.",
+            "DynPred's default ridge penalty. It pulls real and chance effects alike towards zero, "
+            "which tempers extreme risks but need not change their order, or so the AUC.",
         ),
     ),
     _flattery,

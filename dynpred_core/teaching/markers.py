@@ -54,14 +54,25 @@ def _updating(seed: int, association: float, visit_rate: float, percentile: int)
         course, colours(models), f"Risk of death within {WINDOW:g} years of today"
     )
     missed = misses(risks_beside_truth(exam, models))
+    if not association:
+        meaning = (
+            "The marker says nothing about the risk here, so updating has nothing to gain. Any gap "
+            "is chance in the two fits: draw new patients to see it change."
+        )
+    elif missed.iloc[0] < missed.iloc[1]:
+        meaning = (
+            "The updated model has the true form, so this is about all that updating can gain."
+        )
+    else:
+        meaning = "The updated model has the true form, but chance in its fit has cost it the gain."
     return Answer(
         comparison("the updated prediction", "the one from entry alone", missed),
         f"Measured at year {TODAY:g}, in {len(exam.cohort)} new patients who are still followed. "
-        "The updated model has the true form, so this is the most that updating can gain.",
+        + meaning,
         course,
         with_visits(figure, visits["time"], visits["marker"]),
         f"One of those patients, whose true risk at year {TODAY:g} is above that of "
-        f"{percentile}% of the others.",
+        f"{np.mean(exam.truth < exam.truth[place] - 1e-9):.0%} of the others.",
         cohort,
         WINDOW,
     )

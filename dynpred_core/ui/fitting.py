@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.outcome import check_outcome
 from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.progress import Cancelled
 from dynpred_core.ui.effort import preselected, time_left
@@ -51,12 +53,24 @@ def from_files(workspace: Workspace) -> dict[str, AnyModel]:
 
 
 def ask(workspace: Workspace, cause: int | None, window: float, censor_others: bool) -> None:
-    """Change the question. Models from files stay if only the window changes."""
-    old_cause, _, old_censoring = workspace.question
-    staying = from_files(workspace) if (cause, censor_others) == (old_cause, old_censoring) else {}
+    """Change the question. A model from a file that cannot answer it waits for one that it can."""
+    opened = {name: (model, settled) for name, (model, _, settled) in workspace.aside.items()}
+    opened |= {name: (m, _objection(workspace, m)) for name, m in from_files(workspace).items()}
     workspace.set_question(cause, window, censor_others)
-    for name, model in staying.items():
-        workspace.put_model(name, model)
+    workspace.aside = {}
+    for name, (model, settled) in opened.items():
+        if (objection := _objection(workspace, model)) and objection != settled:
+            workspace.aside[name] = model, objection, settled
+        else:
+            workspace.put_model(name, model)
+
+
+def _objection(workspace: Workspace, model: AnyModel) -> str | None:
+    assert workspace.cohort is not None
+    try:
+        return check_outcome(model, workspace.cohort.description, workspace.cause)
+    except DataError as error:
+        return str(error)
 
 
 def start_fitting(workspace: Workspace, request: Request, pause: float = 0) -> Job:

@@ -52,7 +52,13 @@ def open_offered(workspace: Workspace) -> None:
 def project_of(workspace: Workspace, cohort: Cohort) -> Project:
     source = None if workspace.source is cohort else workspace.source
     return Project(
-        cohort, workspace.models, workspace.validation, workspace.cause, workspace.window, source
+        cohort,
+        workspace.models,
+        workspace.validation,
+        workspace.cause,
+        workspace.window,
+        source,
+        workspace.typed,
     )
 
 
@@ -64,6 +70,7 @@ def open_project(workspace: Workspace, project: Project) -> None:
     for name, model in project.models.items():
         workspace.put_model(name, model)
     workspace.validation = project.validation
+    workspace.set_typed(project.typed)
     if own := [m for name, m in project.models.items() if name == m.about.short_title]:
         specs = [Spec(model.about.kind, **vars(model.options)) for model in own]
         remember(workspace, Request(specs, max(map(resamples, own))))
@@ -76,11 +83,13 @@ def check_model(model: AnyModel, cohort: Cohort, cause: int | None) -> str | Non
 
 
 def add_model(workspace: Workspace, cohort: Cohort, model: AnyModel) -> None:
-    if len(workspace.models) >= capacity.MODELS_A_WORKSPACE:
-        raise DataError(f"The limit is {len(workspace.models)} models at once. Remove one first.")
+    if len(workspace.models) + len(workspace.aside) >= capacity.MODELS_A_WORKSPACE:
+        raise DataError(
+            f"The limit is {capacity.MODELS_A_WORKSPACE} models at once. Remove one first."
+        )
     marks = itertools.chain(["saved"], (f"saved {number}" for number in itertools.count(2)))
     names = (f"{model.about.short_title} ({mark})" for mark in marks)
-    name = next(name for name in names if name not in workspace.models)
+    name = next(name for name in names if name not in workspace.models | workspace.aside)
     workspace.check_room(model)
     if not model.training.censored_causes:  # an older file does not say, but the question does
         censored_causes = cohort.description.censored_causes
@@ -127,7 +136,7 @@ def _offer_project(workspace: Workspace, project: Project) -> bool:
     cohort, models = project.cohort, ", ".join(project.models) or "none"
     st.write(escape(f"{cohort.description.title}. {outcome_sentence(cohort)} Models: {models}."))
     if workspace.cohort is not None:
-        st.caption("It replaces the cohort and the models that are open now.")
+        st.caption("It replaces the cohort, models and typed-in patients that are open now.")
     if clicked := st.button("Open this project", type="primary"):
         open_project(workspace, project)
     return clicked

@@ -42,6 +42,8 @@ class Workspace:
         self.cause: int | None = None  # the outcome to predict; None is the first of any
         self.window = 1.0  # how far ahead, in the cohort's time unit
         self.typed: dict[str, Case] = {}  # the records of patients who were typed in, by name
+        # Opened models that the question leaves out: each with why, and the doubt once settled.
+        self.aside: dict[str, tuple[AnyModel, str, str | None]] = {}
         self.choices: dict[str, Any] = {}  # the latest made in any tab; a new tab starts from them
         self.kept: dict[str, Any] = {}  # pages' own state, which lasts as long as the cohort
         self.edition = secrets.token_hex(12)  # new with each cohort, and known to its tabs alone

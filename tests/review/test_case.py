@@ -53,6 +53,15 @@ def test_edits_predict_as_edited_tables_and_leave_the_cohort_alone(mixed, mixed_
     assert "Urgent at 1.1 years added" in changes(recorded, edited)
 
 
+def test_an_event_needs_its_type_and_a_record_may_come_before_entry(mixed):
+    blank = Case.new(mixed)
+    with pytest.raises(dp.DataError, match="which type"):
+        blank.with_event(1)
+    case = blank.with_event(-2, "urgent").with_visit(-0.5, {"weight": 80}).with_event(1, "urgent")
+    assert (case.start, [*case.contacts]) == (-2, [0, 1])
+    assert changes(blank, case)[1] == "Urgent at 2 years before entry added"
+
+
 def test_editing_a_visit_keeps_its_other_values(pbc):
     recorded = Case.of(pbc, 2)
     edited = recorded.with_visit(0, {"bili": 9, "ascites": "yes", "ast": None})
@@ -73,12 +82,14 @@ def test_an_unknown_covariate_is_filled_as_in_training(pbc, liver_model):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda case: case.with_visit(-1, {"bili": 1}), "zero or more"),
+        (lambda case: case.with_visit(np.nan, {"bili": 1}), "must be a number"),
         (lambda case: case.with_visit(1, {"billy": 1}), "no marker 'billy'"),
         (lambda case: case.with_visit(1, {"bili": "high"}), "must be a number"),
         (lambda case: case.with_visit(1, {"stage": "V"}), "I, II, III, IV"),
         (lambda case: case.with_covariates({"age": np.inf}), "must be a number"),
-        (lambda case: case.with_event(0), "after entry"),
+        (lambda case: case.with_event("soon"), "must be a number"),
+        (lambda case: case.with_entry(-1), "zero or more"),
+        (lambda case: case.with_new_visit(0, {"bili": 1}), "at that time already"),
         (lambda case: case.with_event(1).with_event(1), "already"),
     ],
 )

@@ -28,7 +28,7 @@ def test_a_shorter_window_never_stands_in(pbc, liver_model, today, window, drawn
 
 
 def test_the_risk_steps_at_an_event(mixed, mixed_model):
-    case = Case.new(mixed).with_event(0.7)
+    case = Case.new(mixed).with_event(0.7, "urgent")
     line = risk_over_time(Forecaster(mixed_model, 1), case, np.array([1.0]))
     before, after = line["risk"][np.isclose(line["time"], 0.7)]
     plain = Forecaster(mixed_model, 1).risks([Case.new(mixed), case], 0.7)

@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -22,7 +24,14 @@ def test_observed_times_are_rounded_as_people_say_them(time, words):
 @given(st.lists(st.integers(0, 3000), unique=True, min_size=1))
 def test_close_days_keep_names_of_their_own(pbc, days):
     labels = day_labels(Case.of(pbc, 2), [day / 3652.5 for day in days])
-    assert len(set(labels.values())) == len(days)
+    numbers = [float(re.match(r"[\d.]*", name)[0] or 0) for name in labels.values()]
+    assert len(set(numbers)) == len(days)
+
+
+def test_a_visit_never_shares_its_time_with_the_round_day_beside_it(pbc):
+    case = Case.new(pbc).with_visit(0.99, {"bili": 1})
+    labels = day_labels(case, [0, 0.99, 1, 2])
+    assert [*labels.values()] == ["entry", "0.99 years · visit", "1.00 years", "2 years"]
 
 
 def test_a_large_part_against_the_move_is_named(pbc):

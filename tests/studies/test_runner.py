@@ -178,3 +178,11 @@ def test_the_command_writes_what_the_library_finds(tmp_path, capsys):
     assert wording.conclusion(expected) in capsys.readouterr().out
     written = pd.read_excel(out, "overall", engine="calamine")
     np.testing.assert_allclose(written["estimate"], expected.overall["estimate"])
+
+
+def test_every_presets_scenarios_have_names_of_their_own_in_words():
+    assert wording.scenario_in_words("n=100, grid=12") == "100 patients, 12 landmarks"
+    for name in PRESETS:
+        labels = [each.label for each in preset(name).scenarios]
+        names = set(map(wording.scenario_in_words, labels))
+        assert len(names) == len(labels) and not {"=", "_"} & set("".join(names))

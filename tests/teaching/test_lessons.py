@@ -1,5 +1,7 @@
 """Takeaways follow the run, whichever way it comes out. The defaults are tested in a browser."""
 
+import re
+
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -14,6 +16,7 @@ def test_updating_gains_nothing_from_a_marker_that_does_not_matter():
     answer = LESSONS["Updating"].answer(association=0)
     assert (answer.numbers.iloc[:, 1:].diff(axis=1).abs().max(axis=None)) < 0.15
     assert answer.cohort.description.title == "Updating (simulated)"
+    assert "nothing to gain" in answer.detail and "80%" not in answer.caption
 
 
 def test_a_copula_adds_nothing_where_frailty_is_the_truth():
@@ -30,6 +33,12 @@ def test_the_quoted_misses_are_those_of_the_chart():
 
 def test_a_large_cohort_is_hardly_flattered():
     assert "not flattered" in LESSONS["In-sample accuracy"].answer(n=600, columns=4).takeaway
+
+
+def test_shrinkage_is_set_beside_the_fit_without_it():
+    off, on = (LESSONS["In-sample accuracy"].answer(columns=4, shrinkage=s) for s in ("Off", "On"))
+    own, new = re.findall(r"0\.\d\d", off.takeaway)
+    assert f"Without shrinkage, the two AUCs are {own} and {new}." in on.detail
 
 
 def test_bands_do_not_allow_for_a_wrong_model():

@@ -7,7 +7,7 @@ import pytest
 
 import dynpred_core as dp
 from dynpred_core.models.registry import KINDS
-from dynpred_core.ui import fitting
+from dynpred_core.ui import fitting, saving
 from dynpred_core.ui.models.options import NOT_ASKED
 from dynpred_core.ui.workspace import FITTING
 from tests.ui.test_patient_page import app_test
@@ -23,6 +23,10 @@ def run(page):
     page.run()
     assert not page.exception
     return page
+
+
+def labelled(widgets, start):
+    return next(each for each in widgets if each.label.startswith(start))
 
 
 def press_fit(page):
@@ -47,8 +51,8 @@ def test_the_untouched_form_asks_for_every_kind_with_its_defaults(asked):
 def test_the_form_passes_on_the_question_and_the_options(asked, pbc):
     page, workspace = open_page("models", pbc)
     edition = workspace.edition
-    page.selectbox(f"outcome-{edition}").set_value(1)
-    page.number_input(f"window-{edition}").set_value(2)
+    labelled(page.selectbox, "Outcome").set_value(1)
+    labelled(page.number_input, "How far").set_value(2)
     page.number_input(f"landmark-ridge-{edition}").set_value(0)
     page.text_input(f"landmark-landmarks-{edition}").set_value("0, one")
     assert "must be numbers" in run(page).error[0].value
@@ -58,7 +62,7 @@ def test_the_form_passes_on_the_question_and_the_options(asked, pbc):
     assert workspace.question == (1, 2, False)
     assert dp.Spec("landmark", ridge=0, landmarks=[0, 1.5]) in asked[0].specs
     assert "copula" not in [spec.kind for spec in asked[0].specs]
-    page.selectbox(f"censor-{edition}").set_value("count as censoring")
+    labelled(page.selectbox, "The other causes").set_value("count as censoring")
     press_fit(run(page))
     assert set(workspace.cohort.status) == {0, 1}
     assert "copula" in [spec.kind for spec in asked[1].specs]
@@ -68,6 +72,18 @@ def test_the_form_passes_on_the_question_and_the_options(asked, pbc):
 def test_every_option_on_the_form_has_a_label_in_words(kind):
     asked = [each for each in fields(dp.Spec(kind).options) if each.name not in NOT_ASKED]
     assert [each.name for each in asked if "label" not in each.metadata] == []
+
+
+def test_the_form_follows_the_window_of_a_saved_model(pbc):
+    page, workspace = open_page("models", pbc)
+    saving.add_model(workspace, pbc, dp.fit("landmark", pbc, markers=["bili"], window=1.5))
+    assert labelled(run(page).number_input, "How far").value == 1.5
+
+
+def test_a_card_names_its_copula_family(hf_action):
+    page, workspace = open_page("models", hf_action)
+    page.selectbox(f"jhcm-family-{workspace.edition}").set_value("frank")
+    assert any("Frank copula" in each.value for each in run(page).markdown)
 
 
 def test_every_kind_shows_its_results():

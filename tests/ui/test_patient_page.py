@@ -141,6 +141,15 @@ def test_other_models_are_overlaid_with_a_note_when_they_disagree(pbc, liver):
     assert "The models disagree" in page.text
 
 
+def test_compared_models_fill_the_axis_and_have_a_table(pbc, liver):
+    page = Page("patient", pbc, liver, 3, patient=7).slide(0.0).set("toggle", "Compare", True)
+    axis = json.loads(page.test.get("plotly_chart")[0].proto.spec)["layout"]["yaxis"]
+    assert axis["range"][0] > 0.5
+    for name, model in liver.items():
+        risk = model.predict(pbc, {7: 0}, window=3)["risk"].item()
+        assert f">{name}</th><td>{risk:.0%}</td>" in page.text
+
+
 def test_an_event_can_be_added_and_undone(hf_action):
     model = dp.fit("landmark", hf_action, window=1)
     page = Page("patient", hf_action, {"Landmark": model}, 1).slide(1.0)
@@ -223,6 +232,39 @@ def test_a_what_if_refuses_a_taken_time_and_a_negative_value_and_undo_restores_t
     page.widget("number_input", "Bilirubin").set_value(4.5)
     assert "Landmark, at 3.3 years" in page.press("Apply").text
     assert page.press("Undo").text == recorded
+
+
+@pytest.fixture(scope="module")
+def by_age(pbc):
+    """Age as the clock. Patient 4 enters at 54.74, with a value and a bleed from before."""
+    age = pbc.patients.set_index("id")["age"]
+    patients = pbc.patients[["id", "status", "sex"]].assign(
+        entry=[*age], time=pbc.time + age.to_numpy()
+    )
+    visits = pbc.visits[["id", "time", "bili"]]
+    visits = visits.assign(time=visits["time"] + visits["id"].map(age))
+    visits = pd.concat([visits, pd.DataFrame([{"id": 4, "time": 52.0, "bili": 0.8}])])
+    events = pd.DataFrame(
+        {"id": [4, 4, 5], "time": [50, 55.5, 39], "type": ["bleed", *["itch"] * 2]}
+    )
+    return dp.Cohort.from_tables(patients, visits, events, "years", dp.Description(age_clock=True))
+
+
+def test_with_age_as_the_clock_the_slider_starts_at_entry_and_the_past_is_drawn(by_age):
+    page = Page("patient", by_age, {"Cox": dp.fit("cox", by_age)}, 3, patient=4)
+    stops = page.widget("select_slider", "Today").options
+    assert stops[:2] == ["age 54.7 · entry", "age 55"] and "age 55.5 · itch" in stops
+    page.slide(56.0)
+    assert words(page.workspace.models["Cox"], by_age, 4, 56, 3) in page.text
+    assert "Cox, at age 56" in page.text
+    layout = json.loads(page.test.get("plotly_chart")[0].proto.spec)["layout"]
+    assert layout["xaxis2"]["range"][0] < 50 and layout["yaxis3"]["ticktext"] == ["Bleed", "Itch"]
+    assert "Before entry" in [shape.get("name") for shape in layout["shapes"]]
+
+    page.press("New patient").press("Show this patient")
+    assert "Give the time at entry" in page.test.error[0].value
+    page.widget("number_input", "Age (years), at entry").set_value(61.0)
+    assert "New patient 1 · Cox, at age 61" in page.press("Show this patient").text
 
 
 def test_a_record_that_the_model_cannot_read_says_why(pbc, liver):

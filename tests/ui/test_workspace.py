@@ -8,6 +8,7 @@ import pytest
 import dynpred_core as dp
 from benchmarks.cohorts import write_registry
 from dynpred_core.reading import Upload
+from dynpred_core.review.changes import changes
 from dynpred_core.ui import capacity, faults, fitting, saving, widgets
 from dynpred_core.ui.memory import size_of
 from dynpred_core.ui.upload.state import Pending
@@ -176,10 +177,33 @@ def test_a_project_keeps_the_causes_that_were_censored(workspace):
     assert list(reopened.models) == ["Baseline Cox"]
 
 
+def test_a_project_keeps_its_typed_in_patients(workspace, pbc, hf_action):
+    case = dp.Case.new(pbc, 0.5).with_covariates({"sex": "male"}).with_visit(-1, {"stage": "III"})
+    workspace.set_typed({"Bed 4": case.with_event(2)})
+    workspace.set_question(1, 2, censor_others=True)
+    file, reopened = io.BytesIO(), Workspace()
+    dp.save(saving.project_of(workspace, workspace.cohort), file)
+    saving.open_project(reopened, dp.load(file))
+    assert changes(case, reopened.typed["Bed 4"]) == ["Event at 2 years added"]
+    with pytest.raises(dp.DataError, match="project's own cohort"):
+        dp.save(dp.Project(hf_action, typed={"Bed 4": case}), file)
+
+
+def test_a_saved_model_outlasts_a_change_of_question(workspace, pbc):
+    saving.add_model(workspace, pbc, model := COX.fit(pbc))
+    fitting.ask(workspace, 1, 2, False)
+    assert [*workspace.models] == ["Baseline Cox (saved)"]
+    fitting.ask(workspace, 1, 2, True)
+    assert not workspace.models and "transplant" in workspace.aside["Baseline Cox (saved)"][1]
+    fitting.ask(workspace, None, 3, False)
+    assert workspace.models["Baseline Cox (saved)"].aic == model.aic and not workspace.aside
+
+
 def test_a_saved_model_must_suit_the_columns_and_the_outcome(pbc, hf_action):
     both, death = COX.fit(pbc), COX.fit(pbc.censor([2]))
     assert saving.check_model(both, pbc, 2) is None
-    assert "“death or transplant”" in saving.check_model(death, pbc, None)
+    with pytest.raises(dp.DataError, match="here transplant counts as an event"):
+        saving.check_model(death, pbc, None)
     with pytest.raises(dp.DataError, match="no risk for transplant"):
         saving.check_model(death, pbc, 2)
     with pytest.raises(dp.DataError, match="'age'"):

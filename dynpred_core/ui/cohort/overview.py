@@ -6,8 +6,11 @@ from typing import TypeVar
 import numpy as np
 import streamlit as st
 
+from dynpred_core.arrays import Floats
 from dynpred_core.charts import cohort as charts
 from dynpred_core.cohort import overview as tables
+from dynpred_core.cohort import survival
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.cohort.units import rough_duration
@@ -33,7 +36,9 @@ def overview(cohort: Cohort) -> None:
                 panel(cohort)
     section(
         "Baseline table",
-        "Median (quartiles) or count (share of those known), by how follow-up ended.",
+        "Median (quartiles) or count (share of those known), by how follow-up ended."
+        + " It describes the patients in the files, without their weights."
+        * survival.is_sampled(cohort.follow_up),
     )
     table = _kept("baseline table", lambda: baseline_table(cohort))
     with st.container(gap=None, horizontal_alignment="right"):
@@ -53,7 +58,9 @@ def _kept(name: str, compute: Callable[[], Result]) -> Result:
 def _counts(cohort: Cohort) -> None:
     counts = {
         "Patients": f"{len(cohort):,}",
-        "Median time observed": rough_duration(float(np.median(cohort.time)), cohort.time_unit),
+        "Median time observed": rough_duration(
+            float(np.median(cohort.follow_up.duration)), cohort.time_unit
+        ),
         "Covariates": f"{len(cohort.covariates):,}",
     }
     if cohort.markers:
@@ -105,8 +112,31 @@ def _survival(cohort: Cohort) -> None:
             str(v): (column == v).to_numpy()
             for v in column.dropna().drop_duplicates().sort_values()
         }
-    table = _kept(f"survival {by}", lambda: tables.survival_table(cohort, groups))
+    table = _kept(f"survival {by}", lambda: survival.survival_table(cohort, groups))
     chart(charts.survival_chart(cohort, groups, table), table, "survival", "The survival curve")
+    notes = [_conditions(cohort, table.groupby("group")["time"].min().unique())]
+    if by is not None:
+        p = _kept(f"log-rank {by}", lambda: survival.log_rank(cohort, groups))
+        if not np.isnan(p):
+            verdict = "differ by more than chance" if p < 0.05 else "could differ so by chance"
+            value = "< 0.001" if p < 0.001 else f"= {p:.2g}"
+            notes.insert(0, f"The groups {verdict} (log-rank test, p {value}).")
+    st.caption(escape(" ".join(notes)))
+
+
+def _conditions(cohort: Cohort, starts: Floats) -> str:
+    """How late entry and sampling weights bear on a curve that starts at one of these times."""
+    notes = []
+    if cohort.follow_up.enters_late:
+        notes.append("Each patient counts from their own entry.")
+    if len(starts) > 1:
+        notes.append("The groups are followed at different times, so each curve has its own start.")
+    elif starts[0] > 0:
+        start = moment(starts[0], cohort)
+        notes.append(f"Shares are of those event-free at {start}: too few had entered before.")
+    if survival.is_sampled(cohort.follow_up):
+        notes.append("Curves use the sampling weights; the numbers at risk are real patients.")
+    return " ".join(notes)
 
 
 def _splits(cohort: Cohort) -> list[str]:
@@ -138,8 +168,8 @@ def _events(cohort: Cohort) -> None:
     described = cohort.description
     section(
         "Repeat events",
-        f"The mean {described.recurrent_event} count so far. "
+        f"The mean {described.recurrent_event} count so far, leaving out any before entry. "
         f"Nobody has more after {described.outcome()}.",
     )
-    table = _kept("mean count", lambda: tables.mean_count_table(cohort))
+    table = _kept("mean count", lambda: survival.mean_count_table(cohort))
     chart(charts.mean_count_chart(cohort, table), table, "mean event count", "The mean event count")

@@ -10,6 +10,7 @@ import streamlit as st
 
 from dynpred_core.charts import models as charts
 from dynpred_core.charts.theme import kind_colour
+from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.overview import by_period
 from dynpred_core.models import diagnostics
@@ -45,14 +46,14 @@ def marker_fit(workspace: Workspace, model: AnyModel, cohort: Cohort) -> None:
         "Marker", markers, 0, label, width=320, **state(f"fit-{model.about.kind}")
     )
     rows = table[table["marker"] == marker]
-    periods = by_period(rows, [], ["observed", "mean", "fitted", "residual"], "median")
-    colour, unit = kind_colour(model.about.kind), cohort.time_unit
+    periods = by_period(rows, [], ["observed", "mean", "fitted", "residual"])
+    colour, clock = kind_colour(model.about.kind), time_axis(cohort)
     left, right = st.columns(2, gap="large")
     with left:
-        figure = charts.mean_path_chart(periods, label(marker), unit, colour)
+        figure = charts.mean_path_chart(periods, label(marker), clock, colour)
         chart(figure, periods, "mean path", "Measured and fitted values over time")
     with right:
-        figure = charts.residual_chart(rows, periods, unit, colour)
+        figure = charts.residual_chart(rows, periods, clock, colour)
         chart(figure, rows, "residuals", "Residuals over time")
 
 

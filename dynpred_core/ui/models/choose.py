@@ -15,7 +15,7 @@ from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.registry import Spec, model_classes
 from dynpred_core.ui import effort, fitting
-from dynpred_core.ui.models.options import own_options, state
+from dynpred_core.ui.models.options import family_badge, own_options, state
 from dynpred_core.ui.widgets import card, errors_shown, escape, section, show_problem
 from dynpred_core.ui.workspace import FITTING, Workspace, is_mix
 
@@ -35,16 +35,16 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
     problems = st.container()
     section("Models to fit", effort.preselection_in_words(source))
     specs, valid = _cards(source, None if censor else cause, shared, last)
-    label = "Fit models" if specs or not fitting.from_files(workspace) else "Use this question"
-    ready = valid and bool(specs or fitting.from_files(workspace))
+    label = "Fit models" if specs else "Use this question"
     row.space("stretch")
     with problems, errors_shown():
         if workspace.models and (cause, window, censor) != workspace.question:
             st.info(f"The pages keep to the earlier question until you press “{label}”.")
-        if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not ready):
-            if specs and window > source.time.max():
-                longest = duration(source.time.max(), source.time_unit)
-                raise DataError(f"The longest follow-up is {longest}. Choose a shorter window.")
+        if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not valid):
+            span = source.time.max() - source.follow_up.entry.min()
+            if specs and window > span:
+                longest = duration(span, source.time_unit)
+                raise DataError(f"Follow-up spans {longest}. Choose a shorter window.")
             workspace.jobs.check_room(FITTING)
             fitting.ask(workspace, cause, window, censor)
             fitting.start_fitting(workspace, fitting.Request(specs, replicates))
@@ -54,7 +54,8 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
 def _question(
     workspace: Workspace, source: Cohort, row: DeltaGenerator
 ) -> tuple[int | None, float, bool]:
-    cause, window, censor = workspace.question
+    # The question is in the keys, since a saved model or another tab can change it.
+    cause, window, censor = asked = workspace.question
     described = source.description
     seen = [code for code in described.causes if code in source.status]
     outcomes = [0, *seen] if len(described.causes) > 1 else [0]
@@ -65,7 +66,7 @@ def _question(
         lambda code: described.outcome(code or None),
         disabled=len(outcomes) == 1,
         width=220,
-        **state("outcome"),
+        **state(f"outcome-{asked}"),
     )
     window = row.number_input(
         f"How far ahead ({source.time_unit})",
@@ -74,7 +75,7 @@ def _question(
         step=1.0,
         format="%g",
         width=160,
-        **state("window"),
+        **state(f"window-{asked}"),
     )
     if not chosen:
         return None, window, False
@@ -86,7 +87,7 @@ def _question(
         "risk as if the other causes could not happen, which is higher, and holds only if they "
         "say nothing about this one.",
         width=200,
-        **state("censor"),
+        **state(f"censor-{asked}"),
     )
     return chosen, window, others == CENSORING
 
@@ -188,7 +189,8 @@ def _card(
     about = kind.about
     earlier = next((spec for spec in last.specs if spec.kind == about.kind), None)
     badges = [":green-badge[Recommended]"] * is_mix(kind)
-    st.markdown(" ".join(badges + [f":blue-badge[{use}]" for use in _uses(about, cohort)]))
+    badges += [f":blue-badge[{use}]" for use in _uses(about, cohort)]
+    (heading := st.empty()).markdown(" ".join(badges))
     st.caption(escape(about.description))
     st.space("stretch")
     with st.container(
@@ -201,7 +203,9 @@ def _card(
     options = shared | own
     if "markers" in shared and not about.ordinal_markers:
         options["markers"] = [m for m in shared["markers"] if not levels_of(cohort.visits[m])]
-    return Spec(about.kind, **options)
+    spec = Spec(about.kind, **options)
+    heading.markdown(" ".join(badges + family_badge(spec.options)))
+    return spec
 
 
 def _uses(about: About, cohort: Cohort) -> list[str]:

@@ -15,8 +15,8 @@ def save_and_open(workspace: Workspace, cohort: Cohort) -> None:
     with left, card("save-project", "Save the project", stretch=True):
         st.badge("Holds patient data", icon=":material/lock:", color="orange")
         st.caption(
-            "The cohort, every model and the validation results, to carry on another day. The "
-            "file is not encrypted: keep it where you would keep the cohort's own files."
+            "The cohort, every model, typed-in patients and the validation results, to carry on "
+            "another day. The file is not encrypted: keep it as you keep the cohort's own files."
         )
         st.space("stretch")
         name = f"{cohort.description.title} project with patient data"

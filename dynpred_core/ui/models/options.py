@@ -23,6 +23,12 @@ def state(name: str) -> dict[str, Any]:
     return {"key": key(name), "persist_state": "session"}
 
 
+def family_badge(options: Options) -> list[str]:
+    """For a kind whose title leaves its copula open."""
+    family = vars(options).get("family")
+    return [f":violet-badge[{_in_words(family)} copula]"] if family else []
+
+
 def own_options(kind: str, start: Options, cohort: Cohort) -> dict[str, Any]:
     """The options that a kind has beyond the shared ones. The widgets start from `start`."""
     return {

@@ -1,5 +1,6 @@
 """What one fitted model says."""
 
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -7,13 +8,14 @@ import streamlit as st
 
 from dynpred_core.charts import models as charts
 from dynpred_core.charts.theme import kind_colour
+from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds.ensemble import Ensemble
 from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
-from dynpred_core.ui.models.options import state
+from dynpred_core.ui.models.options import family_badge, state
 from dynpred_core.ui.models.tables import estimates
 from dynpred_core.ui.widgets import bound, card, chart, escape, recall, remember, section
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing, is_mix
@@ -31,7 +33,7 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
         _weights(model)
         return
     _hazard_ratios(workspace, model)
-    _trends(workspace, model)
+    _trends(workspace, model, cohort)
     checks.marker_fit(workspace, model, cohort)
     section("For statisticians")
     with st.expander("Every estimate"):
@@ -56,6 +58,7 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
     about, trained = model.about, model.training
     with card("model", about.title, kind_colour(about.kind)):
         badges = [":green-badge[Recommended]"] * is_mix(type(model))
+        badges += family_badge(model.options)
         badges += [
             ":gray-badge[:material/check: Converged]",
             f":gray-badge[{_bands(workspace, model)}]",
@@ -121,7 +124,7 @@ def _hazard_ratios(workspace: Workspace, model: AnyModel) -> None:
         chart(figure, rows, f"hazard ratios {place + 1}", "Hazard ratios with their intervals")
 
 
-def _trends(workspace: Workspace, model: AnyModel) -> None:
+def _trends(workspace: Workspace, model: AnyModel, cohort: Cohort) -> None:
     table: pd.DataFrame = workspace.cached(("trends", model), model.effects_over_time)
     titles = list(table["title"].unique())
     if not titles:
@@ -130,7 +133,8 @@ def _trends(workspace: Workspace, model: AnyModel) -> None:
     if len(titles) > TRENDS_AT_FIRST:
         first, name = titles[:TRENDS_AT_FIRST], f"trends-{hash(tuple(titles))}"
         titles = st.multiselect("Show", titles, first, label_visibility="collapsed", **state(name))
-    colour, unit = kind_colour(model.about.kind), model.design.time_unit
+    colour = kind_colour(model.about.kind)
+    clock = time_axis(replace(cohort, time_unit=model.design.time_unit))
     for start in range(0, len(titles), 2):
         pair = zip(
             st.columns(2, gap="large", vertical_alignment="bottom"), titles[start:], strict=False
@@ -139,4 +143,4 @@ def _trends(workspace: Workspace, model: AnyModel) -> None:
             rows = table[table["title"] == title]
             with column:
                 st.markdown(f"**{escape(title)}**")
-                chart(charts.trend_chart(rows, unit, colour), rows, f"trend {place}", title)
+                chart(charts.trend_chart(rows, clock, colour), rows, f"trend {place}", title)

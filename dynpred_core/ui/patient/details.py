@@ -8,12 +8,13 @@ import streamlit as st
 from dynpred_core.charts.patient import markers_to_draw
 from dynpred_core.charts.patient_history import marker_chart, risk_chart
 from dynpred_core.charts.patient_reasons import waterfall
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.units import duration
 from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import Breakdown, what_sets_apart
 from dynpred_core.review.outlook import Outlook
 from dynpred_core.review.paths import forecasts, marker_path
-from dynpred_core.review.wording import moment, name_of, record_table
+from dynpred_core.review.wording import name_of, record_table
 from dynpred_core.ui.patient.state import memo
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import chart, errors_shown, escape, key, section
@@ -62,7 +63,7 @@ def _what_changed(
             section("Why it moved", "This needs a risk for today and one for an earlier visit.")
             return
         section("Why it moved", "Percentage points. Before rounding, the parts add up exactly.")
-        start = f"At {moment(moved.since or 0, outlook.case.cohort.time_unit)}"
+        start = f"At {moment(moved.since or 0, outlook.case.cohort)}"
         made = waterfall(moved, start, "Today", _risk_title(outlook))
         chart(made, moved.parts, "why-it-moved", "The change in risk, split into its parts")
 

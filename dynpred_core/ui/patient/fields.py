@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import streamlit as st
 
+from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case, Value
@@ -32,6 +33,14 @@ def value_fields(
             with cell:
                 values[name] = _field(case, name, value_of(name), f"{group}-{len(values)}")
     return values
+
+
+def entry_field(cohort: Cohort, entry: float | None) -> float | None:
+    """Only where patients enter late is there anything to ask."""
+    if not cohort.follow_up.enters_late:
+        return entry or 0.0
+    label = escape(f"{time_axis(cohort)}, at entry")
+    return st.number_input(label, min_value=0.0, value=entry, step=1.0, format="%.6g")
 
 
 def _field(case: Case, name: str, value: float, widget_key: str) -> Value:

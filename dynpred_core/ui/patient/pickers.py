@@ -108,10 +108,10 @@ def today_picker(review: Review, forecaster: Forecaster) -> float:
         raise DataError(f"{review.name} had the outcome at entry. Choose another patient.")
     covered, contact = forecaster.covers(case.cohort, days), np.isin(days, case.contacts)
     if review.today is None:
-        news, within = days[covered & contact & (days > 0)], days[covered]
+        news, within = days[covered & contact & (days > case.entry)], days[covered]
         today = news[-1] if len(news) else within[len(within) // 2] if len(within) else days[0]
     else:
-        today = days[days <= just_after(review.today)][-1]
+        today = days[days <= just_after(max(review.today, days[0]))][-1]
     stops = days[covered & contact] if (covered & contact).sum() > 2 else days[covered]
     labels = memo(day_labels, case, tuple(days))
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.review.case import Case
 from dynpred_core.review.changes import changes
-from dynpred_core.review.wording import moment
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import recall, remember
 
@@ -42,7 +42,7 @@ class Review:
 
     def subject(self, model: str, today: float) -> str:
         """What a number is for. It goes out with the number, as controls can be ahead of both."""
-        day = moment(today, self.case.cohort.time_unit)
+        day = moment(today, self.case.cohort)
         return f"{self.name}{' · what if' * (len(self.versions) > 1)} · {model}, at {day}"
 
     def suppose(self, edited: Case, today: float) -> None:
@@ -106,4 +106,5 @@ def _introduction(cohort: Cohort) -> Review:
     records = np.bincount(owners, minlength=len(cohort))
     id = cohort.ids[np.argmax(records >= np.quantile(records, 0.85))]
     case = Case.of(cohort, id)
-    return Review(id, f"Patient {id}", [case], case.contacts[len(case.contacts) // 2] or None)
+    middle = len(case.contacts) // 2
+    return Review(id, f"Patient {id}", [case], case.contacts[middle] if middle else None)

@@ -10,7 +10,7 @@ from dynpred_core.errors import DataError
 from dynpred_core.review.case import Case
 from dynpred_core.review.changes import check_signs
 from dynpred_core.review.wording import record_table
-from dynpred_core.ui.patient.fields import columns_read, value_fields
+from dynpred_core.ui.patient.fields import columns_read, entry_field, value_fields
 from dynpred_core.ui.patient.forms import Editor
 from dynpred_core.ui.patient.state import Review, open_typed, patient_names
 from dynpred_core.ui.tables import text_table
@@ -48,7 +48,7 @@ def record_editor(review: Review) -> None:
                 return
             models, store = [*workspace.models.values()], partial(_store, review.name)
             latest = float(case.contacts[-1])
-            Editor("record", case, review.token, models, latest, "Save", store, adding=True).show()
+            Editor("record", case, review.token, models, latest, "Save", store, real=True).show()
 
 
 def _form(cohort: Cohort, state: str) -> None:
@@ -63,6 +63,7 @@ def _form(cohort: Cohort, state: str) -> None:
         names = (f"New patient {number}" for number in itertools.count(1))
         usual = next(name for name in names if name not in workspace.typed)
         name = st.text_input("Name", max_chars=MOST_LETTERS, placeholder=usual).strip() or usual
+        entry = entry_field(cohort, None)
         baseline = value_fields(blank, covariates, blank.covariate, key("new-covariate"), 3)
         values = value_fields(blank, markers, blank.latest, key("new-marker"), 3)
         if st.session_state.get(state):
@@ -72,12 +73,14 @@ def _form(cohort: Cohort, state: str) -> None:
     try:
         if name in workspace.typed or name in patient_names(cohort):
             raise DataError(f"There is a patient called {name} already. Give another name.")
-        case = blank.with_covariates(baseline).with_visit(0, values)
+        if entry is None:
+            raise DataError("Give the time at entry: the risk depends on it.")
+        case = blank.with_entry(entry).with_covariates(baseline).with_visit(entry, values)
         check_signs(blank, case, models)
     except DataError as error:
         st.session_state[state] = str(error)
     else:
-        _store(name, case, 0.0)
+        _store(name, case, entry)
         remember("recording", True)
         del st.session_state[state]
     st.rerun()

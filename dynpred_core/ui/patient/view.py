@@ -19,7 +19,7 @@ from dynpred_core.charts.patient import (
 )
 from dynpred_core.charts.patient_reasons import icon_array
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.cohort.wording import sentence
+from dynpred_core.cohort.wording import percent, sentence
 from dynpred_core.errors import DynPredError
 from dynpred_core.reports.patient import held_out_accuracy, patient_summary
 from dynpred_core.review.cautions import cautions, usual_gaps
@@ -32,6 +32,7 @@ from dynpred_core.ui.patient.details import details
 from dynpred_core.ui.patient.pickers import days_of, forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.patient.what_if import what_if_banner, what_if_panel
+from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import (
     bound,
@@ -69,6 +70,8 @@ def show_review(
         markers = markers_to_draw(found, review.recorded)
         made = outlook_chart(found, markers, references, others, ending)
         chart(made, lambda: outlook_numbers(curves), "outlook", "The history, and the curve ahead")
+        if others:
+            _risk_table({name: found} | others)
     if panel:
         with panel:
             what_if_panel(review, forecaster.model, today)
@@ -95,6 +98,16 @@ def _headline(review: Review, name: str, found: Outlook) -> DeltaGenerator:
         if found.risk:
             st.html(icon_array(found.risk.estimate, found.forecaster), width=267)
     return beneath
+
+
+def _risk_table(outlooks: dict[str, Outlook]) -> None:
+    """Highest first, with the models that give no risk for this window last."""
+    first = next(iter(outlooks.values()))
+    risks = {name: each.risk.estimate for name, each in outlooks.items() if each.risk}
+    rows = [(name, percent(risks[name])) for name in sorted(risks, key=lambda name: -risks[name])]
+    rows += [(name, "Cannot look this far ahead") for name in outlooks if name not in risks]
+    heading = f"Risk of {first.forecaster.question(first.case.cohort.time_unit)}"
+    text_table(pd.DataFrame(rows, columns=["Model", heading]), "Each model's risk")
 
 
 def _reason(found: Outlook, moved: Breakdown | None, notes: int) -> str:

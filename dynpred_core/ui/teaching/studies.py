@@ -109,7 +109,9 @@ def _chart(result: StudyResult) -> None:
     )
     rows = result.overall[result.overall["measure"] == headings[heading]]
     colours = {name: kind_colour(spec.kind) for name, spec in result.study.models.items()}
-    drawn = study_chart(rows, {TRUE_MODEL: GREY} | colours, f"{heading}, ± 2 Monte Carlo errors")
+    drawn = study_chart(
+        wording.readable(rows), {TRUE_MODEL: GREY} | colours, f"{heading}, ± 2 Monte Carlo errors"
+    )
     chart(drawn, rows, "simulation study", f"{heading} of each model")
 
 

@@ -7,7 +7,12 @@ import streamlit as st
 
 from dynpred_core.cohort.wording import number
 from dynpred_core.export import excel_bytes
-from dynpred_core.review.twin_cohort import MOST_PATIENTS, synthetic_cohort, workbook
+from dynpred_core.review.twin_cohort import (
+    MOST_PATIENTS,
+    synthetic_cohort,
+    synthetic_entry,
+    workbook,
+)
 from dynpred_core.review.twins import Change
 from dynpred_core.review.wording import name_of
 from dynpred_core.ui.twin.questions import ask_panel, choice, time_ahead
@@ -98,7 +103,7 @@ def _synthetic_cohort(scene: Scene) -> None:
         )
         seed = st.number_input("Seed", 0, 10**6, width=180, **remembered("twin-seed", 1))
         maker, cohort = scene.maker, scene.case.cohort
-        maker.reach(cohort, 0.0)  # a refusal is shown here, since a download cannot show one
+        maker.reach(cohort, synthetic_entry(cohort))  # a download could not show a refusal
         file_button(
             "Download the synthetic cohort",
             lambda: excel_bytes(workbook(synthetic_cohort(maker, cohort, count, seed))),
