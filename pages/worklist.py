@@ -8,7 +8,7 @@ from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import end_page, go_to, header, need_models
 from dynpred_core.ui.worklist.listing import answer, show_scored, show_unscored
 from dynpred_core.ui.worklist.new_file import patients_to_score, start_from_saved_model
-from dynpred_core.ui.worklist.scoring import offer_the_rest, scores_for
+from dynpred_core.ui.worklist.scoring import offer_the_rest, scoring_for
 
 workspace = current()
 if workspace.source is None:
@@ -25,11 +25,11 @@ model = workspace.models[name]
 forecaster = Forecaster.of(model, cohort, window, workspace.cause)
 # As it was read: someone whose competing event is censored in the fits is not event-free.
 patients = patients_to_score(workspace.source, model)
-scores = scores_for(forecaster, patients)
+scoring = scoring_for(forecaster, patients)
 with top:
-    header(f"Worklist · {name}", *answer(scores.table, forecaster, cohort.time_unit))
-if scores.table is not None:
-    show_scored(scores.table.assign(model=name), patients, scores.has_trends)
-offer_the_rest(scores)
-if scores.table is not None:
-    show_unscored(scores.table, patients)
+    header(f"Worklist · {name}", *answer(scoring.table, forecaster, cohort.time_unit))
+if scoring.table is not None:
+    show_scored(scoring.table.assign(model=name), patients, scoring.has_trends)
+offer_the_rest(scoring)
+if scoring.table is not None:
+    show_unscored(scoring.table, patients)

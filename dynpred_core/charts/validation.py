@@ -1,5 +1,6 @@
 """Charts of a validation. None has a point for any one patient."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -141,10 +142,7 @@ def predictor_chart(result: Validation, rows: pd.DataFrame) -> go.Figure:
         points = _points(rows[chosen].rename(columns={"observed": "estimate"}), "y", shade, ".0%")
         points["marker"] |= {"symbol": "diamond", "size": 11} if wrong else {}
         drawn.add_scatter(x=x[chosen], y=rows["observed"][chosen], name=name, **points)
-    ticks = [
-        plain(group).replace(" to ", " to<br>").replace("not ", "not<br>")
-        for group in rows["group"]
-    ]
+    ticks = [re.sub(r"\b(to|over|not) ", r"\1<br>", plain(group)) for group in rows["group"]]
     drawn.update_xaxes(tickvals=x, ticktext=ticks, range=[-0.5, len(x) - 0.5], showgrid=False)
     return drawn.update_yaxes(PERCENT | {"rangemode": "tozero", "tickformat": ".1~%"})
 

@@ -18,7 +18,14 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
     auc = result.overall.query("model == 'Landmark' and metric == 'auc'").iloc[0]
     expect(app.headline).to_have_text(dp.verdict(result).headline)
     expect(app.keyed("card-verdict")).to_contain_text(with_interval(auc, ".0%"))
-    for tab, charts in {"Accuracy": 6, "Differences": 1, "Subgroups": 1, "Decisions": 2}.items():
+    tabs = {
+        "Accuracy": 6,
+        "Where is it wrong?": 4,
+        "Differences": 1,
+        "Subgroups": 1,
+        "Decisions": 2,
+    }
+    for tab, charts in tabs.items():
         app.tab(tab)
         expect(app.main.locator(".js-plotly-plot:visible")).to_have_count(charts)
 
@@ -26,7 +33,7 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
     page = app.context.new_page()
     page.goto(report.as_uri())
     expect(page.locator(".lead")).to_have_text(dp.verdict(result).headline)
-    expect(page.locator(".js-plotly-plot")).to_have_count(4 + 4 * len(result.landmarks))
+    expect(page.locator(".js-plotly-plot")).to_have_count(8 + 4 * len(result.landmarks))
     app.requests.remove(report.as_uri())
     page.close()
 

@@ -22,3 +22,14 @@ def test_the_charts_start_with_the_best_model_and_the_baseline(pbc):
     page.test.button_group[-1].set_value([])
     page.run()
     assert calibrated() == (list(specs), 4)
+
+
+def test_the_form_keeps_its_choices_through_a_new_fit_and_another_visit(pbc):
+    cox, landmark = dp.fit("cox", pbc), dp.fit("landmark", pbc, markers=["bili"], window=3)
+    page = Page("validation", pbc, {"Cox": cox, "First": landmark, "Second": landmark}, 3)
+    page.set("multiselect", "Models to set", ["Second"])
+    page.set("number_input", "Folds", 3).set("number_input", "Seed", 7)
+    page.workspace.put_model("Third", landmark)
+    for shown in (page.run(), page.another_tab("validation")):
+        assert shown.widget("multiselect", "Models to set").value == ["Second", "Third"]
+        assert [shown.widget("number_input", name).value for name in ("Folds", "Seed")] == [3, 7]

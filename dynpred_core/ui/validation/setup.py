@@ -6,15 +6,16 @@ from typing import Any
 import streamlit as st
 
 from dynpred_core.cohort.cohort import Cohort, as_times
+from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import duration
 from dynpred_core.evaluation import default_landmarks, validate, with_baseline
 from dynpred_core.evaluation.members import Member, baseline_among, held_out_form
 from dynpred_core.evaluation.subgroups import default_subgroups, offered_subgroups
-from dynpred_core.ui.validation.external import external_cohort
-from dynpred_core.ui.widgets import bound, errors_shown, recall, remember, remembered
+from dynpred_core.ui.upload import upload_panel
+from dynpred_core.ui.widgets import bound, errors_shown, escape, recall, remember, remembered
 from dynpred_core.ui.workspace import Workspace
 
-JOB = "validate"
+JOB, TEST_COHORT = "validate", "external cohort"
 FOLDS, SPLITS, EXTERNAL = "Cross-validation", "Random splits", "External cohort"
 _SCHEMES = {
     FOLDS: "Each patient is scored once, by models that were refitted without them.",
@@ -38,7 +39,7 @@ def show(workspace: Workspace, cohort: Cohort) -> None:
         st.caption(_SCHEMES[scheme])
         settings = _settings(scheme)
     if scheme == EXTERNAL:
-        settings["test"] = test = external_cohort(workspace)
+        settings["test"] = test = _external_cohort(workspace)
         subgroups = [name for name in subgroups if test and name in offered_subgroups(test)]
     else:
         models = {name: held_out_form(model, cohort) for name, model in models.items()}
@@ -126,3 +127,20 @@ def _settings(scheme: str) -> dict[str, Any]:
             }
         )
         return settings | {"seed": whole("Seed", 0, 10**9, 0)}
+
+
+def _external_cohort(workspace: Workspace) -> Cohort | None:
+    """The confirmed cohort; until there is one, the panel that reads it."""
+    test: Cohort | None = workspace.kept.get(TEST_COHORT)
+    if test is None:
+        # No layout is passed on: another hospital may use other units and status codes.
+        ours, keep = workspace.source, partial(workspace.keep_cohort, TEST_COHORT)
+        span = (ours.time_unit, ours.time.max()) if ours else None
+        upload_panel("external", keep, "Test on this cohort", training=span)
+        return None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{escape(test.description.title)}**: {escape(outcome_sentence(test))}")
+        if st.button("Use other files", type="tertiary", icon=":material/close:"):
+            del workspace.kept[TEST_COHORT]
+            st.rerun()
+    return test

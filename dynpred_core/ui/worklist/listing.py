@@ -104,7 +104,7 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
     columns = {
         # The bar sorts the rows, and the words beside it are the headline's: never 0% or 100%.
         "risk": column.ProgressColumn("Risk", format=" ", min_value=0, max_value=1, width=64),
-        "chance": column.TextColumn("", alignment="right"),
+        "chance": column.TextColumn(""),
         "interval": column.TextColumn("95% interval"),
         "course": column.LineChartColumn(
             "Course", y_min=0, y_max=100, width=56, help="The risk two visits ago, one, and now"

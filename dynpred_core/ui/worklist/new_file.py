@@ -42,8 +42,7 @@ def patients_to_score(cohort: Cohort, model: AnyModel) -> Cohort:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.markdown(f"This list is from your new file of {len(scoring):,} patients.")
         st.button("Back to the cohort", on_click=kept.pop, args=(NEW_FILE, None))
-    described = partial(as_in_training, model, scoring)
-    return cast(Cohort, current().cached(("as in training", model, scoring), described))
+    return cast(Cohort, scoring)
 
 
 def list_token() -> str:
@@ -80,6 +79,8 @@ def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
 
 def _keep(unit: str, cohort: Cohort) -> None:
     """On the cohort's clock, in which the pages' windows and days are given."""
+    for model in current().models.values():
+        cohort = as_in_training(model, cohort)
     scale = convert(1.0, cohort.time_unit, unit)
     patients, visits, events = (
         table.assign(time=table["time"] * scale)

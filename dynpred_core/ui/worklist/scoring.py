@@ -19,7 +19,7 @@ FIRST_INTERVALS = 1_000  # the rest are added on request
 
 
 @dataclass(eq=False)
-class Scores:
+class Scoring:
     forecaster: Forecaster
     cohort: Cohort
     table: pd.DataFrame | None = None  # None until the risks are known
@@ -48,27 +48,27 @@ class Scores:
         job.deliver(partial(self.store, table))
 
 
-def scores_for(forecaster: Forecaster, cohort: Cohort) -> Scores:
+def scoring_for(forecaster: Forecaster, cohort: Cohort) -> Scoring:
     workspace = current()
-    scores: Scores | None = workspace.kept.get(SCORING)
-    if scores is None or (scores.forecaster, scores.cohort) != (forecaster, cohort):
+    scoring: Scoring | None = workspace.kept.get(SCORING)
+    if scoring is None or (scoring.forecaster, scoring.cohort) != (forecaster, cohort):
         workspace.jobs.drop(SCORING)
-        scores = Scores(forecaster, cohort)
+        scoring = Scoring(forecaster, cohort)
         if (cohort.status == 0).sum() <= AT_ONCE:
-            scores.store(with_trends(forecaster, cohort, ranked(forecaster, cohort)))
-        workspace.kept[SCORING] = scores
-        if scores.unfinished:
-            _start(scores, FIRST_INTERVALS)
-    return scores
+            scoring.store(with_trends(forecaster, cohort, ranked(forecaster, cohort)))
+        workspace.kept[SCORING] = scoring
+        if scoring.unfinished:
+            _start(scoring, FIRST_INTERVALS)
+    return scoring
 
 
-def offer_the_rest(scores: Scores) -> None:
+def offer_the_rest(scoring: Scoring) -> None:
     """How the background work stands, and a button for what it has not done."""
     job = job_status(SCORING)
-    if scores.unfinished and not (job and job.running):
-        label = "Add the remaining intervals" if scores.has_trends else "Finish scoring"
-        st.button(label, on_click=_start, args=(scores, None))
+    if scoring.unfinished and not (job and job.running):
+        label = "Add the remaining intervals" if scoring.has_trends else "Finish scoring"
+        st.button(label, on_click=_start, args=(scoring, None))
 
 
-def _start(scores: Scores, intervals: int | None) -> None:
-    current().jobs.start(SCORING, "Scoring the worklist", partial(scores.complete, intervals))
+def _start(scoring: Scoring, intervals: int | None) -> None:
+    current().jobs.start(SCORING, "Scoring the worklist", partial(scoring.complete, intervals))
