@@ -8,6 +8,7 @@ import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, just_after
 from dynpred_core.cohort.causes import Cause
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort, landmark_rows
 from dynpred_core.cohort.units import rough_duration
 from dynpred_core.errors import DataError
@@ -19,7 +20,7 @@ from dynpred_core.review.shapley import shares
 from dynpred_core.review.typical import as_in_training, typical_case
 from dynpred_core.review.wording import change_in_words, event_name, name_of, value_in_words
 
-MOST_EVENT_PARTS = 8  # new events before the latest of these make one part together
+MOST_EVENT_PARTS = 8  # of more new events, the earliest make one part for each type
 
 Part = tuple[str, str, str]  # factor, label, detail
 
@@ -76,9 +77,11 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
         if (case.series(name)[0] > just_after(since)).any() and not model.about.markers_at_entry
     ]
     columns = np.array([cohort.markers.index(name) for name in markers], dtype=int)
-    old = len(before.event_times if model.design.uses_events else case.event_times)
-    new = np.arange(old, len(case.event_times))
-    event_groups = np.split(new, np.arange(1, len(new))[1 - MOST_EVENT_PARTS :]) if len(new) else []
+    read = forecaster.reads_events(cohort, case.event_types) & (not model.about.markers_at_entry)
+    new = np.flatnonzero(read & (case.event_times > just_after(since)))
+    earlier, latest = new[: 1 - MOST_EVENT_PARTS], new[1 - MOST_EVENT_PARTS :]
+    types = case.event_types[earlier]
+    event_groups = [*(earlier[types == type] for type in np.unique(types)), *latest[:, None]]
 
     def version(known: Bools) -> Case:
         values, events = case.values.copy(), np.ones(len(case.event_times), dtype=bool)
@@ -108,8 +111,9 @@ def why_it_moved(forecaster: Forecaster, case: Case, today: float) -> Breakdown 
 def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdown:
     """From a typical training patient who was event-free today to this one, column by column."""
     model, cohort = forecaster.model, as_in_training(forecaster.model, case.cohort)
-    case = replace(case, cohort=cohort).until(case.entry if model.about.markers_at_entry else today)
-    typical = typical_case(model, case, today)
+    known_until = case.entry if model.about.markers_at_entry else today
+    case = replace(case, cohort=cohort).until(known_until)
+    typical = typical_case(model, case, today).until(known_until)
     covariates = [
         each.name
         for each in model.design.covariates
@@ -123,21 +127,30 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     factors = [*covariates, *markers]
     is_covariate = np.equal.outer(np.array(cohort.covariates, object), factors)
     is_marker = np.equal.outer(np.array(cohort.markers, object), factors)
-    counts = len(case.event_times), len(typical.event_times)
-    with_events = typical.event_times is not case.event_times and any(counts)
+    # Both patients' events, of which each version keeps one patient's for each type.
+    times = np.append(case.event_times, typical.event_times)
+    order = np.argsort(times, kind="stable")
+    both = replace(
+        case,
+        event_times=times[order],
+        event_types=np.append(case.event_types, typical.event_types)[order],
+    )
+    types = np.unique(both.event_types)
+    differs = [not np.array_equal(_times_of(case, t), _times_of(typical, t)) for t in types]
+    types = types[np.array(differs, dtype=bool) & forecaster.reads_events(cohort, types)]
 
-    def version(own: Bools) -> Case:
-        columns = own[: len(factors)]
+    def version(actual: Bools) -> Case:
+        columns, typical_types = actual[: len(factors)], types[~actual[len(factors) :]]
+        kept = np.isin(both.event_types, typical_types) == (order >= len(case.event_times))
         return replace(
-            case if with_events and own[-1] else typical,
+            both.keeping(slice(None), kept),
             covariates=np.where(is_covariate @ columns, case.covariates, typical.covariates),
             values=np.where(is_marker @ columns, case.values, typical.values),
         )
 
     parts = [_contrast(case, n, case.covariate(n), typical.covariate(n)) for n in covariates]
     parts += [_contrast(case, name, case.latest(name), typical.latest(name)) for name in markers]
-    if with_events:
-        parts.append(("events", event_name(case), "{} so far (typical {})".format(*counts)))
+    parts += [_event_contrast(case, typical, type) for type in types]
     start, end, changes = shares(
         lambda sets: forecaster.risks([*map(version, sets)], today), len(parts)
     )
@@ -155,14 +168,27 @@ def _new_value(before: Case, case: Case, marker: str) -> Part:
 
 
 def _new_events(group: Case) -> Part:
-    last = rough_duration(group.event_times[-1], group.cohort.time_unit)
-    if len(group.event_times) == 1:
-        return "event", event_name(group, group.event_types[0]), f"at {last}"
-    return "event", event_name(group), f"{len(group.event_times)} times up to {last}"
+    count, last = len(group.event_times), moment(group.event_times[-1], group.cohort)
+    detail = f"at {last}" if count == 1 else f"{count} times up to {last}"
+    return "event", event_name(group, group.event_types[0]), detail
 
 
-def _contrast(case: Case, column: str, own: float, typical: float) -> Part:
-    if own == typical and column in case.cohort.markers:  # its part is that of earlier values
+def _contrast(case: Case, column: str, actual: float, typical: float) -> Part:
+    if actual == typical and column in case.cohort.markers:  # its part is that of earlier values
         return column, name_of(case, column), "earlier values"
+    value = value_in_words(case, column, actual)
     usual = value_in_words(case, column, typical, unit=False)
-    return column, name_of(case, column), f"{value_in_words(case, column, own)} (typical {usual})"
+    return column, name_of(case, column), f"{value} (typical {usual})"
+
+
+def _event_contrast(case: Case, typical: Case, type: int) -> Part:
+    times, usual = _times_of(case, type), len(_times_of(typical, type))
+    earlier = np.sum(times <= just_after(case.entry))
+    when = "before entry" if 0 < earlier == len(times) else "so far"
+    if 0 < earlier < len(times):
+        when += f", {earlier} before entry"
+    return "events", event_name(case, type), f"{len(times)} {when} (typical {usual})"
+
+
+def _times_of(case: Case, type: int) -> Floats:
+    return case.event_times[case.event_types == type]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Bools, Floats, Labels, just_after
+from dynpred_core.arrays import Bools, Floats, Ints, Labels, just_after
 from dynpred_core.cohort.causes import Cause
 from dynpred_core.cohort.cohort import Cohort, Description, as_numbers, levels_of
 from dynpred_core.cohort.units import duration
@@ -49,6 +49,13 @@ class Forecaster:
         """The columns of the cohort's visits that the model reads."""
         read = (*self.model.design.markers, *self.model.design.varying)
         return list(dict.fromkeys(each.name for each in read if each.name in cohort.markers))
+
+    def reads_events(self, cohort: Cohort, types: Ints) -> Bools:
+        """Whether the model reads each of these positions in `cohort.event_types` (-1: no type)."""
+        design = self.model.design
+        if not design.uses_events or design.event_types is None:
+            return np.full(len(types), design.uses_events)
+        return np.append(np.isin(cohort.event_types, design.event_types), False)[types]
 
     def covers(self, cohort: Cohort, landmarks: Floats) -> Bools:
         """From which landmarks the model reaches the end of the window."""

@@ -100,6 +100,8 @@ def _with_events(case: Case, typical: Typical, at: int, scale: float, today: flo
     by_type = [times_of(events) for events in typical.events.values()]
     times = np.concatenate(by_type)
     types = known.get_indexer_for(pd.Index(typical.events)).repeat([len(t) for t in by_type])
+    if "" in typical.events and len(case.event_types):  # the model takes every type alike
+        types[:] = case.event_types[0]
     order = np.argsort(times, kind="stable")
     return replace(case, event_times=times[order], event_types=types[order])
 

@@ -123,14 +123,14 @@ def _without_news(
     bound[rows] = just_after(since)
     new_visits = cohort.visits["time"].to_numpy() > bound[cohort.visit_owner]
     new_events = cohort.events["time"].to_numpy() > bound[cohort.event_owner]
-    markers = [] if model.about.markers_at_entry else forecaster.markers(cohort)
-    measured = cohort.visits[markers].notna().to_numpy(dtype=bool).any(axis=1)
+    measured = cohort.visits[forecaster.markers(cohort)].notna().to_numpy(dtype=bool).any(axis=1)
+    types = cohort.events["type"].cat.codes if cohort.event_types else [-1] * len(cohort.events)
     informed = np.append(
         cohort.visit_owner[new_visits & measured],
-        cohort.event_owner[new_events & model.design.uses_events],
+        cohort.event_owner[new_events & forecaster.reads_events(cohort, np.array(types, int))],
     )
     earlier = replace(cohort, visits=cohort.visits[~new_visits], events=cohort.events[~new_events])
-    return earlier, np.isin(rows, informed)
+    return earlier, np.isin(rows, informed) & (not model.about.markers_at_entry)
 
 
 def _risks(

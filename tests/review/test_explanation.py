@@ -59,11 +59,12 @@ def test_each_new_event_is_a_part_and_a_flood_of_them_is_pooled(mixed, mixed_mod
     two = why_it_moved(forecaster, case.with_event(0.2, "urgent").with_event(0.4, "planned"), 0.5)
     assert set(two.parts["label"]) == {"Time survived", "Urgent", "Planned"}
     assert (by_factor(two)["event"] > 0).all()
-    for time in np.linspace(0.01, 0.4, 30):
-        case = case.with_event(time)
+    for at, time in enumerate(np.linspace(0.01, 0.4, 30)):
+        case = case.with_event(time, "planned" if at < 3 else "urgent")
     many = why_it_moved(forecaster, case, 0.5)
-    assert len(many.parts) == 9
-    assert many.parts["detail"].str.startswith("23 times").sum() == 1
+    pooled = many.parts[many.parts["detail"].str.contains("times")].set_index("label")["detail"]
+    assert len(many.parts) == 10
+    assert pooled.str.split().str[0].to_dict() == {"Planned": "3", "Urgent": "20"}
     assert many.start + many.parts["change"].sum() == pytest.approx(many.end)
 
 
