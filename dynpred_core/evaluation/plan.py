@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from dynpred_core import limits
-from dynpred_core.arrays import Bools, Floats, just_after
+from dynpred_core.arrays import SAME_MOMENT, Bools, Floats, Ints, just_after
 from dynpred_core.cohort.causes import Cause, cause_code, offered, same_cause
 from dynpred_core.cohort.cohort import Cohort, as_times
+from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.units import at_time, convert
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation.outcomes import Outcomes
@@ -130,40 +132,48 @@ def default_landmarks(
     unit = time_unit or cohort.time_unit
     scale, follow_up = convert(1, cohort.time_unit, unit), cohort.follow_up
     code = cause_code(cause, cohort.description.causes)
-    target = follow_up.had_event if code is None else follow_up.cause == code
-
-    def counts(starts: Floats) -> Floats:
-        """(S, 2) of those at risk at each start: the events in its window, and the event-free."""
-        found = np.zeros((len(starts), 2))
-        for row, start in enumerate(starts / scale):
-            scored, end = follow_up.at_risk(start), start + window / scale
-            event_free = follow_up.at_risk(end)
-            found[row] = np.sum(scored & target & ~event_free), np.sum(scored & event_free)
-        return found
-
+    counts = partial(_events_and_event_free, follow_up, code, window / scale)
     grid = np.linspace(follow_up.entry.min(), follow_up.exit.max(), 201) * scale
-    on_grid, needed = counts(grid), np.array([target.sum() / 10, len(cohort) / 20])
+    needed = np.array([len(follow_up.events(code)[0]) / 10, len(cohort) / 20])
+    fallback, on_grid = 0.0, counts(grid / scale)
     if follow_up.enters_late:  # at no time is more than a part of the cohort at risk
         needed = np.minimum(needed, on_grid.max(axis=0) / 3)
+        fallback = float(f"{grid[on_grid.min(axis=1).argmax()]:.2g}")
 
     def supported(starts: Floats) -> Floats:
-        found = on_grid if starts is grid else counts(starts)
-        enough = (found >= np.maximum(needed, 2 * LEAST_PATIENTS)).all(axis=1)
+        enough = (counts(starts / scale) >= np.maximum(needed, 2 * LEAST_PATIENTS)).all(axis=1)
         for model in fitted:
             enough &= just_after(model.reach(cohort, starts / scale) * scale) >= starts + window
         return np.asarray(starts[enough])
 
     if len(fixed := supported(_fixed_landmarks(cohort, fitted) * scale)):
         return tuple(fixed[:: -(-len(fixed) // 5)].tolist())
-    span, busiest = supported(grid), grid[on_grid.min(axis=1).argmax()]
-    first = span.min(initial=np.inf) if follow_up.enters_late else 0.0
-    fallback = (float(f"{busiest:.2g}") if follow_up.enters_late else 0.0,)
-    if not span.max(initial=0) > first:
-        return fallback
-    step = round_time((span.max() - first) / 4, unit)
-    return (
-        tuple(supported((step * (first // step + np.arange(1, 6))).round(12)).tolist()) or fallback
-    )
+    span = supported(grid)
+    first, last = span.min(initial=np.inf) if follow_up.enters_late else 0.0, span.max(initial=0)
+    if last <= first:
+        return (fallback,)
+    step = round_time((last - first) / 4, unit)
+    times = (step * (first // step + np.arange(1, 6))).round(12)
+    return tuple(supported(times).tolist()) or (fallback,)
+
+
+def _events_and_event_free(
+    follow_up: FollowUp, cause: int | None, window: float, starts: Floats
+) -> Ints:
+    """(S, 2) of those at risk at each start: the events in its window, and the rest at its end."""
+
+    def holding(first: Floats, last: Floats) -> Ints:
+        """How many of the spans [first, last) hold each start."""
+        ends = (np.sort(each[first < last]) for each in (first, last))
+        opened, closed = (np.searchsorted(each, just_after(starts), "right") for each in ends)
+        return np.asarray(opened - closed)
+
+    entry, exit = follow_up.entry, follow_up.exit
+    had = follow_up.had_event if cause is None else follow_up.cause == cause
+    # Follow-up that closes on the horizon still counts there.
+    known_until = exit * np.where(follow_up.had_event, 1, 1 + 100 * SAME_MOMENT)
+    events = holding(np.maximum(entry, exit - window)[had], exit[had])
+    return np.column_stack([events, holding(entry, known_until - window)])
 
 
 def round_time(time: float, unit: str) -> float:
