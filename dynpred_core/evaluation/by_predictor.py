@@ -47,12 +47,10 @@ class _Group:
     row_weights: tuple[float, float]  # of a typical case and a typical control, in any group
 
     @classmethod
-    def of(cls, held: HeldOutRisks, rows: Ints, members: Ints) -> Self:
-        """Patients are numbered among `members`, so that the cost follows the group's size."""
+    def of(cls, held: HeldOutRisks, rows: Ints, place: Ints) -> Self:
+        """`place` numbers the group's patients from 0, so that the cost follows its size."""
         outcomes = held.outcomes.where(rows)
-        outcomes = replace(
-            outcomes, patient=np.searchsorted(members, outcomes.patient), population=len(members)
-        )
+        outcomes = replace(outcomes, patient=place[outcomes.patient], population=place[-1] + 1)
         predicted = {
             name: float(outcomes.share @ risk[rows])
             for name, risk in held.risks.items()
@@ -119,15 +117,15 @@ def _groups(
     patients = [held.outcomes.patient for held in by_landmark]
     values = [row[patient] for row, patient in zip(predictor.values, patients, strict=True)]
     codes, names = grouped(np.concatenate(values), predictor.levels, CUTS)
-    sizes = np.bincount(codes)
+    sizes, stacked = np.bincount(codes), np.concatenate(patients)
     if sizes.max() == len(codes):
         return
     commonest = np.sort(np.argsort(-sizes, kind="stable")[: MOST_LEVELS + 1])
     codes_at = np.split(codes, np.cumsum([len(each) for each in values[:-1]], dtype=int))
     for code in commonest[sizes[commonest] >= FEWEST_IN_GROUP]:
-        members = np.unique(np.concatenate(patients)[codes == code])
+        place = np.cumsum(np.bincount(stacked[codes == code]) > 0) - 1
         groups = [
-            _Group.of(held, np.flatnonzero(at == code), members)
+            _Group.of(held, np.flatnonzero(at == code), place)
             for held, at in zip(by_landmark, codes_at, strict=True)
             if (at == code).sum() >= FEWEST_IN_GROUP
         ]

@@ -67,4 +67,5 @@ def _groups(cohort: Cohort, name: str) -> dict[str, Bools]:
     column = cohort.patients[name]
     codes, names = grouped(as_numbers(column), levels_of(column), [0.5])
     # Past the limit, more levels would only cost memory.
-    return {names[code]: codes == code for code in np.unique(codes)[: MOST_LEVELS + 2]}
+    present = np.flatnonzero(np.bincount(codes))[: MOST_LEVELS + 2]
+    return {names[code]: codes == code for code in present}
