@@ -30,7 +30,7 @@ with st.container():
         job_status(FITTING)
     for problem in workspace.problems.values():
         st.warning(escape(problem), icon=":material/warning:")
-    for name, (_, reason, _) in workspace.aside.items():
+    for name, (_model, reason, _settled) in workspace.aside.items():
         st.info(escape(f"{name} is set aside until the question suits it. {reason}"))
 
 # Each fit gets new tabs, which open on its results.

@@ -44,7 +44,7 @@ else:
     with top:
         show_headline(review, name, scene)
     offer_more(scene)
-    real = bool(scene.maker.markers) and (review.recorded.visit_times > today).any()
+    real = bool(scene.maker.markers) and any(review.recorded.visit_times > today)
     show_charts(scene, real and st.toggle("Show later real visits", **remembered("later", True)))
     show_cautions(scene)
     show_tools(scene)

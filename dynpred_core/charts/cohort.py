@@ -11,6 +11,7 @@ from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.overview import round_step
 from dynpred_core.cohort.summary import outcome_names
 from dynpred_core.cohort.survival import at_risk
+from dynpred_core.cohort.wording import sentence
 
 PATHS_AN_OUTCOME, POINTS_A_PATH = 40, 100
 ROW_HEIGHT = 20  # of the numbers at risk, in pixels
@@ -81,9 +82,9 @@ def survival_chart(cohort: Cohort, groups: dict[str, Bools], table: pd.DataFrame
 def mean_count_chart(cohort: Cohort, table: pd.DataFrame) -> go.Figure:
     chart = theme.figure(time_axis(cohort), "Events a patient, on average", 390)
     for place, (name, curve) in enumerate(table.groupby("type", sort=False)):
-        colour = theme.series_colour(place)
+        colour = theme.status_colour(place + 1)  # as on the Patient page
         chart.add_trace(
-            theme.line(curve["time"], curve["mean_count"], str(name), colour, steps=True)
+            theme.line(curve["time"], curve["mean_count"], sentence(str(name)), colour, steps=True)
         )
     return chart.update_layout(
         hovermode="x unified", yaxis_hoverformat=".2f", showlegend=bool(cohort.event_types)

@@ -70,7 +70,10 @@ def event_strip(case: Case, today: float) -> tuple[str, go.Scatter, dict[str, An
             case.event_times, rows, "", RED, mode="markers", marker=marker, text=names, **usual
         )
         ticks = [plain(shorten(event_name(case, type), 22, placeholder="…")) for type in types]
-        axis = {"range": [max(len(types), 1) - 0.5, -0.5], "tickvals": [*range(len(types))]}
+        axis: dict[str, Any] = {
+            "range": [max(len(types), 1) - 0.5, -0.5],
+            "tickvals": [*range(len(types))],
+        }
         title = "Events" if count else "Events  <b>none so far</b>"
         return title, dots, axis | {"ticktext": ticks}
     steps = line(

@@ -53,7 +53,8 @@ def at_risk(follow_up: FollowUp, times: Floats) -> Floats:
 def log_rank(cohort: Cohort, groups: dict[str, Bools]) -> float:
     """The p-value for equal hazards of the first event of any cause. NaN if nothing can tell."""
     member = np.column_stack(list(groups.values()))
-    spells, member = cohort.follow_up.take(member.any(1)), member[member.any(1)]
+    grouped = np.flatnonzero(member.any(1))
+    spells, member = cohort.follow_up.take(grouped), member[grouped]
     if not spells.had_event.any():
         return np.nan
     if is_sampled(spells):
@@ -161,7 +162,7 @@ def _event_times(spells: FollowUp) -> tuple[Floats, Floats, Floats]:
     """The distinct times of events, with the weights of the events and of the risk set at each."""
     when, weight = spells.events()
     times, place = np.unique(when, return_inverse=True)
-    return times, np.bincount(place, weight, len(times)), _risk_set(spells, times)
+    return times, np.bincount(place, weight, len(times)).astype(float), _risk_set(spells, times)
 
 
 def _places(spells: FollowUp, times: Floats) -> tuple[Ints, Ints]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
@@ -12,7 +13,6 @@ from dynpred_core.review.case import Case
 from dynpred_core.review.wording import (
     change_in_words,
     event_name,
-    moment,
     name_of,
     value_in_words,
 )

@@ -12,6 +12,7 @@ from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import Breakdown
 from dynpred_core.review.outlook import Outlook, Risk
 from dynpred_core.review.risks import Forecaster
+from dynpred_core.review.wording import event_name
 
 DISAGREEMENT = 0.10  # between the highest risk and the lowest
 NOTABLE = 0.05  # a part this large is named even if the risk moved the other way
@@ -65,9 +66,10 @@ def movement(moved: Breakdown, case: Case) -> str:
     """What happened to the risk since the previous visit, and why."""
     since = "Since entry"
     if moved.since and moved.since > case.entry:
-        contact = (
-            "visit" if moved.since in case.visit_times else case.cohort.description.recurrent_event
-        )
+        types = case.event_types[case.event_times == moved.since]
+        contact = "visit"
+        if len(types) and moved.since not in case.visit_times:
+            contact = event_name(case, types[0]).lower()
         since = f"Since the {contact} at {moment(moved.since, case.cohort)}"
     start, end = percent(moved.start), percent(moved.end)
     if start == end:

@@ -67,8 +67,10 @@ def baseline_in_words(case: Case, most: int) -> str:
 def record_table(case: Case, measured_only: bool = False) -> pd.DataFrame:
     """The visits and events as text, latest first."""
     cohort = case.cohort
-    shown = ~np.isnan(case.values).all(axis=0) | (not measured_only)
-    markers = [name for name, kept in zip(cohort.markers, shown, strict=True) if kept]
+    shown = [
+        at for at, each in enumerate(np.isnan(case.values.T)) if not (measured_only and each.all())
+    ]
+    markers = [cohort.markers[at] for at in shown]
     visits = [
         ["Visit"]
         + [

@@ -70,7 +70,10 @@ def open_project(workspace: Workspace, project: Project) -> None:
     for name, model in project.models.items():
         workspace.put_model(name, model)
     workspace.validation = project.validation
-    workspace.set_typed(project.typed)
+    source = project.source or project.cohort
+    workspace.set_typed(
+        {name: replace(case, cohort=source) for name, case in project.typed.items()}
+    )
     if own := [m for name, m in project.models.items() if name == m.about.short_title]:
         specs = [Spec(model.about.kind, **vars(model.options)) for model in own]
         remember(workspace, Request(specs, max(map(resamples, own))))

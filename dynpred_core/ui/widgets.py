@@ -209,7 +209,7 @@ def download(table: Table, name: str, label: str, *, excel: bool = False) -> Non
 
 def file_button(label: str, build: Callable[[], str | bytes], name: str, **style: Any) -> None:
     """Every download. The file is built at the click, unless the data has been cleared by then."""
-    usual = {"on_click": "ignore", "icon": ":material/download:"}
+    usual: dict[str, Any] = {"on_click": "ignore", "icon": ":material/download:"}
     st.download_button(escape(label), while_open(build), name, **usual | style)
 
 

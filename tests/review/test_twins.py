@@ -140,3 +140,13 @@ def test_a_synthetic_workbook_says_what_it_is(hf_action, frailty):
     assert list(sheets) == ["patients", "events"]
     assert sheets["patients"]["id"].str.startswith("synthetic-").all()
     assert set(sheets["patients"]["status"]) == {"censored", "death"}
+
+
+def test_a_synthetic_cohort_enters_when_the_real_one_does_and_resembles_its_population(pbc):
+    patients = pbc.patients[["id", "status", "sex"]].assign(entry=60.0, time=60 + pbc.time)
+    weight = np.where(patients["sex"] == "male", 8.0, 1.0)
+    like = dp.Cohort.from_tables(patients.assign(sampling_weight=weight))
+    made = synthetic_cohort(TwinMaker(dp.fit("cox", like)), like, 2000)
+    assert set(made.follow_up.entry) == {60} and made.time.min() > 60
+    men = np.average(patients["sex"] == "male", weights=weight)
+    assert (made.patients["sex"] == "male").mean() == pytest.approx(men, abs=0.04)
