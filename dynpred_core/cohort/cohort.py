@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Bools, Floats, Ints, Labels
+from dynpred_core.arrays import Bools, Floats, Ints, Labels, just_after
 from dynpred_core.cohort.causes import cause_code
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Records
@@ -99,11 +99,11 @@ class Cohort:
     def status(self) -> Ints:
         return self.patients["status"].to_numpy()
 
-    @property
+    @cached_property
     def covariates(self) -> tuple[str, ...]:
         return tuple(name for name in self.patients.columns[1:] if name not in FOLLOW_UP_COLUMNS)
 
-    @property
+    @cached_property
     def markers(self) -> tuple[str, ...]:
         return tuple(self.visits.columns[2:])
 
@@ -147,6 +147,38 @@ class Cohort:
             patients=self.patients.assign(status=status),
             description=replace(self.description, causes=kept, censored_causes=gone),
         )
+
+    def ending_at(self, types: Iterable[str]) -> Self:
+        """The cohort whose follow-up ends at the first event of these types, each a new cause.
+
+        An event on the day of an old outcome comes first. Those who had one by entry are left out.
+        """
+        chosen = [types] if isinstance(types, str) else list(dict.fromkeys(types))
+        offered = self.event_types or (self.description.recurrent_event,) * bool(len(self.events))
+        if not chosen or not set(chosen) <= set(offered):
+            raise DataError(f"Choose event types to end at from: {', '.join(offered) or 'none'}.")
+        time, status, causes = self.time.copy(), self.status.copy(), dict(self.description.causes)
+        codes = range(max(causes, default=0) + 1, max(causes, default=0) + 1 + len(chosen))
+        for code, name in reversed([*zip(codes, chosen, strict=True)]):
+            records = self.event_records((name,) if self.event_types else None)
+            first = records.first(records.time, np.inf)
+            status[first <= time], time = code, np.minimum(time, first)
+        causes |= zip(codes, chosen, strict=True)
+        events = self.events.iloc[:0]
+        if self.event_types:
+            earlier = self.events["time"] <= time[self.event_owner]
+            events = self.events[earlier & ~self.events["type"].isin(chosen)]
+            events = events.assign(type=events["type"].cat.remove_categories(chosen))
+        ended = replace(
+            self,
+            patients=self.patients.assign(time=time, status=status),
+            visits=self.visits[self.visits["time"] <= time[self.visit_owner]],
+            events=events,
+            description=replace(self.description, causes=causes),
+        )
+        before = np.isin(status, codes) & (time <= just_after(self.follow_up.entry))
+        gone = Repair("Patients with such an event by entry", "left out", self.patients[before])
+        return replace(ended.where(~before), repairs=self.repairs + (gone,) * bool(before.any()))
 
     def marker_records(self, name: str) -> Records:
         """A marker's measured values; for a category, the positions of its levels."""

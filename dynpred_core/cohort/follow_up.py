@@ -37,6 +37,11 @@ class FollowUp:
         return bool(self.entry.any())
 
     @property
+    def informative(self) -> Bools:
+        """Who has a weight and some time at risk."""
+        return (self.weight > 0) & (self.exit > just_after(self.entry))
+
+    @property
     def exposure(self) -> float:
         """The weighted time at risk."""
         return float(self.weight @ self.duration)

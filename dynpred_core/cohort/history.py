@@ -1,12 +1,13 @@
 """What is known about patients at a landmark, as arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from dynpred_core.arrays import Floats, Ints, just_after
+from dynpred_core.arrays import Bools, Floats, Ints, just_after
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,10 @@ class Records:
     counts: Ints  # (n,) records of each patient
     time: Floats  # (m,)
     value: Floats  # (m,)
+
+    @classmethod
+    def none(cls, patients: int) -> Self:
+        return cls(np.zeros(patients, dtype=np.int64), np.empty(0), np.empty(0))
 
     @cached_property
     def owner(self) -> Ints:
@@ -29,6 +34,17 @@ class Records:
 
     def take(self, rows: Ints | slice) -> Self:
         return self._leading(self.starts[rows], self.counts[rows])
+
+    def where(self, kept: Bools) -> Self:
+        counts = np.bincount(self.owner[kept], minlength=len(self.counts))
+        return type(self)(counts, self.time[kept], self.value[kept])
+
+    def carried_to(self, time: float) -> Self:
+        """Of each patient's records up to `time`, only the last, and as if it were taken then."""
+        if not (self.time < time).any():
+            return self
+        superseded = np.append((self.time[1:] <= time) & (np.diff(self.owner) == 0), False)
+        return replace(self, time=np.maximum(self.time, time)).where(~superseded)
 
     def until(self, rows: Ints, landmark: Floats) -> Self:
         """Each row's records at or before its landmark. A patient may fill several rows."""
@@ -64,35 +80,31 @@ class Records:
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Baseline covariates, and the visits and events up to a landmark, on a model's own scales.
+    """Baseline covariates, and the visits and events up to a landmark, on a model's scales.
 
     It has no outcome field and holds no later record, so no model can see the future.
     """
 
     landmark: Floats  # (n,)
-    covariates: Floats  # (n, p)
-    markers: tuple[Records, ...]
-    events: Records
+    entry: Floats  # (n,)
+    covariates: Floats  # (n, p) standardised terms
+    values: Floats  # (n, c) each covariate as given, or its level's position; NaN if missing
+    markers: tuple[Records, ...] = ()
+    events: tuple[Records, ...] = ()  # one for each stream of events
     varying: tuple[Records, ...] = ()  # visit columns that serve as covariates
 
     def __len__(self) -> int:
         return len(self.landmark)
 
     def take(self, rows: Ints | slice) -> Self:
-        return type(self)(
-            self.landmark[rows],
-            self.covariates[rows],
-            tuple(marker.take(rows) for marker in self.markers),
-            self.events.take(rows),
-            tuple(column.take(rows) for column in self.varying),
-        )
+        return self._of(rows, self.landmark[rows], lambda records: records.take(rows))
 
     def until(self, rows: Ints, landmark: Floats) -> Self:
         """The histories of `rows` as they stood at earlier landmarks."""
+        return self._of(rows, landmark, lambda records: records.until(rows, landmark))
+
+    def _of(self, rows: Ints | slice, landmark: Floats, cut: Callable[[Records], Records]) -> Self:
+        records = (tuple(map(cut, each)) for each in (self.markers, self.events, self.varying))
         return type(self)(
-            landmark,
-            self.covariates[rows],
-            tuple(marker.until(rows, landmark) for marker in self.markers),
-            self.events.until(rows, landmark),
-            tuple(column.until(rows, landmark) for column in self.varying),
+            landmark, self.entry[rows], self.covariates[rows], self.values[rows], *records
         )

@@ -1,21 +1,23 @@
 """Reading fitted models: hazard ratios in round units, comparisons, and checks."""
 
 import math
-import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError, DynPredError, FitError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.encoding import Design
-from dynpred_core.models.kinds.cox import EVENTS_A_TERM, entry_design
+from dynpred_core.models.design.preparation import training_patients
+from dynpred_core.numerics.cox import fit_cox
+from dynpred_core.numerics.optimise import NoMaximum
+from dynpred_core.numerics.schoenfeld import drift_tests
 from dynpred_core.progress import Progress, between, silent
-
-MOST_TESTED = 5_000  # patients in the test of proportional hazards
 
 
 def hazard_ratios(model: AnyModel) -> pd.DataFrame:
@@ -31,42 +33,27 @@ def hazard_ratios(model: AnyModel) -> pd.DataFrame:
 
 
 def _step(term: str, label: str, spread: float, design: Design) -> tuple[str, float]:
-    for covariate in design.covariates:
-        if term in covariate.terms and covariate.levels:
+    for column in (*design.baseline, *design.markers):
+        indicators = (f"{column.name}{end}" for end in (" missing", " unmeasured", " spline "))
+        if term.startswith((f"{column.name}=", *indicators)) or (
+            term == column.name and term.endswith(" unmeasured")
+        ):
             return label, 1.0
-        if term == covariate.name and covariate.scale == (covariate.highest - covariate.lowest) / 2:
-            return f"{label}: {covariate.highest:g} vs {covariate.lowest:g}", 2 * covariate.scale
-    for marker in design.markers:
-        if term == marker.term and marker.logged:
+        if term != column.term:
+            continue
+        if column.logged:
             words, factor = ("doubling", 2) if spread > 0.3 else ("10% rise", 1.1)
-            return f"{label.replace(marker.term_label, marker.label)}, per {words}", math.log(
-                factor
+            return (
+                f"{label.replace(column.term_label, column.logged_label)}, per {words}",
+                math.log(factor),
             )
-        if term == marker.term and len(marker.levels) == 2:
-            return f"{label}: {marker.levels[1]} vs {marker.levels[0]}", 1.0
-        if term == marker.term and marker.levels:
-            return f"{label}, per level", 1.0
+        if column.levels:
+            two = f": {column.levels[1]} vs {column.levels[0]}"
+            return label + (two if len(column.levels) == 2 else ", per level"), 1.0
+        if spread == (column.highest - column.lowest) / 2:
+            return f"{label}: {number(column.highest)} vs {number(column.lowest)}", 2 * spread
     step = 10.0 ** round(math.log10(spread))
     return f"{label}, per {step:,g}", step
-
-
-def few_events(model: AnyModel, cohort: Cohort) -> str | None:
-    """A warning when an outcome has few events for its terms. Give the training cohort."""
-    terms = model.summary(details=True).query("scale in ('hazard', 'effect')")["part"]
-    causes = model.design.causes
-    events = {" or ".join(causes.values()): model.training.events}
-    events |= {name: int(np.sum(cohort.status == code)) for code, name in causes.items()}
-    short = [
-        f"{name} has {count:,} events for {size} terms"
-        for name, count in events.items()
-        if count < EVENTS_A_TERM * (size := int((terms == name).sum()))
-    ]
-    if not short:
-        return None
-    return (
-        f"Few events for a model of this size: {'; '.join(short)}. Single effects are uncertain. "
-        "Check its predictions by validation, or use fewer columns."
-    )
 
 
 def compare_fits(models: dict[str, AnyModel]) -> pd.DataFrame:
@@ -95,7 +82,7 @@ def _explained(model: AnyModel) -> Hashable:
     design, training = model.design, model.training
     markers = frozenset(marker.name for marker in design.markers)
     data = (training.weight, training.events, training.exposure, design.time_unit)
-    return model.about.likelihood_of, markers, design.event_types, *design.causes, *data
+    return model.about.likelihood_of, markers, design.events, *design.causes, *data
 
 
 def compare_families(
@@ -119,31 +106,22 @@ def compare_families(
 
 
 def proportional_hazards_test(model: AnyModel, cohort: Cohort) -> pd.DataFrame:
-    """Grambsch and Therneau's test of the model's baseline terms, in a Cox fit for each cause."""
-    from lifelines import CoxPHFitter
-    from lifelines.exceptions import ConvergenceError
-    from lifelines.statistics import proportional_hazard_test
-
-    design = model.design
-    if not model.about.markers_at_entry:
-        design = replace(design, markers=())
-    labels = [*design.term_labels, *(marker.term_label for marker in design.markers)]
+    """Grambsch and Therneau's score test of the baseline terms, in a Cox fit for each cause."""
+    sample = model.design.sample(*training_patients(cohort, None))
+    (x, labels), follow_up = model.fixed_terms(sample.histories), sample.follow_up
     if not labels:
         raise DataError("This model has no baseline terms to test.")
-    rows = np.random.default_rng(0).permutation(cohort.content_order())[:MOST_TESTED]
-    matrix = entry_design(design.histories(cohort, rows, cohort.time[rows]))
-    names = [f"x{place:03}" for place in range(len(labels))]
     tables = []
-    for code, cause in design.causes.items():
-        data = pd.DataFrame(matrix, columns=names)
-        data = data.assign(time=cohort.time[rows], event=cohort.status[rows] == code)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                # The slight penalty keeps a rare category's effect finite.
-                fit = CoxPHFitter(penalizer=0.01 / len(rows)).fit(data, "time", "event")
-                test = proportional_hazard_test(fit, data, time_transform="km").summary.loc[names]
-        except ConvergenceError:
+    for k, cause in enumerate(model.design.causes.values(), start=1):
+        sets = follow_up.risk_sets(k)
+        try:  # the slight ridge keeps a rare category's effect finite
+            fit = fit_cox(sets, x, sample.weights, 1e-4)
+            chi_square = drift_tests(sets, x, sample.weights, fit, sample.has_sampling_weights)
+        except (NoMaximum, np.linalg.LinAlgError):
             raise FitError(f"There are too few events of {cause} for this test.") from None
-        found = {"chi_square": test["test_statistic"].to_numpy(), "p": test["p"].to_numpy()}
-        tables.append(pd.DataFrame({"outcome": cause, "term": labels, **found}))
+        df = np.append(np.ones(len(labels), dtype=int), len(labels))
+        found = {"chi_square": chi_square, "df": df, "p": chdtrc(df, chi_square)}
+        tables.append(
+            pd.DataFrame({"outcome": cause, "term": [*labels, "All terms together"], **found})
+        )
     return pd.concat(tables, ignore_index=True)

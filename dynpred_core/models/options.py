@@ -10,7 +10,7 @@ from dynpred_core.settings import Settings, check_whole
 Transform = Literal["auto", "none", "log"]
 Use = Literal["ignored", "optional", "required"]
 
-DEFAULT_WINDOW = 1 / 3  # of follow-up
+DEFAULT_WINDOW = 1 / 3  # of the longest time under observation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +24,10 @@ class About:
     markers: Use = "ignored"
     events: Use = "ignored"
     ordinal_markers: bool = True
-    markers_at_entry: bool = False  # uses only the values known at time 0
-    default_markers: int = 12  # the most that are chosen when the user names none
+    markers_at_entry: bool = False  # uses only the values known at entry
+    default_markers: int = 30  # the most that are chosen when the user names none
+    every_column: bool = False  # takes sparse, many-levelled and collinear columns, however many
+    mixes: bool = False  # is made of other kinds
     separates_causes: bool = False
     forecasts: bool = False  # has marker paths of its own: `forecast`, and markers in `simulate`
     future_events: bool = False  # `simulate` counts recurrent events
@@ -41,15 +43,22 @@ class Options(Settings):
     covariates: tuple[str, ...] | None = None
     markers: tuple[str, ...] | None = None
     transform: Transform | dict[str, Transform] = "auto"
+    smooth: tuple[str, ...] = ()
     event_type: str | tuple[str, ...] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_whole(self.seed, "The seed")
 
-    def transform_of(self, name: str) -> Transform:
-        chosen = self.transform
-        return chosen.get(name, "auto") if isinstance(chosen, dict) else chosen
+    def transform_of(self, name: str, is_marker: bool) -> Transform:
+        """A covariate is logged on request only by name: most could not be."""
+        if isinstance(self.transform, dict):
+            return self.transform.get(name, "auto")
+        return self.transform if is_marker or self.transform == "auto" else "none"
+
+    def events_since(self) -> Literal["time 0", "entry"]:
+        """From when a patient's events are all on record."""
+        return "entry"
 
     def aimed_at(self, landmarks: tuple[float, ...], window: float, cause: int | None) -> Self:
         """These options, adjusted so that the model can answer this question."""

@@ -1,41 +1,111 @@
-"""What the full-likelihood kinds share: the fit, bootstrap steps and the posterior."""
+"""The kinds that have estimates to report, and among them those with a full likelihood."""
 
+import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort
-from dynpred_core.errors import FitError
+from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.contract import Model, OptionsT
 from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.design.weights import Weights
-from dynpred_core.models.inference.terms import perturbed
-from dynpred_core.numerics.information import Covariates
-from dynpred_core.numerics.optimise import (
-    Likelihood,
-    NoMaximum,
-    maximise,
-    one_step,
-    reweighted_maxima,
+from dynpred_core.models.design.preparation import Weights
+from dynpred_core.models.inference.maximum import USUAL_STEPS, Maximum, Refit, sandwich
+from dynpred_core.models.inference.posterior import Posterior, sample_posterior
+from dynpred_core.models.inference.terms import (
+    SUMMARY_COLUMNS,
+    Term,
+    Trend,
+    no_finite_effect,
+    perturbed,
+    term_table,
+    trend_table,
 )
+from dynpred_core.numerics.information import Covariates
+from dynpred_core.numerics.optimise import Likelihood, NoMaximum, maximise
 from dynpred_core.numerics.prior import Prior
+from dynpred_core.numerics.shrinkage import EVENTS_A_TERM
 from dynpred_core.progress import Progress, silent
 
-if TYPE_CHECKING:
-    from dynpred_core.models.inference.posterior import Posterior
-
-# The sd of the weak prior on the coefficient of a standardised column. It keeps a separating
-# column finite, and moves an estimate from 100 events by a fraction of a percent.
-COEFFICIENT_SD = 2.5
+# A log hazard ratio per standard deviation that is this large, and uncertain, has run away.
+RUNAWAY = 7.0
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LikelihoodModel(Model[OptionsT]):
+class ParametricModel(Model[OptionsT]):
+    covariance: Floats  # of the leading parameters, from which `terms` and `trends` are computed
+    log_likelihood: float  # in the data's units; partial for Cox-type models
+    # Under sampling weights, where refits need `covariance` to stay the inverse information.
+    sampling_covariance: Floats | None = None
+
+    @abstractmethod
+    def terms(self, parameters: Floats) -> list[Term]:
+        """The rows of the summary, computed from rows (R, ·) of the leading parameters."""
+
+    def trends(self, parameters: Floats) -> list[Trend]:
+        """Effects and associations over time, computed as `terms` are."""
+        return []
+
+    @property
+    def errors(self) -> Floats:
+        """The covariance that standard errors come from."""
+        return self.covariance if self.sampling_covariance is None else self.sampling_covariance
+
+    @property
+    def parameter_count(self) -> float:
+        return len(self.covariance)
+
+    def summary(self, details: bool = False) -> pd.DataFrame:
+        table = term_table(self.terms, self.parameters, self.errors)
+        if names := "|".join(map(re.escape, self.design.selected)):
+            named = (table["part"] + ": " + table["term"]).str.contains(
+                rf"(?<!\w)(?:{names})(?!\w)"
+            )
+            table["p"] = table["p"].mask(named)  # the winners of a contest always look significant
+        if details:
+            return table
+        plain = [not term.derived for term in self.terms(self.parameters[None, : len(self.errors)])]
+        return table.loc[np.array(plain, dtype=bool), SUMMARY_COLUMNS].reset_index(drop=True)
+
+    def effects_over_time(self) -> pd.DataFrame:
+        return trend_table(self.trends, self.parameters, self.errors, self.design.time_scale)
+
+    def checked(self, sample: Sample) -> Self:
+        terms = self.terms(self.parameters[None, : len(self.covariance)])
+        for row, term in enumerate(terms):
+            size = abs(term.value[0])
+            vast = term.scale == "hazard" and not size * term.spread < RUNAWAY
+            # Only a full likelihood's error can vouch for it: separation collapses a sandwich.
+            if vast and not (self.about.posterior and self.summary()["se"][row] < size / 2):
+                raise no_finite_effect(term.term)
+        return replace(self, notes=(*self.notes, *self._cautions(terms, sample)))
+
+    def _cautions(self, terms: list[Term], sample: Sample) -> list[str]:
+        sizes = Counter(term.part for term in terms if term.scale in ("hazard", "effect"))
+        by_cause = np.bincount(sample.follow_up.cause, sample.frequency)[1:]
+        events = dict(zip(self.design.causes.values(), by_cause, strict=True))
+        short = "; ".join(
+            f"{name} has {count:,.0f} events for {sizes[name]} terms"
+            for name, count in (events | {self.design.outcome: by_cause.sum()}).items()
+            if count < EVENTS_A_TERM * sizes[name]
+        )
+        cautions = {
+            f"Few events for a model of this size: {short}. Single effects are uncertain. Check "
+            "its predictions by validation, or use fewer columns.": short,
+            "Columns that were kept for being the strongest get no p-value, and their intervals "
+            "flatter them. To test one, name the columns yourself.": self.design.selected,
+        }
+        return [caution for caution, holds in cautions.items() if holds]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LikelihoodModel(ParametricModel[OptionsT]):
     """`estimate` builds a model at rough starting values and returns `model.maximised(...)`."""
 
     @abstractmethod
@@ -52,7 +122,7 @@ class LikelihoodModel(Model[OptionsT]):
 
     def refit_steps(self, sample: Sample) -> int:
         """Newton steps for each bootstrap replicate: 1 where a pass is costly."""
-        return 3 if len(sample) <= 2000 else 1
+        return USUAL_STEPS
 
     def maximised(
         self,
@@ -88,17 +158,18 @@ class LikelihoodModel(Model[OptionsT]):
             log_likelihood=found.log_likelihood,
         )
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        likelihood, steps = self.likelihood(sample), self.refit_steps(sample)
-        return reweighted_maxima(
-            likelihood, self.parameters, self.covariance, weights, self.prior(), steps
-        )
+    def refitter(self, sample: Sample) -> Refit:
+        return self._maximum(sample).refitter(len(sample), self.refit_steps(sample))
 
-    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
-        if self.refit_steps(sample) > 1:
-            return super().resampler(sample)
-        scores, prior = self.likelihood(sample)(self.parameters)[1], self.prior()
-        return partial(one_step, self.parameters, self.covariance, scores, prior)
+    def checked(self, sample: Sample) -> Self:
+        return super(LikelihoodModel, self.allowing_for_sampling(sample)).checked(sample)
+
+    def allowing_for_sampling(self, sample: Sample) -> Self:
+        if not sample.has_sampling_weights or self.sampling_covariance is not None:
+            return self
+        found = self._maximum(sample)
+        robust = sandwich(found.influence, sample.variance_weights, found.prior_variance)
+        return replace(self, sampling_covariance=robust)
 
     def posterior(
         self,
@@ -108,12 +179,16 @@ class LikelihoodModel(Model[OptionsT]):
         *,
         weights: Weights = None,
         progress: Progress = silent,
-    ) -> "Posterior":
-        from dynpred_core.models.inference.posterior import (
-            sample_posterior,  # which imports this module
-        )
+    ) -> Posterior[Self]:
+        sample = self.training_sample(cohort, weights)
+        if sample.has_sampling_weights:
+            raise DataError("A posterior cannot allow for sampling weights. Use the bootstrap.")
+        mode = self._maximum(sample)
+        return sample_posterior(self, self.terms, mode, sample.weights, draws, seed, progress)
 
-        return sample_posterior(self, self.training_sample(cohort, weights), draws, seed, progress)
+    def _maximum(self, sample: Sample) -> Maximum:
+        found = (self.parameters, self.covariance, self.log_likelihood)
+        return Maximum(self.likelihood(sample), self.prior(), *found)
 
     def _blamed(self, failure: NoMaximum) -> str:
         """The term that depends most purely on the parameter that is most at fault."""

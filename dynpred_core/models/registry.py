@@ -7,7 +7,7 @@ from typing import Any, Self
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.design.weights import Weights
+from dynpred_core.models.design.preparation import Weights
 from dynpred_core.models.options import Options, check_question
 from dynpred_core.progress import Progress, silent
 

@@ -28,19 +28,25 @@ LATE_SHARE, LATE_EVENTS = 0.03, 3  # and a tail
 @dataclass(frozen=True, eq=False)
 class Baseline:
     form: BaselineForm
-    knots: Floats  # from 0 to the end of follow-up
+    knots: Floats  # from the first entry to the end of follow-up
 
     @classmethod
     def for_events(
-        cls, form: BaselineForm, times: Floats, weights: Floats, end: float = 1.0
+        cls,
+        form: BaselineForm,
+        times: Floats,
+        weights: Floats,
+        start: float = 0.0,
+        end: float = 1.0,
     ) -> Self:
         """A baseline whose knots share out the observed event times."""
         pieces = min(MOST_PIECES.get(form, 1), max(int(weights.sum() // EVENTS_A_PIECE), 1))
-        knots = quantile_knots(times, weights, pieces, end)
+        times = times - start
+        knots = quantile_knots(times, weights, pieces, end - start)
         if form == "spline":
             knots = _with_tail(_with_burst(knots, times, weights), times, weights)
             knots = np.append(0, _bridged(knots[1:]))
-        return cls(form, knots)
+        return cls(form, knots + start)
 
     @property
     def degree(self) -> int:

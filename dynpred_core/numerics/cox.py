@@ -91,6 +91,7 @@ class CoxFit:
     covariance: Floats  # (p, p) model-based, with the ridge
     increments: Floats  # (E,) of the baseline cumulative hazard, at covariates zero
     means: Floats  # (E, p) of the covariates over each risk set
+    natural_mean: Floats  # (p,) m, where the log-likelihood is about m'β - β'Iβ / 2
 
 
 def fit_cox(
@@ -115,9 +116,9 @@ def fit_cox(
         step = covariance @ gradient
         if gradient @ step < 1e-14:
             log_likelihood = float(state.log_likelihood)
-            return CoxFit(
-                coefficients, log_likelihood, information, covariance, state.increments, means
-            )
+            natural_mean = information @ coefficients + penalty * coefficients
+            found = (information, covariance, state.increments, means, natural_mean)
+            return CoxFit(coefficients, log_likelihood, *found)
         log_posterior = state.log_likelihood - penalty @ coefficients**2 / 2
         step = step * min(1.0, 5 / np.abs(step).max())
         for _ in range(30):

@@ -202,8 +202,6 @@ def reweighted_maxima(
     only the full fit's scores; each later one costs a pass.
     """
     values, scores = likelihood(parameters)
-    if steps == 1:
-        return one_step(parameters, covariance, scores, prior, weights)
     gradients = weights @ scores + prior.gradient(parameters)
     log_posteriors = weights @ values + prior.log_density(parameters)
     maxima = np.empty_like(gradients)

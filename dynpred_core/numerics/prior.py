@@ -23,6 +23,10 @@ class Prior:
         return cls(np.zeros(size) + mean, np.eye(size) / np.square(sd))
 
     @classmethod
+    def ridge(cls, precisions: Floats) -> Self:
+        return cls(np.zeros(len(precisions)), np.diag(precisions))
+
+    @classmethod
     def joined(cls, *parts: "Prior") -> Self:
         """The prior of the parts' parameters, laid end to end."""
         mean = np.concatenate([part.mean for part in parts])

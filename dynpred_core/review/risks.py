@@ -53,8 +53,8 @@ class Forecaster:
     def reads_events(self, cohort: Cohort, types: Ints) -> Bools:
         """Whether the model reads each of these positions in `cohort.event_types` (-1: no type)."""
         design = self.model.design
-        if not design.uses_events or design.event_types is None:
-            return np.full(len(types), design.uses_events)
+        if design.event_types is None:
+            return np.full(len(types), True)
         return np.append(np.isin(cohort.event_types, design.event_types), False)[types]
 
     def covers(self, cohort: Cohort, landmarks: Floats) -> Bools:

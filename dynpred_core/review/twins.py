@@ -11,9 +11,10 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort, as_numbers
 from dynpred_core.errors import RangeError
+from dynpred_core.models.backward import with_marker_paths
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.columns import Marker
-from dynpred_core.models.kinds.backward import Backward, with_marker_paths
+from dynpred_core.models.kinds.backward import Backward
 from dynpred_core.review.case import Case
 
 DRAWS, STEPS = 2000, 20

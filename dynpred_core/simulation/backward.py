@@ -10,7 +10,7 @@ from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, Description
 from dynpred_core.errors import DataError
 from dynpred_core.numerics.quadrature import unit_rule
-from dynpred_core.simulation.designs import Design
+from dynpred_core.simulation.designs import SimulationDesign
 
 END = 10.0  # of follow-up, in years; later events act on the markers as if they fell here
 SHAPE, SCALE = 1.3, 9.0
@@ -31,7 +31,7 @@ CUTS = np.array([-np.inf, 0.0, 1.5, np.inf])
 
 
 @dataclass(frozen=True, kw_only=True)
-class BackwardDesign(Design):
+class BackwardDesign(SimulationDesign):
     noise: float = 0.4  # the sd of the numeric marker about its line
     visit_gap: float = 1.0  # the mean years between visits
     censoring: float = 25.0  # drop-out is uniform from 0 to this many years
@@ -99,9 +99,9 @@ class BackwardDesign(Design):
             rows[name] = dict(zip(("intercept", "time"), LINES[k:], strict=False))
             rows[name] |= zip(("g(T)", "time × g(T)"), BY_NEARNESS[k:], strict=False)
             rows[name] |= zip(("x1", "x2"), BY_COVARIATES[k], strict=True)
-            rows["random effects"] |= {f"sd of {name} level": SDS[k]}
-            rows["random effects"] |= {f"sd of {name} slope": SDS[k + 1]}
-        rows["marker"]["noise sd"], rows["grade"]["cut below severe"] = self.noise, CUTS[2]
+            rows["random effects"] |= {f"sd({name} intercept)": SDS[k]}
+            rows["random effects"] |= {f"sd({name} time)": SDS[k + 1]}
+        rows["marker"]["residual sd"], rows["grade"]["cut below severe"] = self.noise, CUTS[2]
         return {(part, term): float(v) for part, row in rows.items() for term, v in row.items()}
 
     def _given_marker(

@@ -25,7 +25,7 @@ DESIGNS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design(Settings, ABC):
+class SimulationDesign(Settings, ABC):
     """A way to generate patients. Its fields are the settings of a scenario."""
 
     @abstractmethod
@@ -44,7 +44,7 @@ class Design(Settings, ABC):
 @dataclass(frozen=True, eq=False)
 class SimulatedCohort:
     cohort: Cohort
-    design: Design
+    design: SimulationDesign
 
     def true_risk(self, landmark: float, window: float) -> "pd.Series[float]":
         """By id, for everyone event-free at the landmark."""
@@ -58,10 +58,10 @@ def two_levels(chosen: ArrayLike, no: str, yes: str) -> pd.Categorical:
     return pd.Categorical(np.where(chosen, yes, no), [no, yes])
 
 
-def design_class(name: str) -> type[Design]:
+def design_class(name: str) -> type[SimulationDesign]:
     if name not in DESIGNS:
         raise DataError(f"There is no design '{name}'. Choose from: {', '.join(DESIGNS)}.")
-    found: type[Design] = resolve_name(f"dynpred_core.simulation.{DESIGNS[name]}")
+    found: type[SimulationDesign] = resolve_name(f"dynpred_core.simulation.{DESIGNS[name]}")
     return found
 
 

@@ -17,7 +17,7 @@ from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Records
 from dynpred_core.numerics.quadrature import normal_rule, normalised, unit_rule
-from dynpred_core.simulation.designs import Design
+from dynpred_core.simulation.designs import SimulationDesign
 
 TIME_NODES = 24
 HALVINGS = 30
@@ -143,7 +143,7 @@ class LinkedMarker:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinkedMarkerDesign(Design):
+class LinkedMarkerDesign(SimulationDesign):
     @property
     @abstractmethod
     def process(self) -> LinkedMarker: ...

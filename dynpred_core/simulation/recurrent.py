@@ -21,7 +21,7 @@ from dynpred_core.models.kinds.recurrent.process import (
 )
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.copulas.frank import THETA_A_UNIT
-from dynpred_core.simulation.designs import Design
+from dynpred_core.simulation.designs import SimulationDesign
 
 COVARIATES = ("x1", "x2")
 DEATH_LOG_RATE, DEATH_EFFECTS = 0.5, np.array([1.0, 1.0])
@@ -33,7 +33,7 @@ HISTORIES_A_CALL = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecurrentDesign(Design):
+class RecurrentDesign(SimulationDesign):
     family: FamilyName = field(default="clayton", metadata={"help": "The true copula."})
     theta: float | None = field(
         default=None,
@@ -119,7 +119,9 @@ class RecurrentDesign(Design):
         }
         parameters = process.blocks.join(truth | ({"copula": self._free} if self._theta else {}))
         x, events = cohort.patients[list(COVARIATES)].to_numpy(), cohort.event_records()
-        histories = Histories(landmark, x[rows], (), events.until(rows, landmark))
+        histories = Histories(
+            landmark, 0 * landmark, x[rows], x[rows], (), (events.until(rows, landmark),)
+        )
         risk = np.empty(len(rows))
         for part in chunks(len(rows), HISTORIES_A_CALL):
             lives = Lives(Exposure(process, histories.take(part)), parameters[None])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, Description
-from dynpred_core.simulation.designs import Design, two_levels
+from dynpred_core.simulation.designs import SimulationDesign, two_levels
 
 Trait = Literal["u_shape", "crossing", "skewed", "untested", "interaction", "many_covariates"]
 
@@ -29,7 +29,7 @@ TEST_EFFECTS = (0.4, -0.3, 0.2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraitsDesign(Design):
+class TraitsDesign(SimulationDesign):
     """h(t) = 0.06·exp(0.03·(age − 65) + 0.2·male + 0.3·m + the trait's term).
 
     m is a standard normal level of potassium, measured with noise about once a year.

@@ -76,7 +76,9 @@ class Unpacker:
 
     def _other(self, shape: Any, packed: Any) -> Any:
         if (get_origin(shape) or shape) is np.ndarray:
-            return self.array(packed["array"])
+            return (
+                np.array(packed, float) if isinstance(packed, list) else self.array(packed["array"])
+            )
         if shape is Models:
             return Models({name: self.model(model) for name, model in packed.items()})
         columns = {column["name"]: self._column(column) for column in packed["columns"]}

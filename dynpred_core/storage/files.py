@@ -160,13 +160,12 @@ def _read(archive: zipfile.ZipFile) -> AnyModel | Project:
             f"release reads up to {FORMAT_VERSION}). Upgrade DynPred to open it."
         )
 
-    migrate(document)
-
     @cache
     def array(number: int) -> NDArray[Any]:
         stored = io.BytesIO(archive.read(f"arrays/{number}.npy"))  # whole, to check its checksum
         return np.asarray(np.load(stored, allow_pickle=False))
 
+    migrate(document, array)
     unpacker = Unpacker(array)
     if document["holds"] == "model":
         return unpacker.model(document["content"])

@@ -1,6 +1,7 @@
 """Older files, brought up to the present format one version at a time.
 
 A migration edits the JSON document, and gives each new key the value that keeps the old meaning.
+A list of numbers may stand for a new array.
 """
 
 # ruff: noqa: C408
@@ -10,12 +11,15 @@ from math import inf
 from typing import Any
 
 Record = dict[str, Any]
+Arrays = Callable[[int], Any]  # a file's arrays, by number
 
 
-def migrate(document: Record) -> None:
+def migrate(document: Record, array: Arrays) -> None:
     for migration in MIGRATIONS[document["version"] - 1 :]:
         migration(
-            document["content"] if document["holds"] == "project" else None, _models(document)
+            document["content"] if document["holds"] == "project" else None,
+            _models(document),
+            array,
         )
 
 
@@ -34,14 +38,14 @@ def _columns(model: Record) -> list[Record]:
     ]
 
 
-def _to_version_2(project: Record | None, models: Iterator[Record]) -> None:
+def _to_version_2(project: Record | None, models: Iterator[Record], array: Arrays) -> None:
     """Version 2 only added keys, and still left them out of a model that came from version 1."""
 
 
-def _to_version_3(project: Record | None, models: Iterator[Record]) -> None:
+def _to_version_3(project: Record | None, models: Iterator[Record], array: Arrays) -> None:
     for saved in models:
         _fill_omitted_keys(saved["kind"], saved["fields"])
-        _model_to_version_3(saved["kind"], saved["fields"])
+        _model_to_version_3(saved["kind"], saved["fields"], array)
     if project:
         _project_to_version_3(project)
 
@@ -70,12 +74,76 @@ def _fill_omitted_keys(kind: str, model: Record) -> None:
         model["options"]["baseline"] = model["process"]["death_baseline"]["form"]
 
 
-def _model_to_version_3(kind: str, model: Record) -> None:
+def _model_to_version_3(kind: str, model: Record, array: Arrays) -> None:
     model["training"] |= dict(
         censored_causes=[], labels={}, units={}, typical=None, fingerprint=None
     )
-    if "process" in model:
-        model["process"].pop("fatal_events", None)
+    _design_to_version_3(model["encoding"])
+    design, options = model["encoding"], model["options"]
+    terms = sum(len(each["centres"]) for each in design["covariates"])
+    weak = [2.5**-2 * options.get("prior", True)] * terms
+    options["smooth"] = []
+    if kind == "ensemble":
+        del model["covariance"], model["log_likelihood"]
+    else:
+        model["sampling_covariance"] = None
+    if kind == "cox":
+        markers = design["markers"]
+        logs = [each["log_origin"] is not None for each in markers]
+        model["features"] = {
+            "chosen": ["value"],
+            "window": 1.0,
+            "names": [
+                f"log({m['name']})" if log else m["name"]
+                for m, log in zip(markers, logs, strict=True)
+            ],
+            "labels": ["log " * log + m["label"] for m, log in zip(markers, logs, strict=True)],
+            "centres": [each["centre"] for each in markers],
+            "scales": [each["scale"] for each in markers],
+        }
+    elif "stacking" in model:
+        stacking = model["stacking"]
+        features = {
+            key: stacking.pop(key) for key in ("chosen", "names", "labels", "centres", "scales")
+        }
+        stacking["features"] = features | {"window": stacking["grid"]["window"]}
+        stacking["grid"]["steps"] = []
+    elif kind == "joint":
+        structure = model["structure"]
+        structure["ridge"] = weak[: len(array(structure["hazard_columns"]["array"]))]
+    elif kind == "backward":
+        outcomes = model["outcomes"]
+        outcomes["origin"], outcomes["event_time"] = (
+            0.0,
+            {
+                "baseline": outcomes.pop("baseline"),
+                "steps": outcomes.pop("event_times"),
+                "counts": outcomes.pop("event_counts"),
+                "ridge": [outcomes.pop("hazard_ridge")] * terms,
+            },
+        )
+    elif kind == "copula":
+        model["structure"]["event"] |= {"counts": [], "ridge": weak}
+        evened = [margin.pop("evens_visits") for margin in model["structure"]["markers"]]
+        options["visit_weights"] = "auto" if evened[0] == options["prior"] else "equal"
+    elif "process" in model:
+        process, options["earlier_events"] = model["process"], "unknown"
+        process.pop("fatal_events", None)
+        process["death_ridge"] = [2.5**-2] * len(array(process["death_columns"]["array"]))
+        process["from_entry"] = False
+
+
+def _design_to_version_3(design: Record) -> None:
+    """Events were pooled and counted from time 0, and earlier values were carried to time 0."""
+    types, noun = design.pop("event_types"), design["recurrent_event"]
+    stream = {"label": " or ".join(types or [noun]), "types": types, "since": "time 0"}
+    design["events"] = [stream | {"most": design.pop("most_events")}] * design.pop("uses_events")
+    design |= {"facts": [], "selected": [], "start": 0.0, "longest": 1.0, "thin": []}
+    for each in design["covariates"]:
+        scales = [each.pop("scale")] * len(each["centres"])
+        each |= {"log_origin": None, "knots": [], "flags_missing": False, "scales": scales}
+    for each in (*design["markers"], *design["varying"]):
+        each |= {"log_origin": 0.0 if each.pop("logged") else None, "knots": [], "earliest": 0.0}
 
 
 def _project_to_version_3(project: Record) -> None:
@@ -174,7 +242,7 @@ _OPTIONS: dict[str, Record] = {
     "ensemble": dict(members=None, window=None, landmarks=None, cause=None, mix=None),
 }
 
-MIGRATIONS: tuple[Callable[[Record | None, Iterator[Record]], None], ...] = (
+MIGRATIONS: tuple[Callable[[Record | None, Iterator[Record], Arrays], None], ...] = (
     _to_version_2,
     _to_version_3,
 )

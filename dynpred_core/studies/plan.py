@@ -13,7 +13,7 @@ from dynpred_core.errors import DataError
 from dynpred_core.models.options import check_question
 from dynpred_core.models.registry import Spec
 from dynpred_core.settings import Settings
-from dynpred_core.simulation.designs import Design, design_class
+from dynpred_core.simulation.designs import SimulationDesign, design_class
 
 TRUE_MODEL = "True model"
 TRIALS = limits.Limit(100_000, "data sets in one study, over all its scenarios")
@@ -37,7 +37,7 @@ class Training(Settings):
 @dataclass(frozen=True)
 class Scenario:
     label: str
-    design: Design
+    design: SimulationDesign
     training: Training
 
 

@@ -10,7 +10,7 @@ from dynpred_core.cohort.cohort import Cohort, landmark_rows
 from dynpred_core.errors import DynPredError
 from dynpred_core.evaluation import score
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.simulation.designs import Design
+from dynpred_core.simulation.designs import SimulationDesign
 from dynpred_core.studies.plan import TRUE_MODEL, Scenario, Study
 
 # Bands cost a prediction for each replicate, and one fit's bands hit or miss much together.
@@ -45,7 +45,7 @@ class Exam:
     truth: Floats
 
     @classmethod
-    def of(cls, design: Design, cohort: Cohort, landmark: float, window: float) -> "Exam":
+    def of(cls, design: SimulationDesign, cohort: Cohort, landmark: float, window: float) -> "Exam":
         free = cohort.where(cohort.follow_up.at_risk(landmark))
         return cls(
             free, landmark, window, design.true_risk(free, *landmark_rows(free, landmark), window)
@@ -117,7 +117,7 @@ def large_fit(study: Study, scenario: Scenario, name: str) -> AnyModel:
     return study.specs(scenario)[name].fit(scenario.design.draw(study.sizes.large_cohort, random))
 
 
-def _estimates(model: AnyModel, design: Design) -> list[Estimate]:
+def _estimates(model: AnyModel, design: SimulationDesign) -> list[Estimate]:
     known = design.true_parameters()
     rows = model.summary()[["part", "term", "estimate", "se", "lower", "upper"]]
     return [

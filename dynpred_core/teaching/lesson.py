@@ -12,7 +12,7 @@ from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.simulation.designs import Design
+from dynpred_core.simulation.designs import SimulationDesign
 from dynpred_core.studies.trial import Exam
 
 
@@ -56,7 +56,7 @@ def patients(values: tuple[int, ...], default: int) -> Control:
     return Control("n", "Patients to learn from", values, default)
 
 
-def draw(design: Design, n: int, seed: int, number: int = 0) -> Cohort:
+def draw(design: SimulationDesign, n: int, seed: int, number: int = 0) -> Cohort:
     """Cohort 0 is for learning; the others hold new patients."""
     return design.draw(n, np.random.default_rng([seed, number]))
 

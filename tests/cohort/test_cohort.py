@@ -32,9 +32,10 @@ def test_visits_are_sorted_and_repaired_and_every_repair_is_counted():
     )
     before = visits.copy()
     cohort = dp.Cohort.from_tables(PATIENTS, visits)
-    expected = [["007", 0, 8, "high"], ["7", 3, 1, "low"], ["b", 1, 5, "high"]]
-    assert cohort.visits.to_numpy().tolist() == expected
-    assert sorted(len(repair.rows) for repair in cohort.repairs) == [1, 1, 1, 2, 2]
+    expected = [["007", -2, 7], ["007", -1, 8], ["7", 3, 1], ["b", 1, 5]]
+    assert cohort.visits.iloc[:, :3].to_numpy().tolist() == expected
+    assert cohort.visits["grade"].cat.codes.tolist()[1] == -1
+    assert sorted(len(repair.rows) for repair in cohort.repairs) == [1, 1, 1, 2]
     assert visits.equals(before)
 
 
@@ -46,6 +47,11 @@ def test_visits_are_sorted_and_repaired_and_every_repair_is_counted():
         ({"status": [1, None, 0]}, "7 has no status"),
         ({"status": [1, 0.5, 0]}, "7 has a status other"),
         ({"id": ["a", "a", "b"]}, "a has two rows"),
+        ({"entry": [0, 4, 1]}, "7 enters after their follow-up ends"),
+        ({"entry": [0, -1, 1]}, "7 has a negative entry"),
+        ({"entry": [0, None, 1]}, "7 has no entry time"),
+        ({"sampling_weight": [1, -2, 1]}, "7 has a negative sampling weight"),
+        ({"sampling_weight": [1, None, 1]}, "7 has no sampling weight"),
     ],
 )
 def test_a_faulty_patient_is_named(change, message):

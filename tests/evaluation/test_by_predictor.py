@@ -91,5 +91,6 @@ def test_each_type_of_event_is_checked_by_its_count_so_far():
     )
     events = pd.DataFrame({"id": np.flatnonzero(had), "time": -1.0, "type": "heart failure"})
     cohort = dp.Cohort.from_tables(patients, None, events)
-    found = dp.verdict(dp.validate({"Cox": dp.Spec("cox")}, cohort, [0], 2, **QUICK))
+    blind = {"Cox": dp.Spec("cox", covariates=[])}
+    found = dp.verdict(dp.validate(blind, cohort, [0], 2, **QUICK))
     assert "where Heart failure count is" in found.headline

@@ -44,3 +44,20 @@ def tables(n=160, seed=0):
 
 def cohort(n=160, seed=0):
     return dp.Cohort.from_tables(*tables(n, seed))
+
+
+def whole_record_tables(n=160, seed=0):
+    """Late entry for most, event types, a skewed covariate with gaps, and records before entry."""
+    patients, visits, events = tables(2 * n, seed)
+    random = np.random.default_rng(seed)
+    patients["entry"] = random.uniform(0, 2, 2 * n) * (random.random(2 * n) < 0.7)
+    patients["nodes"] = random.negative_binomial(1, 0.2, 2 * n) * random.choice(
+        [1, 1, 1, np.nan], 2 * n
+    )
+    patients = patients[patients["entry"] < patients["time"]].iloc[:n]
+    visits = visits.assign(
+        time=visits["time"] - 0.5 * ((visits["time"] == 0) & (visits["id"] % 2 == 0))
+    )
+    events = pd.concat([events, patients[["id"]].iloc[::5].assign(time=-1.0)])
+    events["type"] = random.choice(["fall", "infection"], len(events))
+    return patients, *(table[table["id"].isin(patients["id"])] for table in (visits, events))

@@ -36,17 +36,6 @@ def test_default_columns_leave_out_and_name_what_cannot_be_used():
     assert "Missing weight (3 patients) was filled with 72." in notes
 
 
-def test_with_more_columns_than_the_events_support_the_strongest_stay():
-    patients, _, _ = cohorts.tables(120)
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 40))).add_prefix("noise")
-    signal = noise["noise0"] - np.log(patients["time"]) * 2
-    model = dp.fit(
-        "cox", dp.Cohort.from_tables(pd.concat([patients, noise.assign(signal=signal)], axis=1))
-    )
-    assert "signal" in model.design.terms
-    assert len(model.design.terms) <= (patients["status"] > 0).sum() / 5
-
-
 def test_a_category_marker_with_no_stated_order_is_ordered_by_risk():
     patients, visits, _ = cohorts.tables(400)
     cohort = dp.Cohort.from_tables(patients, visits.astype({"grade": str}))
@@ -118,7 +107,7 @@ def test_wild_values_are_named_and_barely_move_other_patients(kind, cohort):
     assert (found["risk"] - expected["risk"])[~found["outside_range"]].abs().mean() < 0.01
     assert found.set_index("id").loc[patients.loc[3, "id"], "outside_range"]
     assert "Check age: it reaches 999, far above" in " ".join(wild.notes)
-    assert "Check" not in " ".join(clean.notes)
+    assert "it reaches" not in " ".join(clean.notes)
 
 
 def test_values_are_taken_as_they_are_without_the_automatic_transform():

@@ -123,7 +123,7 @@ def test_the_covariance_is_that_of_refitting_both_stages(options):
     cohort = cohorts.cohort(70)
     model = dp.fit("copula", cohort, covariates=["age"], mean="linear", prior=False, **options)
     sample, nudges = model.training_sample(cohort), 0.05 * np.eye(len(cohort))
-    slopes = (model.refit(sample, 1 + nudges) - model.refit(sample, 1 - nudges)) / 0.1
+    slopes = (model.refitter(sample)(1 + nudges) - model.refitter(sample)(1 - nudges)) / 0.1
     slopes, sd = slopes[:, : len(model.covariance)], np.sqrt(np.diag(model.covariance))
     np.testing.assert_allclose(
         slopes.T @ slopes / np.outer(sd, sd), model.covariance / np.outer(sd, sd), atol=0.01

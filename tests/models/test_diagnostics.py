@@ -33,7 +33,7 @@ def test_hazard_ratios_are_for_the_steps_that_their_labels_name(drifting):
 
 def test_the_test_of_hazards_finds_the_term_that_drifts(drifting):
     table = diagnostics.proportional_hazards_test(dp.fit("cox", drifting), drifting)
-    assert list(table.loc[table["p"] < 0.01, "term"]) == ["late"]
+    assert list(table.loc[table["p"] < 0.01, "term"]) == ["late", "All terms together"]
 
 
 def test_only_likelihoods_of_the_same_data_are_compared():
@@ -52,7 +52,20 @@ def test_only_likelihoods_of_the_same_data_are_compared():
     assert_allclose(families.set_index("model").loc["frank", "aic"], frank.aic)
 
 
+def test_the_test_of_hazards_is_rs_score_test(pbc):
+    """R's survival, `cox.zph` with Breslow's ties, on its `pbcseq` at entry."""
+    first = pbc.visits.groupby("id").first().reset_index(drop=True)
+    patients = pbc.censor([2]).patients[["id", "time", "status", "age", "sex"]]
+    patients = patients.assign(
+        edema=first["edema"].cat.codes / 2, bili=np.log(first["bili"]), albumin=first["albumin"]
+    )
+    cohort = dp.Cohort.from_tables(patients)
+    table = diagnostics.proportional_hazards_test(dp.fit("cox", cohort, transform="none"), cohort)
+    expected = [0.00805223, 0.813426, 6.70030646, 0.27795167, 3.384125, 7.99242013]
+    assert_allclose(table["chi_square"], expected, atol=1e-4)
+
+
 def test_few_events_are_counted_by_cause(pbc):
-    warning = diagnostics.few_events(dp.fit("cox", pbc, markers=["bili", "albumin", "ast"]), pbc)
-    assert "transplant has 29 events for 6 terms" in warning and "death has" not in warning
-    assert diagnostics.few_events(dp.fit("cox", pbc, markers=["bili"]), pbc) is None
+    notes = " ".join(dp.fit("cox", pbc, markers=["bili", "albumin", "ast"]).notes)
+    assert "transplant has 29 events for 6 terms" in notes and "death has" not in notes
+    assert "Few events" not in " ".join(dp.fit("cox", pbc, markers=["bili"]).notes)

@@ -1,7 +1,9 @@
 """The laws that every kind of model obeys. A new kind inherits them from the table of kinds."""
 
 import io
-from dataclasses import fields
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import pytest
 
 import dynpred_core as dp
 from dynpred_core.models.registry import KINDS, model_class
-from tests.models import cohorts
+from tests.models import cohorts, one_rate
 
 LANDMARK, TIMES = 2.0, [2.0, 2.3, 3.0, 4.0]
 WINDOW = 2.0
@@ -17,26 +19,66 @@ WINDOW = 2.0
 FIXED_TUNING = {"variance": 0.2, "mix": (0.5, 0.3, 0.2), "members": ("landmark", "joint", "jfm")}
 
 
+@dataclass
+class Kind:
+    """A kind with some options, and the data that it is held to the laws on."""
+
+    name: str
+    options: dict = field(default_factory=dict)
+    tables: Callable = cohorts.tables
+
+    def __str__(self):
+        words = [self.name, *(f"{name}={value}" for name, value in self.options.items())]
+        return "-".join(words + ["whole-record"] * (self.tables is not cohorts.tables))
+
+    def takes(self, option):
+        return option in {each.name for each in fields(model_class(self.name).options_type)}
+
+
+WHOLE = cohorts.whole_record_tables
+VARIANTS = [
+    Kind("one_rate"),
+    Kind("landmark", {"variant": "visits", "interactions": True, "smooth": ["age"]}),
+    Kind("landmark", {"variant": "stratified", "features": ["value", "slope", "count"]}),
+    Kind("copula", {"family": "clayton", "baseline": "cox", "markers": ["enzyme"]}),
+    Kind("copula", {"family": "t", "baseline": "weibull", "markers": ["enzyme"]}),
+    Kind("joint", {"link": ["value", "slope"], "baseline": "piecewise", "markers": ["enzyme"]}),
+    Kind("backward", {"by_cause": True, "baseline": "spline", "markers": ["enzyme"]}),
+    Kind("jfm", {"frailty": "gamma", "clock": "calendar"}),
+    Kind("jhcm", {"family": "frank", "baseline": "weibull"}),
+    Kind("jhcm", {"earlier_events": "complete"}, WHOLE),
+    *(Kind(name, {}, WHOLE) for name in ("cox", "landmark", "copula", "jfm")),
+    *(Kind(name, {"markers": ["enzyme"]}, WHOLE) for name in ("joint", "backward")),
+]
+
+
 def fit(kind, cohort, stretch=1.0, fixed=False, weights=None, **options):
-    names = {field.name for field in fields(model_class(kind).options_type)}
-    options |= {name: value for name, value in FIXED_TUNING.items() if fixed and name in names}
-    if "members" in names:
-        options["members"] = FIXED_TUNING["members"]
-    spec = dp.Spec(kind, **options).aimed_at((LANDMARK * stretch,), WINDOW * stretch, None)
-    return spec.fit(cohort, weights)
+    tuning = {name: value for name, value in FIXED_TUNING.items() if fixed and kind.takes(name)}
+    spec = dp.Spec(kind.name, **kind.options | tuning | options)
+    return spec.aimed_at((0, LANDMARK * stretch), WINDOW * stretch, None).fit(cohort, weights)
 
 
-@pytest.fixture(scope="module")
-def cohort():
-    return cohorts.cohort()
+def retimed(table, factor):
+    return table.assign(
+        **{name: table[name] * factor for name in ("time", "entry") if name in table}
+    )
 
 
 @pytest.fixture(
     scope="module",
-    params=[pytest.param(kind, marks=pytest.mark.xdist_group(kind)) for kind in KINDS],
+    params=[
+        pytest.param(kind, id=str(kind), marks=pytest.mark.xdist_group(f"laws-{number}"))
+        for number, kind in enumerate([*map(Kind, KINDS), *VARIANTS])
+    ],
 )
 def kind(request):
-    return request.param
+    with one_rate.in_the_table() if request.param.name == "one_rate" else nullcontext():
+        yield request.param
+
+
+@pytest.fixture(scope="module")
+def cohort(kind):
+    return dp.Cohort.from_tables(*kind.tables())
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +135,8 @@ def test_1_bands_hold_the_estimate(banded, cohort, prediction):
     assert 0.02 < (table["risk_upper"] - table["risk_lower"])[table["time"] == 4].mean() < 0.5
 
 
-def test_2_nothing_after_the_landmark_matters(model, cohort, prediction):
-    patients, visits, events = cohorts.tables()
+def test_2_nothing_after_the_landmark_matters(kind, model, cohort, prediction):
+    patients, visits, events = kind.tables()
     kept = patients[patients["time"] > LANDMARK]
     visits = visits.astype({"grade": object})
     later = visits["time"] > LANDMARK
@@ -115,7 +157,7 @@ def test_3_a_patient_alone_equals_the_same_patient_in_a_batch(banded, cohort):
 
 
 def test_3_each_patient_may_have_their_own_landmarks(model, cohort):
-    ids = cohort.ids[cohort.time > 3][:2]
+    ids = cohort.ids[(cohort.time > 3) & (cohort.follow_up.entry == 0)][:2]
     asked = pd.DataFrame({"id": ids[[1, 0, 1]], "landmark": [2.0, 0.0, 0.0]})
     table = model.predict(cohort, asked, window=1)
     for row in table.itertuples():
@@ -132,10 +174,11 @@ def test_3_a_risk_does_not_depend_on_the_other_times_asked_for(model, cohort, pr
 def test_4_order_ids_and_units_change_nothing(kind, cohort, banded):
     def disguised(table):
         table = table.sample(frac=1, random_state=1)
-        return table.assign(id="p" + (1000 - table["id"]).astype(str), time=table["time"] * 365.25)
+        return retimed(table, 365.25).assign(id="p" + (1000 - table["id"]).astype(str))
 
-    patients, visits, events = map(disguised, cohorts.tables())
-    patients["age"] = patients["age"] * 12 - 5000
+    patients, visits, events = map(disguised, kind.tables())
+    for name in {"age", "nodes"} & set(patients):
+        patients[name] = patients[name] * 12 - 5000
     other = dp.Cohort.from_tables(patients, visits, events, time_unit="days")
     refitted = fit(kind, other, stretch=365.25).bootstrap(other, replicates=12, seed=1)
     table = refitted.predict(other, LANDMARK * 365.25, np.multiply(TIMES, 365.25))
@@ -145,8 +188,8 @@ def test_4_order_ids_and_units_change_nothing(kind, cohort, banded):
     assert table["risk_upper"].to_numpy() == pytest.approx(expected["risk_upper"], abs=1e-4)
 
 
-def test_4_a_cohort_in_another_unit_is_converted(model, prediction):
-    in_months = [table.assign(time=table["time"] * 12) for table in cohorts.tables()]
+def test_4_a_cohort_in_another_unit_is_converted(kind, model, prediction):
+    in_months = [retimed(table, 12) for table in kind.tables()]
     other = dp.Cohort.from_tables(*in_months, time_unit="months")
     table = model.predict(other, LANDMARK * 12, np.multiply(TIMES, 12))
     assert risks(table) == pytest.approx(risks(prediction), abs=1e-9)
@@ -156,7 +199,7 @@ def test_4_a_cohort_in_another_unit_is_converted(model, prediction):
 def test_5_everyone_at_risk_gets_a_prediction(model, landmark):
     names = ["no visit", "one visit", "late visit", "one marker", "unknown", "event today"]
     patients = pd.DataFrame({"id": names, "time": [3, 3, 3, 3, 3, landmark], "status": 0})
-    patients = patients.assign(age=[60, 60, 60, 60, None, 60], arm=[*"aaaa", None, "b"])
+    patients = patients.assign(age=[60, 60, 60, 60, None, 60], arm=[*"aaaa", None, "b"], nodes=2)
     visits = pd.DataFrame(
         {
             "id": names[1:4],
@@ -166,7 +209,7 @@ def test_5_everyone_at_risk_gets_a_prediction(model, landmark):
             "grade": ["low", "high", None],
         }
     )
-    events = pd.DataFrame({"id": ["event today"], "time": [landmark]})
+    events = pd.DataFrame({"id": ["event today"], "time": [landmark], "type": "fall"})
     for awkward in (
         dp.Cohort.from_tables(patients, visits, events),
         dp.Cohort.from_tables(patients),
@@ -184,8 +227,8 @@ def test_5_nobody_at_risk_gives_an_empty_table(banded, cohort, prediction):
     assert set(prediction.columns) < set(table.columns)
 
 
-def test_6_a_saved_model_predicts_the_same_for_a_new_cohort(banded):
-    file, unseen = io.BytesIO(), cohorts.cohort(20, seed=5)
+def test_6_a_saved_model_predicts_the_same_for_a_new_cohort(kind, banded):
+    file, unseen = io.BytesIO(), dp.Cohort.from_tables(*kind.tables(20, seed=5))
     dp.save(banded, file)
     reloaded = dp.load(file)
     for ask in (
@@ -201,7 +244,7 @@ def test_7_weight_two_is_a_patient_entered_twice(kind, cohort):
     twice = cohort.ids[::3]
     doubled = [
         pd.concat([table, table[table["id"].isin(twice)].assign(id=lambda rows: -rows["id"])])
-        for table in cohorts.tables()
+        for table in kind.tables()
     ]
     repeated = fit(kind, dp.Cohort.from_tables(*doubled), fixed=True)
     weighted = fit(kind, cohort, fixed=True, weights=1 + np.isin(cohort.ids, twice))
@@ -251,17 +294,16 @@ def test_8_futures_agree_with_the_curve_and_the_forecast(model, cohort, predicti
 
 def test_9_a_cohort_with_no_events_is_refused(kind, cohort):
     with pytest.raises(dp.FitError, match="No patient has an event"):
-        dp.fit(kind, cohort.censor([1, 2]))
+        dp.fit(kind.name, cohort.censor([1, 2]))
 
 
 def test_9_a_separating_column_is_shrunk_or_named(kind):
-    patients, visits, events = cohorts.tables(80)
+    patients, visits, events = kind.tables(80)
     patients["immune"] = ((patients["status"] == 0) & (patients["id"] % 2 == 0)) * 1
     cohort = dp.Cohort.from_tables(patients, visits, events)
     columns = {"covariates": ["age", "immune"], "markers": ["enzyme"]}
     assert_lawful(fit(kind, cohort, **columns).predict(cohort, LANDMARK, TIMES), len(TIMES))
-    names = {field.name for field in fields(model_class(kind).options_type)}
-    if plain := {name: off for name, off in (("ridge", 0), ("prior", False)) if name in names}:
+    if plain := {name: off for name, off in (("ridge", 0), ("prior", False)) if kind.takes(name)}:
         with pytest.raises(dp.FitError, match="immune"):
             fit(kind, cohort, **columns, **plain)
 
@@ -279,8 +321,10 @@ def test_10_the_last_day_is_allowed_and_the_next_is_not(model, cohort):
         model.predict(cohort, 9.0, window=0.1)
 
 
-def test_10_an_unseen_category_is_refused_and_an_extreme_value_flagged(model, cohort, prediction):
-    patients, visits, events = cohorts.tables()
+def test_10_an_unseen_category_is_refused_and_an_extreme_value_flagged(
+    kind, model, cohort, prediction
+):
+    patients, visits, events = kind.tables()
     with pytest.raises(dp.DataError, match="'arm' has the value 'z'"):
         model.predict(dp.Cohort.from_tables(patients.assign(arm="z"), visits, events), 2, [3])
     extreme = dp.Cohort.from_tables(patients.assign(age=140), visits.assign(enzyme=1e4), events)

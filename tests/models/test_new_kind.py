@@ -1,61 +1,29 @@
-"""A model takes one module and one line in the table of kinds. This file is such a module."""
+"""A model takes one module and one line in the table of kinds. `one_rate.py` is such a module."""
 
 import io
-import sys
-from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 import pytest
 
 import dynpred_core as dp
 from dynpred_core.cli import main
-from dynpred_core.models.inference.terms import Term
-from dynpred_core.models.options import About, Options
 from dynpred_core.models.registry import KINDS
-from tests.models import cohorts
+from tests.models import cohorts, one_rate
 from tests.ui.test_models_page import open_page
 
 
-@dataclass(frozen=True, kw_only=True)
-class OneRateOptions(Options):
-    extra_events: float = field(default=0.0, metadata={"help": "Added to the count."})
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class OneRate(dp.Model[OneRateOptions]):
-    about: ClassVar[About] = About(
-        kind="one_rate", title="One rate for all", short_title="One rate", description="A toy."
-    )
-    options_type: ClassVar[type[Options]] = OneRateOptions
-
-    @classmethod
-    def estimate(cls, sample, options, progress):
-        events = sample.weights @ sample.had_event + options.extra_events
-        return cls(
-            options=options,
-            design=sample.design,
-            parameters=np.array([events / (sample.weights @ sample.time)]),
-            covariance=np.array([[events / (sample.weights @ sample.time) ** 2]]),
-            log_likelihood=np.nan,
-        )
-
-    def refit(self, sample, weights):
-        events = weights @ sample.had_event + self.options.extra_events
-        return (events / (weights @ sample.time))[:, None]
-
-    def incidence(self, histories, times, parameters):
-        ahead = times - histories.landmark[:, None]
-        return -np.expm1(-parameters[..., None] * ahead)[..., None]
-
-    def terms(self, parameters):
-        return [Term("event", "rate", parameters[:, 0] / self.design.time_scale, "positive")]
-
-
 @pytest.fixture(autouse=True)
-def in_the_table(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dynpred_core.models.kinds.one_rate", sys.modules[__name__])
-    monkeypatch.setitem(KINDS, "one_rate", "one_rate:OneRate")
+def in_the_table():
+    with one_rate.in_the_table():
+        yield
+
+
+def test_a_kind_with_estimates_gets_its_summary(monkeypatch):
+    monkeypatch.setitem(KINDS, "reported_rate", "one_rate:ReportedRate")
+    cohort = cohorts.cohort()
+    events, rate = (cohort.status > 0).sum(), dp.fit("reported_rate", cohort).summary().iloc[0]
+    assert rate["estimate"] == pytest.approx(events / cohort.time.sum())
+    assert rate["se"] == pytest.approx(rate["estimate"] / np.sqrt(events))
 
 
 def test_the_library_serves_it_in_full():

@@ -85,6 +85,19 @@ def test_a_newer_file_asks_for_an_upgrade(model):
         dp.load(newer)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"log_origin"', b'"log_offset"', "has the unknown key 'log_offset'"),
+        (b'"failed_replicates": 0, ', b"", "lacks the key 'failed_replicates'"),
+        (b'"seed": 0', b'"seed": 0, "speed": 1', "options has the unknown key 'speed'"),
+    ],
+)
+def test_an_unknown_or_missing_key_is_refused(model, old, new, message):
+    with pytest.raises(dp.DataError, match=message):
+        dp.load(rewritten(saved(model), files.DOCUMENT, lambda text: text.replace(old, new)))
+
+
 def test_a_pickled_array_is_never_unpickled(model):
     pickled = io.BytesIO()
     np.save(pickled, np.array([{"any": "object"}]), allow_pickle=True)

@@ -8,6 +8,7 @@ import pytest
 import dynpred_core as dp
 
 VERSIONS = sorted((Path(__file__).parent / "saved").iterdir())
+NEW = Path(__file__).parent / "new-cohort"
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
@@ -24,3 +25,25 @@ def test_every_kind_opens_and_gives_the_risks_that_it_gave(folder):
         assert dp.Layout.from_json(model.training.layout).time_unit == "years"
     assert (len(project.cohort), len(project.cohort.repairs[0].rows)) == (70, 1)
     assert "within 2 years" in str(dp.verdict(project.validation))
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_models_with_other_options_predict_as_they_did_although_cohorts_keep_more(folder):
+    """The new cohort has typed events, and visits and events before time 0."""
+    project, expected = (
+        dp.load(folder / "options/project.dynpred"),
+        pd.read_csv(folder / "options/risks.csv"),
+    )
+    tables = (pd.read_csv(NEW / f"{name}.csv") for name in ("patients", "visits", "events"))
+    cohorts = {"new": dp.Cohort.from_tables(*tables), "project": project.cohort}
+    assert set(project.models) == set(expected["model"])
+    for (name, cohort, landmark), risks in expected.groupby(["model", "cohort", "landmark"]):
+        predicted = project.models[name].predict(
+            cohorts[cohort].subset(risks["id"]), landmark, window=2
+        )
+        for column in ("risk", "risk_upper"):
+            assert predicted[column].tolist() == pytest.approx(risks[column].tolist(), abs=1e-4), (
+                name
+            )
+    assert all(len(model.summary()) for model in project.models.values())
+    assert not project.cohort.follow_up.enters_late  # its covariate `entry` is a calendar year

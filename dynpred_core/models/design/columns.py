@@ -1,18 +1,24 @@
-"""How one covariate or marker is turned into numbers, as learnt in training."""
+"""How one covariate, marker or kind of event is turned into numbers, as learnt in training."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from dynpred_core.arrays import Bools, Floats, weighted_quantile
+from dynpred_core.arrays import Bools, Floats, Ints, just_after, weighted_quantile
+from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.history import Records
 from dynpred_core.cohort.tidy import level_name
+from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError
-from dynpred_core.models.options import Transform
+from dynpred_core.numerics.splines import natural_splines
 
 SKEW_TO_LOG = 0.75
-# A value is wild if a gap this many times the spread of the rest parts it from them.
+# A value is an outlier if a gap this many times the spread of the rest parts it from them.
 OUTLIER_GAP = 3.0
+KNOT_LEVELS = np.array([0.05, 0.35, 0.65, 0.95])  # Harrell's, for four knots
+
+Since = Literal["ever", "time 0", "entry"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,36 +28,114 @@ class Column:
     levels: tuple[str, ...] = ()  # empty for a number
     lowest: float = 0.0  # of the training values
     highest: float = 0.0
-    # Where training had wild values, anything beyond the rest acts as the last of the rest.
-    floor: float = -np.inf
+    floor: float = -np.inf  # values are winsorised to these, where training had outliers
     ceiling: float = np.inf
+    log_origin: float | None = None  # the model reads log(value - log_origin)
+    knots: tuple[float, ...] = ()  # of a natural spline in the transformed value
 
-    def winsorised(self, values: Floats, weights: Floats) -> Self:
+    @property
+    def logged(self) -> bool:
+        return self.log_origin is not None
+
+    @property
+    def term(self) -> str:
+        return f"log({self.name}{self._shift})" if self.logged else self.name
+
+    @property
+    def term_label(self) -> str:
+        return f"log {self.logged_label}" if self.logged else self.label
+
+    @property
+    def logged_label(self) -> str:
+        """Of what has its log taken."""
+        return f"({self.label}{self._shift})" if self._shift else self.label
+
+    # Learning, from the known values as `read` gives them
+
+    def ranged(self, values: Floats, weights: Floats, winsorise: bool) -> Self:
         """One typing slip, or a code such as 999, would otherwise flatten a column's effect."""
         low, high = weighted_quantile(values, weights, np.array([0.05, 0.95]))
-        if self.levels or low == high:
-            return self
-        floor, ceiling = -_last_inlier(-values, -high, -low), _last_inlier(values, low, high)
-        return replace(self, floor=floor, ceiling=ceiling)
+        floor, ceiling = -np.inf, np.inf
+        if winsorise and not self.levels and low < high:
+            floor, ceiling = -_last_inlier(-values, -high, -low), _last_inlier(values, low, high)
+        lowest, highest = np.clip([values.min(), values.max()], floor, ceiling).tolist()
+        return replace(self, floor=floor, ceiling=ceiling, lowest=lowest, highest=highest)
 
-    def held(self, values: Floats) -> Floats:
-        return np.clip(values, self.floor, self.ceiling)
+    def with_log(self) -> Self:
+        if self.lowest <= 0 and not self.levels:
+            raise DataError(
+                f"'{self.name}' has values of zero or less, so it cannot be logged. "
+                'Use transform="none" or "auto" for it.'
+            )
+        return self if self.levels else replace(self, log_origin=0.0)
+
+    def unskewed(self, values: Floats, weights: Floats, from_zero: bool) -> Self:
+        """On a log scale, if that makes a long right tail shorter.
+
+        Unless the log is taken `from_zero`, its origin moves with the values: shifting or scaling
+        them then changes nothing.
+        """
+        values = self.transformed(values)
+        if self.levels or (skew := _skewness(values, weights)) <= SKEW_TO_LOG:
+            return self
+        origin = 0.0 if from_zero else _symmetric_origin(values, weights)
+        helps = abs(_skewness(np.log(values - origin), weights)) < skew - 0.01
+        return replace(self, log_origin=origin) if helps else self
+
+    def with_spline(self, values: Floats, weights: Floats) -> Self:
+        knots = np.unique(weighted_quantile(self.transformed(values), weights, KNOT_LEVELS))
+        if self.levels or len(knots) < 3:
+            raise DataError(
+                f"'{self.name}' has too few different values for a spline. Take it out of `smooth`."
+            )
+        return replace(self, knots=tuple(knots.tolist()))
+
+    # Applying
 
     def read(self, values: Floats, levels: tuple[str, ...]) -> Floats:
-        """Another cohort's values (positions, if it has `levels`) in this column's own terms."""
+        """Another cohort's values (positions, if it has `levels`) in this column's terms."""
         if not (self.levels or levels):
             return values
         known = ~np.isnan(values)
         distinct, position = np.unique(values[known], return_inverse=True)
         names = [levels[int(value)] if levels else level_name(value) for value in distinct.tolist()]
-        own = np.full(len(values), np.nan)
-        own[known] = np.array([self._value_of(name) for name in names])[position]
-        return own
+        recoded = np.full(len(values), np.nan)
+        recoded[known] = np.array([self._value_of(name) for name in names])[position]
+        return recoded
+
+    def transformed(self, values: Floats) -> Floats:
+        """Winsorised, then logged. What has no log acts as half way to the lowest trained value."""
+        values = np.clip(values, self.floor, self.ceiling)
+        if self.log_origin is None:
+            return values
+        excess = values - self.log_origin
+        return np.log(np.where(excess <= 0, (self.lowest - self.log_origin) / 2, excess))
+
+    def spline(self, transformed: Floats) -> Floats:
+        """(n, knots - 1) whose coefficients are the changes from the first knot to each other."""
+        return natural_splines(transformed, np.array(self.knots))
+
+    @property
+    def spline_terms(self) -> list[tuple[str, str]]:
+        """The name and label of each column of `spline`."""
+        first, *others = map(number, self.untransformed(np.array(self.knots)))
+        return [
+            (f"{self.name} spline {j}", f"{self.label}: {knot} vs {first}")
+            for j, knot in enumerate(others, start=1)
+        ]
+
+    def untransformed(self, values: Floats) -> Floats:
+        return values if self.log_origin is None else np.exp(values) + self.log_origin
 
     def outside(self, values: Floats) -> Bools:
         """Which values, as `read` gives them, lie outside the training range."""
         margin = 1e-9 * (self.highest - self.lowest)
         return (values < self.lowest - margin) | (values > self.highest + margin)
+
+    @property
+    def _shift(self) -> str:
+        origin = self.log_origin
+        return f" {'-' if origin > 0 else '+'} {abs(origin):.4g}" if origin else ""
 
     def _value_of(self, name: str) -> float:
         if name in self.levels:
@@ -66,114 +150,182 @@ class Column:
         except ValueError:
             raise DataError(f"'{self.name}' must be a number here, but has '{name}'.") from None
 
+    def _absent(self, role: str) -> DataError:
+        return DataError(
+            f"The model needs the {role} '{self.name}', which this cohort lacks. Read the files "
+            "with read_cohort(..., model=model), or rename the column."
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Covariate(Column):
-    """A number gives one term; a category gives one for each level after the first."""
+    """Its terms: the value, a spline, or each level after the first; then any missing flag."""
 
-    fill: float  # stands in for a missing value: the median, or the commonest level's position
-    centres: tuple[float, ...]
-    scale: float
+    fill: float = 0.0  # stands in for a missing value: the median, or the commonest level
+    flags_missing: bool = False
+    centres: tuple[float, ...] = ()  # of the terms
+    scales: tuple[float, ...] = ()
 
-    @classmethod
-    def learn(cls, column: Column, values: Floats, weights: Floats) -> Self:
-        """From the known values, as `column.read` gives them."""
-        values = column.held(values)
-        lowest, highest = float(values.min()), float(values.max())
-        ranged = vars(replace(column, lowest=lowest, highest=highest))
-        if column.levels:
-            shares = np.bincount(values.astype(int), weights) / weights.sum()
-            commonest = float(shares.round(12).argmax())
-            return cls(**ranged, fill=commonest, centres=tuple(shares[1:].tolist()), scale=0.5)
-        centre, spread = _moments(values, weights)
-        # Two values are scaled as a category would be, however rare one of them is.
-        binary = ((values == lowest) | (values == highest)).all()
-        half = np.array([0.5, 0.5 + 2e-9])  # both middle values, where there are two
-        return cls(
-            **ranged,
-            fill=float(weighted_quantile(values, weights, half).mean()),
-            centres=(centre,),
-            scale=(highest - lowest) / 2 if binary else spread,
+    def standardised(self, values: Floats, weights: Floats) -> Self:
+        """With the fill, centres and scales of these values, which may be missing."""
+        known = ~np.isnan(values)
+        if self.levels:
+            shares = np.bincount(values[known].astype(int), weights[known]) / weights.sum()
+            fill = float(shares.round(12).argmax())
+        else:  # between both middle values, where there are two
+            fill = float(weighted_quantile(values[known], weights[known], _MIDDLE).mean())
+        terms = replace(self, fill=fill)._unscaled(values)
+        centres, spreads = _moments(terms, weights)
+        low, high = terms.min(0), terms.max(0)
+        # A term of two values is scaled by their gap, however rare one of them is.
+        scales = np.where(((terms == low) | (terms == high)).all(0), (high - low) / 2, spreads)
+        return replace(
+            self, fill=fill, centres=tuple(centres.tolist()), scales=tuple(scales.tolist())
         )
 
     @property
-    def terms(self) -> tuple[str, ...]:
-        return tuple(f"{self.name}={level}" for level in self.levels[1:]) or (self.name,)
+    def terms(self) -> list[tuple[str, str]]:
+        """The name and label of each term."""
+        contrasts = [
+            (f"{self.name}={level}", f"{self.label}: {level} vs {self.levels[0]}")
+            for level in self.levels[1:]
+        ]
+        terms = self.spline_terms if self.knots else contrasts or [(self.term, self.term_label)]
+        return terms + [(f"{self.name} missing", f"{self.label}: missing")] * self.flags_missing
 
     @property
-    def term_labels(self) -> tuple[str, ...]:
-        contrasts = (f"{self.label}: {level} vs {self.levels[0]}" for level in self.levels[1:])
-        return tuple(contrasts) or (self.label,)
+    def sds(self) -> Floats:
+        """Of each term in training."""
+        centres, scales = np.array(self.centres), np.array(self.scales)
+        low, high = np.sort(self._unscaled(np.array([self.lowest, self.highest])), axis=0)
+        if self.levels:
+            low, high = 0 * low, 0 * high + 1
+        elif self.flags_missing:
+            high[-1] = 1
+        two_valued = np.isclose(high - low, 2 * scales, atol=0)
+        return np.where(two_valued, np.sqrt(np.abs((centres - low) * (high - centres))), scales)
+
+    def values(self, cohort: Cohort, rows: Ints) -> Floats:
+        if self.name not in cohort.patients:
+            raise self._absent("baseline covariate")
+        column = cohort.patients[self.name]
+        return self.read(as_numbers(column)[rows], levels_of(column))
 
     def encode(self, values: Floats) -> Floats:
         """(n, terms) from values as `read` gives them."""
-        filled = np.where(np.isnan(values), self.fill, self.held(values))[:, None]
-        plain = filled == np.arange(1, len(self.levels)) if self.levels else filled
-        return np.asarray((plain - np.array(self.centres)) / self.scale)
+        return np.asarray((self._unscaled(values) - self.centres) / self.scales)
+
+    def _unscaled(self, values: Floats) -> Floats:
+        missing = np.isnan(values)
+        terms = self.transformed(np.where(missing, self.fill, values))[:, None]
+        if self.levels:
+            terms = (terms == np.arange(1, len(self.levels))) * 1.0
+        elif self.knots:
+            terms = self.spline(terms[:, 0])
+        return np.column_stack([terms, missing]) if self.flags_missing else terms
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryFact(Covariate):
+    """A covariate that the records give: whether a marker was unmeasured, or earlier events."""
+
+    marker: str | None = None
+    event_types: tuple[str, ...] | None = None
+    until: Since = "entry"
+
+    def values(self, cohort: Cohort, rows: Ints) -> Floats:
+        until = cohort.follow_up.entry[rows] * (self.until == "entry")
+        if self.marker is None:
+            counts = cohort.event_records(self.event_types).until(rows, until).counts
+            return np.asarray(np.log1p(counts))
+        if self.marker not in cohort.markers:
+            return np.ones(len(rows))
+        return np.asarray(cohort.marker_records(self.marker).until(rows, until).counts == 0, float)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Marker(Column):
     """A marker is standardised, after a log if it has one. A category is scored 0, 1, 2, …"""
 
-    logged: bool = False
     centre: float = 0.0
     scale: float = 1.0
+    # In the model's time. Of the values from before it, the last stands as if taken then: a path
+    # that reached back without limit would be ruled by its oldest point.
+    earliest: float = -1.0
 
-    @classmethod
-    def learn(cls, column: Column, values: Floats, weights: Floats, transform: Transform) -> Self:
-        """From the measured values, as `column.read` gives them."""
-        values = column.held(values)
-        positive = not column.levels and bool(values.min() > 0)
-        if transform == "log" and not positive and not column.levels:
-            raise DataError(
-                f"'{column.name}' has values of zero or less, so it cannot be logged. "
-                'Use transform="none" or "auto" for it.'
-            )
-        logged = positive and (
-            transform == "log" or (transform == "auto" and _log_helps(values, weights))
-        )
-        centre, scale = _moments(np.log(values) if logged else values, weights)
-        ranged = replace(column, lowest=float(values.min()), highest=float(values.max()))
-        return cls(**vars(ranged), logged=logged, centre=centre, scale=scale)
+    def standardised(self, values: Floats, weights: Floats) -> Self:
+        centre, scale = _moments(self.transformed(values), weights)
+        return replace(self, centre=float(centre), scale=float(scale))
 
-    @property
-    def term(self) -> str:
-        return f"log({self.name})" if self.logged else self.name
-
-    @property
-    def term_label(self) -> str:
-        return f"log {self.label}" if self.logged else self.label
+    def history(self, cohort: Cohort, rows: Ints, landmark: Floats) -> Records:
+        """Its values up to the landmarks, in clinical units and on the cohort's clock."""
+        if self.name in cohort.markers:
+            known = cohort.marker_records(self.name).until(rows, landmark)
+            return replace(known, value=self.read(known.value, levels_of(cohort.visits[self.name])))
+        # A column that is absent from real visits is likelier misnamed than never measured.
+        if len(cohort.visits) or self.name in cohort.covariates:
+            raise self._absent("marker")
+        return Records.none(len(rows))
 
     def encode(self, values: Floats) -> Floats:
-        values = self.held(values)
-        if self.logged:  # zero has no log: it acts as half the lowest training value, flagged
-            values = np.log(np.maximum(values, self.lowest / 2, where=values <= 0, out=values * 1))
-        return (values - self.centre) / self.scale
+        return (self.transformed(values) - self.centre) / self.scale
 
     def decode(self, standardised: Floats) -> Floats:
         """Back to clinical units; for a category, to the position of its level."""
-        values = standardised * self.scale + self.centre
-        return np.exp(values) if self.logged else np.rint(values) if self.levels else values
+        values = self.untransformed(standardised * self.scale + self.centre)
+        return np.rint(values) if self.levels else values
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventStream:
+    """The events that a model counts together."""
+
+    label: str  # a noun: "relapse"
+    types: tuple[str, ...] | None  # None: all
+    since: Since
+    most: int  # of one training patient
+
+    def history(self, cohort: Cohort, rows: Ints, landmark: Floats) -> Records:
+        known = cohort.event_records(self.types).until(rows, landmark)
+        if self.since == "ever":
+            return known
+        start = cohort.follow_up.entry[rows] * (self.since == "entry")
+        return known.where(known.time > just_after(start)[known.owner])
+
+
+_MIDDLE = np.array([0.5, 0.5 + 2e-9])
 
 
 def _last_inlier(values: Floats, low: float, high: float) -> float:
-    """The value before the first wild gap above `high`; infinite if there is none."""
+    """The value before the first wide gap above `high`; infinite if there is none."""
     tail = np.unique(values[values >= high])
     outlying = np.diff(tail) > OUTLIER_GAP * (tail[:-1] - low) * (1 + 1e-9)
     return float(tail[outlying.argmax()]) if outlying.any() else np.inf
 
 
-def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
-    mean = float(weights @ values / weights.sum())
-    return mean, float(np.sqrt(weights @ (values - mean) ** 2 / weights.sum()))
+def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    mean = weights @ values / weights.sum()
+    return mean, np.sqrt(weights @ (values - mean) ** 2 / weights.sum())
 
 
-def _log_helps(values: Floats, weights: Floats) -> bool:
-    def skew(scale: Floats) -> float:
-        mean, spread = _moments(scale, weights)
-        standard = (scale - mean) / spread
-        return float(weights @ (standard * standard * standard) / weights.sum())
+def _skewness(values: Floats, weights: Floats) -> float:
+    mean, spread = _moments(values, weights)
+    standard = (values - mean) / spread
+    return float(weights @ (standard * standard * standard) / weights.sum())
 
-    plain = skew(values)
-    return plain > SKEW_TO_LOG and abs(skew(np.log(values))) < plain - 0.01
+
+def _symmetric_origin(values: Floats, weights: Floats) -> float:
+    """The c at which log(value - c) has no skew, unless that would maroon the lowest value.
+
+    Many values may sit there, as zeros do in a count. The more there are, the further off c stays.
+    """
+    excess = values - values.min()
+    above = excess > 0
+    crowd = weights[~above].sum() / weights.sum()
+    nearest = float(weighted_quantile(excess[above], weights[above], crowd / 2))
+    low, high = np.log([nearest, 10 * excess.max()])
+    for _ in range(14):
+        middle = (low + high) / 2
+        skew = _skewness(np.log(excess + np.exp(middle)), weights)
+        low, high = (low, middle) if skew > 0 else (middle, high)
+    return float(values.min() - np.exp(low))

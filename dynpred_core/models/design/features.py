@@ -1,47 +1,128 @@
-"""The numbers that a landmark model reads from a history, in the user's units."""
+"""What a history says at a landmark, as numbers that any learner can regress on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from dynpred_core.arrays import Floats
+from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.history import Histories, Records
-from dynpred_core.models.design.encoding import Design
-from dynpred_core.models.kinds.landmark.options import Feature
+from dynpred_core.models.design.encoding import Design, Sample
+
+Feature = Literal["value", "average", "slope", "change", "count", "recency"]
+
+LEAST_PATIENTS = 5  # who lack a value, or have an old one, for that to get a term
 
 
-@dataclass(frozen=True, eq=False)
-class FeatureValues:
+class Reading(NamedTuple):
+    """One feature of every history, in the user's units."""
+
     name: str
     label: str
     values: Floats  # (n,)
+    qualifies: bool = False  # it says that a value is missing or old, which few histories may show
 
 
-def features_of(
+@dataclass(frozen=True, eq=False)
+class HistoryFeatures:
+    """The features that varied in training, with their means and standard deviations there."""
+
+    chosen: tuple[Feature, ...]
+    window: float
+    names: tuple[str, ...]
+    labels: tuple[str, ...]
+    centres: Floats
+    scales: Floats
+
+    @classmethod
+    def learn(
+        cls,
+        sample: Sample,
+        patient: Ints,
+        histories: Histories,
+        chosen: tuple[Feature, ...],
+        window: float,
+        qualified: bool,
+    ) -> Self:
+        """From the histories of training rows, each of one `patient`."""
+        weights = sample.weights[patient]
+        kept: dict[str | bytes, tuple[str, str, float, float]] = {}
+        for each in readings(histories, sample.design, chosen, window):
+            centre = np.average(each.values, weights=weights)
+            spread = np.sqrt(np.average((each.values - centre) ** 2, weights=weights))
+            if each.qualifies:
+                shown = (np.unique(patient[rows]) for rows in (each.values != 0, each.values != 1))
+                if not qualified or min(sample.weights[at].sum() for at in shown) < LEAST_PATIENTS:
+                    continue
+                spread = max(spread, 0.25)  # a rare flag is not a strong one
+            if spread > 1e-9 * abs(centre):  # markers of one panel go unmeasured together
+                key = each.values.tobytes() if each.qualifies else each.name
+                kept.setdefault(key, (each.name, each.label, float(centre), spread))
+        names, labels, centres, scales = zip(*kept.values(), strict=True) if kept else [()] * 4
+        return cls(chosen, window, names, labels, np.array(centres), np.array(scales))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def qualifies(self, feature: int) -> bool:
+        return self.names[feature].endswith((" unmeasured", " faded"))
+
+    def counts_events(self, feature: int) -> bool:
+        return self.names[feature].startswith(("log(1 + count", "recency"))
+
+    def of(self, histories: Histories, design: Design) -> Floats:
+        """(n, F) standardised."""
+        found = {
+            each.name: each.values for each in readings(histories, design, self.chosen, self.window)
+        }
+        values = np.reshape([found[name] for name in self.names], (len(self), len(histories)))
+        return np.asarray((values.T - self.centres) / self.scales)
+
+
+def readings(
     histories: Histories, design: Design, chosen: Sequence[Feature], window: float
-) -> Iterator[FeatureValues]:
+) -> Iterator[Reading]:
     """A marker that has not been measured yet has its training mean, and no slope or change."""
     for marker, records in zip(design.markers, histories.markers, strict=True):
         term, label, last = marker.term, marker.term_label, records.last(records.value, 0)
         if "value" in chosen:
-            yield FeatureValues(term, label, last * marker.scale + marker.centre)
+            value = last * marker.scale + marker.centre
+            if marker.knots:
+                for named, column in zip(marker.spline_terms, marker.spline(value).T, strict=True):
+                    yield Reading(*named, column)
+            else:
+                yield Reading(term, label, value)
+            unmeasured = (records.counts == 0) * 1.0
+            yield Reading(
+                f"{marker.name} unmeasured", f"{marker.label}: not measured", unmeasured, True
+            )
+            faded = last * marker.scale * _staleness(records, histories.entry, window)
+            yield Reading(f"{term} faded", f"{label}, the part faded before entry", faded, True)
         if "average" in chosen:
             average = _average(records, window) * marker.scale + marker.centre
-            yield FeatureValues(f"{term} average", f"{label}, recent average", average)
+            yield Reading(f"{term} average", f"{label}, recent average", average)
         if "slope" in chosen:
             slope = _slope(records, window) * marker.scale / design.time_scale
             per = design.time_unit.removesuffix("s")
-            yield FeatureValues(f"{term} slope", f"{label}, slope per {per}", slope)
+            yield Reading(f"{term} slope", f"{label}, slope per {per}", slope)
         if "change" in chosen:
             change = (last - records.first(records.value, 0)) * marker.scale
-            yield FeatureValues(f"{term} change", f"{label}, change from the first value", change)
-    events, noun = histories.events, design.recurrent_event
-    if design.uses_events and "count" in chosen:
-        yield FeatureValues("log(1 + count)", f"log(1 + count), {noun}", np.log1p(events.counts))
-    if design.uses_events and "recency" in chosen:
-        since = histories.landmark - events.last(events.time, -np.inf)
-        yield FeatureValues("recency", f"Recency of the last {noun}", np.exp(-3 * since / window))
+            yield Reading(f"{term} change", f"{label}, change from the first value", change)
+    for stream, events in zip(design.events, histories.events, strict=True):
+        of = f" of {stream.label}" * (len(design.events) > 1)
+        if "count" in chosen:
+            count = np.log1p(events.counts)
+            yield Reading(f"log(1 + count{of})", f"log(1 + count), {stream.label}", count)
+        if "recency" in chosen:
+            recency = np.exp(-3 * (histories.landmark - events.last(events.time, -np.inf)) / window)
+            yield Reading(f"recency{of}", f"Recency of the last {stream.label}", recency)
+
+
+def _staleness(records: Records, entry: Floats, window: float) -> Floats:
+    """(n,) from 0, for a last value taken under observation, to 1 for one from long before."""
+    taken = records.last(records.time, np.inf)
+    return np.asarray(-np.expm1(-np.where(just_after(taken) < entry, entry - taken, 0) / window))
 
 
 def _average(records: Records, window: float) -> Floats:
@@ -53,7 +134,7 @@ def _average(records: Records, window: float) -> Floats:
 
 
 def _slope(records: Records, window: float) -> Floats:
-    """Least squares, shrunk so that two visits close together cannot give a wild slope."""
+    """Least squares, shrunk so that two visits close together cannot give a huge slope."""
     mean_time = records.total(records.time) / np.maximum(records.counts, 1)
     centred = records.time - mean_time[records.owner]
     spread = records.total(centred**2) + (window / 6) ** 2

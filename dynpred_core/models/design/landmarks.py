@@ -1,20 +1,22 @@
 """The landmarks that a model learns from, and the times that it can therefore speak for."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints, just_after, weighted_quantile
+from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Design, Sample
-from dynpred_core.models.kinds.landmark.options import LandmarkOptions, Variant
-from dynpred_core.models.options import DEFAULT_WINDOW
+
+Variant = Literal["smooth", "stratified", "separate", "visits"]
 
 EVENTS_AFTER_LAST = 10
 USUAL_LANDMARKS = 24
 MOST_LANDMARKS = 200
+CROWDED, SHARE_A_STEP = 1 / 5, 1 / 8  # of the events: a step that holds more is cut into these
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,54 +27,86 @@ class Grid:
     window: float
     landmarks: Floats  # (L,) sorted; for `visits`, only the first and last matter
     last_visit: float = 0.0  # for `visits`: the latest one that serves as a landmark
+    steps: Floats = field(default_factory=lambda: np.empty(0))  # if any, `u` rises evenly over them
 
     @classmethod
-    def learn(cls, sample: Sample, options: LandmarkOptions) -> Self:
-        scale = sample.design.time_scale
-        window = DEFAULT_WINDOW if options.window is None else options.window / scale
-        cover = np.array(options.cover) / scale
-        if options.landmarks is None:
-            last = max(last_supported(sample), cover[cover < 1].max(initial=0))
-            landmarks = _evenly(last, window)
+    def learn(
+        cls,
+        sample: Sample,
+        variant: Variant,
+        window: float,
+        given: Floats | None,
+        cover: Floats,
+    ) -> Self:
+        """On the `given` landmarks, or else on a grid that follows the events."""
+        first = sample.design.first_landmark
+        steps: Floats = np.empty(0)
+        cover = cover[just_after(cover) >= first]
+        if given is None:
+            last = max(last_supported(sample), cover[cover < 1].max(initial=first))
+            even = first + _evenly(last - first, window)
+            landmarks = even if variant == "visits" else _following_events(even, sample)
+            if first or len(landmarks) > len(even):
+                steps = landmarks
         else:
-            landmarks = np.array(options.landmarks) / scale
-        if options.variant in ("smooth", "visits"):
-            served = cls(options.variant, window, np.unique(landmarks)).last_time(cover)
+            landmarks = given
+        if variant in ("smooth", "visits"):
+            served = cls(variant, window, np.unique(landmarks)).last_time(cover)
             cover = cover[~(just_after(served) >= np.minimum(cover + window, 1))]
         landmarks = np.unique(np.append(landmarks, cover))
         landmarks = landmarks[np.append(True, landmarks[1:] > just_after(landmarks[:-1]))]
         if len(landmarks) > MOST_LANDMARKS:
             raise DataError(f"The limit is {MOST_LANDMARKS} landmarks; this has {len(landmarks)}.")
         # Without a later event, a landmark could only ever give a risk of zero.
-        reach = window if options.variant in ("stratified", "separate") else np.inf
-        events = np.sort(sample.time[sample.had_event])
-        first, stop = np.searchsorted(
+        reach = window if variant in ("stratified", "separate") else np.inf
+        events = np.sort(sample.follow_up.events()[0])
+        start, stop = np.searchsorted(
             events, just_after(landmarks + np.array([[0], [reach]])), "right"
         )
-        if not (stop > first).any():
+        if not (stop > start).any():
             raise FitError(
                 "No event falls in the window after any landmark. Use earlier landmarks or a "
                 "longer window."
             )
-        last_visit = 1.0 if options.landmarks is None else float(landmarks[-1])
-        return cls(options.variant, window, landmarks[stop > first], last_visit)
+        last_visit = 1.0 if given is None else float(landmarks[-1])
+        return cls(variant, window, landmarks[stop > start], last_visit, steps)
 
     @property
     def pointwise(self) -> bool:
         """Whether each landmark has a baseline of its own, and so no other time has one."""
         return self.variant in ("stratified", "separate")
 
-    def starts(self, sample: Sample) -> tuple[Ints, Floats]:
-        """The patient and the landmark of each stacked row."""
+    def u(self, landmark: Floats) -> Floats:
+        """The scale on which effects change: from 0 at the start to 1 at the last landmark."""
+        if len(self.steps):
+            return np.asarray(np.interp(landmark, self.steps, np.linspace(0, 1, len(self.steps))))
+        return landmark / (self.landmarks[-1] or 1.0)
+
+    def rows(self, sample: Sample) -> tuple[Ints, FollowUp]:
+        """Each stacked row's patient, and its spell from a landmark to the window's end."""
+        patient, landmark = self._starts(sample)
+        whole, end = sample.follow_up.take(patient), just_after(landmark + self.window)
+        cause = whole.cause * (whole.exit <= end)
+        return patient, FollowUp(landmark, np.minimum(whole.exit, end), cause, whole.weight)
+
+    def _starts(self, sample: Sample) -> tuple[Ints, Floats]:
+        follow_up, entry = sample.follow_up, sample.follow_up.entry
         if self.variant != "visits":
-            point, patient = np.nonzero(sample.time > just_after(self.landmarks)[:, None])
-            return patient, self.landmarks[point]
+            point, patient = np.nonzero(follow_up.followed_past(self.landmarks[:, None]))
+            # Those who enter between two landmarks start a row there, or early rows would be few.
+            before = self.landmarks[self._point_before(entry)]
+            late = (
+                (entry > just_after(before)) & (entry < self.landmarks[-1]) & (not self.pointwise)
+            )
+            return np.append(patient, np.flatnonzero(late)), np.append(
+                self.landmarks[point], entry[late]
+            )
         visits = [each.owner + 1j * each.time for each in sample.histories.markers]
         if not visits:
             raise DataError('The variant "visits" needs a marker. Use "smooth" for this cohort.')
-        moments = np.unique(np.concatenate([np.arange(len(sample)) + 0j, *visits]))
+        moments = np.unique(np.concatenate([np.arange(len(sample)) + 1j * entry, *visits]))
         patient, time = moments.real.astype(int), moments.imag
-        kept = (sample.time[patient] > just_after(time)) & (time <= just_after(self.last_visit))
+        kept = follow_up.take(patient).followed_past(time) & (time <= just_after(self.last_visit))
         return patient[kept], time[kept]
 
     def stratum(self, landmark: Floats) -> Ints:
@@ -108,7 +142,7 @@ class Grid:
 
 def last_supported(sample: Sample) -> float:
     """The time that still has ten events after it, or a third of them if that is fewer."""
-    time, weights = sample.time[sample.had_event], sample.weights[sample.had_event]
+    time, weights = sample.follow_up.events()
     level = 1 - min(EVENTS_AFTER_LAST / weights.sum(), 1 / 3)
     last = float(weighted_quantile(time, weights, level))
     # Where the last events are tied, stop just short of them.
@@ -124,3 +158,25 @@ def _evenly(last: float, window: float) -> Floats:
     step = window / parts
     end = last if windows * parts <= count + 0.25 else count * step
     return np.append(np.arange(count) * step, end)
+
+
+def _following_events(landmarks: Floats, sample: Sample) -> Floats:
+    """With more landmarks wherever many outcomes, or many of the other events, fall in one step."""
+    kinds = [sample.follow_up.events()]
+    for events in sample.histories.events:
+        seen = events.where(events.time > sample.follow_up.entry[events.owner])
+        kinds.append((seen.time, sample.weights[seen.owner]))
+    for same in (kinds[:1], kinds[1:]):
+        time, weights = np.hstack([np.empty((2, 0)), *map(np.array, same)])
+        step = np.searchsorted(just_after(landmarks), time)
+        shares = np.bincount(step, weights, len(landmarks) + 1)[:-1] / max(weights.sum(), 1e-9)
+        cuts = []
+        for at in np.flatnonzero(shares[1:] > CROWDED * (1 + 1e-9)) + 1:
+            parts = int(np.ceil(shares[at] / SHARE_A_STEP - 1e-9))
+            cuts.append(
+                weighted_quantile(
+                    time[step == at], weights[step == at], np.arange(1, parts) / parts
+                )
+            )
+        landmarks = np.unique(np.concatenate([landmarks, *cuts]))
+    return landmarks

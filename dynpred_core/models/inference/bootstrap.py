@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,28 +10,26 @@ from dynpred_core.arrays import Floats, chunks
 from dynpred_core.cohort.folds import resample_weights
 from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.parallel import run_tasks
 from dynpred_core.progress import Progress
 from dynpred_core.settings import check_whole
-
-if TYPE_CHECKING:
-    from dynpred_core.models.contract import Model
 
 REPLICATES_A_TASK = 25
 LEAST_SHARE_THAT_WORKS = 0.7
 
 
 def bootstrap_replicates(
-    model: "Model[Any]", sample: Sample, count: int, seed: int, progress: Progress
+    refitter: Callable[[Sample], Refit], sample: Sample, count: int, seed: int, progress: Progress
 ) -> Floats:
     """(R, P) the parameters of the replicates that could be fitted."""
     check_whole(count, "The number of replicates", 2)
     check_whole(seed, "The seed")
     limits.REPLICATES.check(count)
-    resample = partial(resample_weights, sample.cohort.content_order(), sample.weights, seed)
-    refit = model.resampler(sample)
+    resample = partial(resample_weights, sample.cohort.content_order(), sample.frequency, seed)
+    refit, sampling = refitter(sample), sample.weights / sample.frequency
     tasks = [
-        partial(_refit, refit, resample, range(count)[part])
+        partial(_refit, refit, resample, sampling, range(count)[part])
         for part in chunks(count, REPLICATES_A_TASK)
     ]
     replicates = np.vstack(list(run_tasks(tasks, progress, "Resampling patients")))
@@ -46,6 +43,6 @@ def bootstrap_replicates(
 
 
 def _refit(
-    refit: Callable[[Floats], Floats], resample: Callable[[range], Floats], numbers: range
+    refit: Refit, resample: Callable[[range], Floats], sampling: Floats, numbers: range
 ) -> Floats:
-    return refit(resample(numbers))
+    return refit(resample(numbers) * sampling)

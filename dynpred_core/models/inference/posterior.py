@@ -1,9 +1,10 @@
 """The posterior of a likelihood model's parameters, with the random effects integrated out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ import pandas as pd
 from dynpred_core import limits
 from dynpred_core.arrays import Floats
 from dynpred_core.errors import DataError
-from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.parametric import LikelihoodModel
+from dynpred_core.models.inference.maximum import Maximum
+from dynpred_core.models.inference.terms import Term
+from dynpred_core.models.predict.predictor import Predictor
 from dynpred_core.numerics.chains import effective_size, r_hat
 from dynpred_core.numerics.hamiltonian import Sampler
 from dynpred_core.numerics.optimise import LogPosterior
@@ -24,10 +26,13 @@ WARM_UP_SHARE, LEAST_WARM_UP = 0.15, 24  # of each chain's steps; an easy poster
 LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE = 1.05, 100
 REPLICATES = 400  # enough for a band, and few enough for the slider
 
+ModelT = TypeVar("ModelT", bound=Predictor)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
-    fitted: LikelihoodModel[Any]  # at the mode
+class Posterior(Generic[ModelT]):
+    fitted: ModelT  # at the mode
+    terms: Callable[[Floats], list[Term]]
     draws: Floats  # (chains, steps, P) of the working parameters
     acceptance: float
     dic: float
@@ -43,19 +48,19 @@ class Posterior:
 
     @property
     def converged(self) -> bool:
-        return self._unsettled.empty
+        return self._unmixed.empty
 
     @property
     def verdict(self) -> str:
         """Whether the draws can be trusted, in words."""
-        table, unsettled = self._table, self._unsettled
+        table, unmixed = self._table, self._unmixed
         checks = (
             f"largest R-hat {table['r_hat'].max():.2f}, "
             f"smallest effective sample size {table['ess'].min():,.0f}"
         )
-        if unsettled.empty:
+        if unmixed.empty:
             return f"The chains mixed well ({checks})."
-        worst = unsettled.sort_values("ess").iloc[0]
+        worst = unmixed.sort_values("ess").iloc[0]
         return (
             f"The chains have not mixed ({checks}), least of all for '{worst['term']}' "
             f"({worst['part']}). Do not rely on these draws: ask for more, keep the priors, or "
@@ -63,7 +68,7 @@ class Posterior:
         )
 
     @property
-    def model(self) -> LikelihoodModel[Any]:
+    def model(self) -> ModelT:
         """The model with the draws as its replicates, so that its bands are credible intervals."""
         draws = self.draws.reshape(-1, self.draws.shape[-1])
         kept = np.linspace(0, len(draws) - 1, min(len(draws), REPLICATES)).astype(int)
@@ -74,7 +79,7 @@ class Posterior:
     def _table(self) -> pd.DataFrame:
         chains, steps, size = self.draws.shape
         with np.errstate(all="ignore"):  # draws that wander off without a prior are reported
-            terms = self.fitted.terms(self.draws.reshape(-1, size))
+            terms = self.terms(self.draws.reshape(-1, size))
             values = np.column_stack([term.value for term in terms])
             lower, median, upper = np.quantile(values, [0.025, 0.5, 0.975], axis=0)
             by_chain, fixed = values.reshape(chains, steps, -1), np.ptp(values, axis=0) == 0
@@ -96,14 +101,20 @@ class Posterior:
         return pd.DataFrame(columns)
 
     @property
-    def _unsettled(self) -> pd.DataFrame:
+    def _unmixed(self) -> pd.DataFrame:
         table = self._table
         return table[~((table["r_hat"] <= LARGEST_R_HAT) & (table["ess"] >= LEAST_EFFECTIVE_SIZE))]
 
 
 def sample_posterior(
-    model: LikelihoodModel[Any], sample: Sample, draws: int, seed: int, progress: Progress
-) -> Posterior:
+    model: ModelT,
+    terms: Callable[[Floats], list[Term]],
+    mode: Maximum,
+    weights: Floats,
+    draws: int,
+    seed: int,
+    progress: Progress,
+) -> Posterior[ModelT]:
     """`draws` in all, after a warm-up. Each costs one to four passes over the data."""
     if draws < LEAST_DRAWS or seed < 0:
         raise DataError(
@@ -118,11 +129,9 @@ def sample_posterior(
     def report() -> None:
         progress(min(next(done) / (warm_up + steps), 1.0), "Sampling the posterior")
 
-    objective = LogPosterior(
-        model.likelihood(sample), sample.weights, model.prior(), lambda passes: None
-    )
+    objective = LogPosterior(mode.likelihood, weights, mode.prior, lambda passes: None)
     random = np.random.default_rng(seed)
-    sampler = Sampler(objective.at, model.parameters, model.covariance, CHAINS, random)
+    sampler = Sampler(objective.at, mode.parameters, mode.covariance, CHAINS, random)
     sampler.warm_up(warm_up, report)
     kept = np.empty((CHAINS, steps, len(model.parameters)))
     deviance = np.empty(steps)
@@ -133,6 +142,6 @@ def sample_posterior(
         deviance[step] = -2 * np.mean([point.log_likelihood for point in sampler.points])
     progress(1.0, "Sampled")
     # Measured from the mode: the mean of a curved posterior can lie where it has no mass.
-    effective = float(deviance.mean() + 2 * model.log_likelihood)
+    effective = float(deviance.mean() + 2 * mode.log_likelihood)
     acceptance = float(np.diff(kept, axis=1).any(-1).mean())
-    return Posterior(model, kept, acceptance, float(deviance.mean()) + effective, effective)
+    return Posterior(model, terms, kept, acceptance, float(deviance.mean()) + effective, effective)

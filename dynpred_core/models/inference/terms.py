@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr
 
-from dynpred_core.arrays import Z95, Floats
+from dynpred_core.arrays import Z95, Floats, Ints
+from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Design
 from dynpred_core.numerics.baselines import Baseline
+from dynpred_core.numerics.mixed import covariance_root
+
+SUMMARY_COLUMNS = ["part", "term", "estimate", "se", "lower", "upper", "p", "per_sd"]
+TREND_COLUMNS = ["title", "axis", "time", "estimate", "lower", "upper"]
 
 # "hazard" is a log hazard ratio and "effect" another coefficient: both are tested against zero.
 # "positive", "share" and "correlation" get their intervals on the log, logit and atanh scales.
@@ -25,21 +31,46 @@ class Term:
     scale: Scale = "plain"
     label: str = ""  # for people, with units; default: `term`
     spread: float = 1.0  # how many of the user's units make one standardised unit
+    sd: float = np.nan  # of the column in training, if this is a column's effect
+    derived: bool = False  # restates other terms, so only the detailed summary has it
 
 
 def covariate_terms(
     part: str,
     coefficients: Floats,
     design: Design,
-    names: Sequence[str] | None = None,
+    columns: Ints | None = None,
     scale: Scale = "hazard",
 ) -> list[Term]:
-    """Terms for the coefficients (R, p) of standardised covariates: `names`, or all of them."""
+    """Terms for the coefficients (R, p) of standardised covariates: `columns`, or all of them."""
     terms, labels, scales = design.terms, design.term_labels, design.scales
     return [
-        Term(part, terms[at], coefficients[:, column] / scales[at], scale, labels[at], scales[at])
-        for column, at in enumerate(design.positions(names))
+        Term(part, terms[at], effect / scales[at], scale, labels[at], scales[at], design.sds[at])
+        for at, effect in zip(
+            range(len(terms)) if columns is None else columns, coefficients.T, strict=True
+        )
     ]
+
+
+def random_effect_terms(spread: Floats, effects: Sequence[tuple[str, float]]) -> list[Term]:
+    """The sds and correlations of a mixed model's effects, each with its name and unit."""
+    root, part = covariance_root(spread), "random effects"
+    sds = np.linalg.norm(root, axis=-1)
+    correlations = root @ root.mT / (sds[:, None] * sds[..., None])
+    return [
+        Term(part, f"sd({name})", sd * unit, "positive")
+        for (name, unit), sd in zip(effects, sds.T, strict=True)
+    ] + [
+        Term(part, f"cor({effects[i][0]}, {effects[j][0]})", correlations[:, i, j], "correlation")
+        for i, j in combinations(range(len(effects)), 2)
+    ]
+
+
+def no_finite_effect(term: str) -> FitError:
+    return FitError(
+        f"The effect of '{term}' has no finite estimate: it separates the patients with an event "
+        "from the rest. Leave it out, merge its rare levels, or keep the default shrinkage."
+    )
 
 
 def baseline_terms(
@@ -105,6 +136,7 @@ def term_table(
             "lower": lower,
             "upper": upper,
             "p": p,
+            "per_sd": estimate * np.array([term.sd for term in found]),
             "label": [term.label or term.term for term in found],
             "scale": scale,
             "spread": [term.spread for term in found],
@@ -120,19 +152,17 @@ class Trend:
     axis: str
     time: Floats  # (T,) in the model's time
     value: Floats  # (R, T) one row for each parameter vector
-    link: Literal["identity", "exp", "tanh"] = "identity"  # applied after the interval is found
+    link: Callable[[Floats], Floats] = np.positive  # applied after the interval is found
 
 
 def trend_table(
     trends: Callable[[Floats], list[Trend]], parameters: Floats, covariance: Floats, scale: float
 ) -> pd.DataFrame:
-    links: dict[str, np.ufunc] = {"identity": np.positive, "exp": np.exp, "tanh": np.tanh}
-    columns = ["title", "axis", "time", "estimate", "lower", "upper"]
     tables = []
     for trend in trends(perturbed(parameters[: len(covariance)])):
         estimate, se = delta_method(trend.value, covariance)
         with np.errstate(over="ignore"):
-            band = links[trend.link](estimate + np.array([[0], [-Z95], [Z95]]) * se)
+            band = trend.link(estimate + np.array([[0], [-Z95], [Z95]]) * se)
         cells = (trend.title, trend.axis, trend.time * scale, *band)
-        tables.append(pd.DataFrame(dict(zip(columns, cells, strict=True))))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+        tables.append(pd.DataFrame(dict(zip(TREND_COLUMNS, cells, strict=True))))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=TREND_COLUMNS)

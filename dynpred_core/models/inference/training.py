@@ -1,7 +1,7 @@
-"""What a model remembers of its training cohort (summaries, never rows), and a check on its fit."""
+"""What a model remembers of its training cohort: summaries, never rows."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,15 +11,9 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.fingerprint import Fingerprint, rounding_of
 from dynpred_core.cohort.typical import Typical
 from dynpred_core.cohort.wording import listing
-from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Design, Sample
 
-if TYPE_CHECKING:
-    from dynpred_core.models.contract import Model
-
 THIN_FOLLOW_UP = 20  # patients
-# A log hazard ratio per standard deviation that is this large, and uncertain, has run away.
-RUNAWAY = 7.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +35,7 @@ class Training:
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        described, weight = sample.cohort.description, float(sample.weights.sum())
+        described, weight = sample.cohort.description, float(sample.frequency.sum())
         design = sample.design
         columns = [each.name for each in (*design.covariates, *design.markers, *design.varying)]
         return cls(
@@ -49,10 +43,10 @@ class Training:
             simulated=described.simulated,
             layout=described.layout,
             patients=len(sample),
-            events=int(sample.had_event.sum()),
+            events=int(sample.follow_up.had_event.sum()),
             weight=weight,
-            exposure=float(sample.weights @ sample.time),
-            thin_from=_thin_from(sample.cohort, sample.weights),
+            exposure=float(sample.frequency @ sample.follow_up.exit),
+            thin_from=_thin_from(sample.cohort, sample.frequency),
             censored_causes=described.censored_causes,
             labels={name: described.labels[name] for name in columns if name in described.labels},
             units={name: described.units[name] for name in columns if name in described.units},
@@ -109,25 +103,7 @@ def _followed(
     cohort: Cohort, design: Design, weights: Floats | float
 ) -> tuple[Floats, int, Floats]:
     """Times, count of events and weights of the patients whom a fit would count."""
-    counted = cohort.time > 0
+    counted = cohort.follow_up.informative
     time = cohort.time[counted] / design.scale_of(cohort)
     events = int((cohort.status[counted] > 0).sum())
     return time, events, np.broadcast_to(weights, len(cohort))[counted]
-
-
-def check_estimates(model: "Model[Any]") -> None:
-    """Refuse a fit in which a column separates those with the event from the rest."""
-    terms = model.terms(model.parameters[None, : len(model.covariance)])
-    for row, term in enumerate(terms):
-        size = abs(term.value[0])
-        vast = term.scale == "hazard" and not size * term.spread < RUNAWAY
-        # Only a full likelihood's error can vouch for it: under separation a sandwich collapses.
-        if vast and not (model.about.posterior and model.summary()["se"][row] < size / 2):
-            raise no_finite_effect(term.term)
-
-
-def no_finite_effect(term: str) -> FitError:
-    return FitError(
-        f"The effect of '{term}' has no finite estimate: it separates the patients with an event "
-        "from the rest. Leave it out, merge its rare levels, or keep the default shrinkage."
-    )

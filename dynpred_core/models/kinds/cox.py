@@ -1,4 +1,4 @@
-"""The comparator: a Cox model on what was known at time 0, with S(t | s) = S(t) / S(s)."""
+"""The comparator: a Cox model on what was known at entry, with S(t | s) = S(t) / S(s)."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Self
@@ -7,17 +7,16 @@ import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.history import Histories
-from dynpred_core.errors import DataError, FitError
-from dynpred_core.models.contract import Model
-from dynpred_core.models.design.encoding import Sample
+from dynpred_core.errors import DataError
+from dynpred_core.models.design.encoding import Design, Sample
+from dynpred_core.models.design.features import HistoryFeatures
+from dynpred_core.models.design.selection import steadying_ridge
+from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.inference.terms import Term, covariate_terms
 from dynpred_core.models.options import About, Options
+from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.models.parts.hazards import Rows, StepHazards, parameters_of
 from dynpred_core.progress import Progress
-
-EVENTS_A_TERM = 5  # with fewer, "auto" shrinks
-STEADY_SE = 1.0  # as it does when any standardised coefficient is less certain than this
-SHRINKING_RIDGE = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +36,7 @@ class CoxOptions(Options):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Cox(Model[CoxOptions]):
+class Cox(ParametricModel[CoxOptions]):
     about: ClassVar[About] = About(
         kind="cox",
         title="Baseline only (Cox)",
@@ -49,16 +48,28 @@ class Cox(Model[CoxOptions]):
     )
     options_type: ClassVar[type[Options]] = CoxOptions
 
+    features: HistoryFeatures
     steps: StepHazards
     ridge: Floats  # (K, p)
 
     @classmethod
     def estimate(cls, sample: Sample, options: CoxOptions, progress: Progress) -> Self:
-        rows = _rows(sample)
-        ridge = np.zeros((rows.causes, rows.x.shape[1]))
-        ridge += (
-            _automatic_ridge(rows, sample.weights) if options.ridge == "auto" else options.ridge
+        at_entry, window = _at_entry(sample.histories), sample.design.window(None)
+        features = HistoryFeatures.learn(
+            sample,
+            np.arange(len(sample)),
+            at_entry,
+            ("value",),
+            window,
+            options.transform != "none",
         )
+        rows = _rows(sample, features)
+        if options.ridge == "auto":
+            ridge = np.array(
+                [steadying_ridge(sets, rows.x, sample.weights) for sets in rows.risk_sets]
+            )
+        else:
+            ridge = np.full((rows.causes, rows.x.shape[1]), float(options.ridge))
         fits = rows.fit(sample.weights, ridge)
         shrunk = [
             name
@@ -70,67 +81,57 @@ class Cox(Model[CoxOptions]):
             options=options,
             design=sample.design,
             parameters=parameters_of(fits),
-            covariance=rows.covariance(fits, sample.weights, ridge),
+            covariance=rows.covariance(fits, sample, ridge),
             log_likelihood=sum(fit.log_likelihood for fit in fits),
             notes=(note,) if shrunk else (),
+            features=features,
             steps=StepHazards.of(rows),
             ridge=ridge,
         )
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        rows = _rows(sample)
-        fits = rows.fit(sample.weights, self.ridge, self._coefficients(self.parameters[None])[0])
-        return rows.refit(fits, weights, self.ridge)
+    def refitter(self, sample: Sample) -> Refit:
+        start = self._coefficients(self.parameters[None])[0]
+        return _rows(sample, self.features).refitter(sample.weights, self.ridge, start)
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
-        predictor = entry_design(histories) @ self._coefficients(parameters).mT
+        predictor = (
+            _matrix(histories, self.design, self.features) @ self._coefficients(parameters).mT
+        )
         stratum, increments = np.zeros(len(histories), dtype=int), parameters[:, self.ridge.size :]
         return self.steps.incidence(predictor, increments, stratum, histories.landmark, times)
 
     def terms(self, parameters: Floats) -> list[Term]:
-        design, terms = self.design, []
-        for cause, effects in zip(
-            design.causes.values(), self._coefficients(parameters).swapaxes(0, 1), strict=True
-        ):
-            terms += covariate_terms(cause, effects, design)
-            terms += [
-                Term(
-                    cause,
-                    each.term,
-                    effect / each.scale,
-                    "hazard",
-                    f"{each.term_label} at entry",
-                    each.scale,
-                )
-                for each, effect in zip(design.markers, effects.T[len(design.terms) :], strict=True)
+        design, features, terms = self.design, self.features, []
+        for k, cause in enumerate(design.causes.values()):
+            effects, others = np.split(self._coefficients(parameters)[:, k], [len(design.terms)], 1)
+            by_feature = zip(
+                features.names, features.labels, features.scales, others.T, strict=True
+            )
+            terms += covariate_terms(cause, effects, design) + [
+                Term(cause, name, effect / sd, "hazard", f"{label} at entry", sd, sd)
+                for name, label, sd, effect in by_feature
             ]
         return terms
+
+    def fixed_terms(self, histories: Histories) -> tuple[Floats, tuple[str, ...]]:
+        labels = (*self.design.term_labels, *self.features.labels)
+        return _matrix(histories, self.design, self.features), labels
 
     def _coefficients(self, parameters: Floats) -> Floats:
         """(R, K, p)"""
         return parameters[:, : self.ridge.size].reshape(len(parameters), *self.ridge.shape)
 
 
-def entry_design(histories: Histories) -> Floats:
-    """A first value taken after time 0 would give away survival, so it counts as unmeasured."""
-    at_entry = [each.first(each.value * (each.time == 0), 0) for each in histories.markers]
-    return np.column_stack([histories.covariates, *at_entry])
+def _at_entry(histories: Histories) -> Histories:
+    """A first value taken after entry would give away survival, so it counts as unmeasured."""
+    return histories.until(np.arange(len(histories)), histories.entry)
 
 
-def _rows(sample: Sample) -> Rows:
-    patients, causes = np.arange(len(sample)), len(sample.design.causes)
-    names = (*sample.design.terms, *(marker.term for marker in sample.design.markers))
-    x = entry_design(sample.histories)
-    return Rows(x, patients, sample.time, sample.cause, causes, names=names)
+def _matrix(histories: Histories, design: Design, features: HistoryFeatures) -> Floats:
+    return np.hstack([histories.covariates, features.of(_at_entry(histories), design)])
 
 
-def _automatic_ridge(rows: Rows, weights: Floats) -> Floats:
-    """(K, 1) none for a cause whose events can carry the plain fit."""
-    events = np.bincount(rows.cause, weights)[1:]
-    try:
-        fits = rows.fit(weights, np.zeros((rows.causes, 1)))
-        steady = np.array([(np.diag(fit.covariance) < STEADY_SE**2).all() for fit in fits])
-    except FitError:
-        steady = np.zeros(rows.causes, dtype=bool)
-    enough = events >= EVENTS_A_TERM * rows.x.shape[1]
-    return np.where(steady & enough, 0.0, SHRINKING_RIDGE)[:, None]
+def _rows(sample: Sample, features: HistoryFeatures) -> Rows:
+    design, patients = sample.design, np.arange(len(sample))
+    x, names = _matrix(sample.histories, design, features), (*design.terms, *features.names)
+    return Rows(x, patients, sample.follow_up, len(design.causes), 0 * patients, names)

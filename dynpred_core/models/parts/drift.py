@@ -1,7 +1,7 @@
-"""Markers that rise or fall quickly after entry in everyone, as under a new treatment.
+"""Early drift: markers that rise or fall quickly after time 0 in everyone, as under treatment.
 
 Such a marker's mean path gets one more term, a·exp(-t/τ). The amount a is a parameter of the fit;
-whether a marker settles, and its τ, are chosen beforehand. S counts the markers that do.
+whether a marker drifts, and its τ, are chosen beforehand. S counts the markers that do.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Drift:
         patients = sample.weights.sum()
         enough = max(CLEAR_GAIN + 2 * np.log(patients), LEAST_GAIN_EACH * patients)
         for k, records in enumerate(sample.histories.markers):
-            if not (records.time > 0).any():
+            if sample.design.start > TIMES[-1] or not (records.time > 0).any():
                 continue
             later = sample.weights[records.owner] * (records.time > 0)
             times = TIMES * weighted_quantile(records.time, later, 0.95)
@@ -50,7 +50,7 @@ class Drift:
 
     def columns(self, time: Floats) -> Floats:
         """(*time.shape, S) for a design that all the markers share."""
-        return np.asarray(np.exp(-time[..., None] / np.array(self.times)))
+        return np.asarray(np.exp(-np.maximum(time, 0)[..., None] / np.array(self.times)))
 
     def coefficients(self, amounts: Floats, markers: int) -> Floats:
         """(..., M, S) of those columns, from amounts (..., S): each acts on its own marker."""
@@ -68,7 +68,7 @@ class Drift:
         return joined[..., :size], joined[..., list(self.markers), size + np.arange(len(self))]
 
     def excess(self, amounts: Floats, markers: int, time: Floats) -> Floats:
-        """(..., *time.shape, M) what is still to settle at each time."""
+        """(..., *time.shape, M) the excess that is left at each time."""
         leading, own = amounts.shape[:-1], self.coefficients(amounts, markers)
         excess = self.columns(time.ravel()) @ own.mT
         return np.asarray(excess.reshape(*leading, *time.shape, markers))
@@ -103,7 +103,9 @@ def _gains(
     With Z the basis and D = root root', σ² V⁻¹ = I - Z (σ² D⁻¹ + Z'Z)⁻¹ Z'.
     """
     size = basis.shape[1]
-    columns = np.column_stack([basis, np.exp(-records.time[:, None] / times), records.value])
+    columns = np.column_stack(
+        [basis, np.exp(-np.maximum(records.time, 0)[:, None] / times), records.value]
+    )
     own = np.stack([records.total(columns * each[:, None]) for each in basis.T], axis=1)
     shrunk = np.linalg.solve(noise**2 * np.linalg.inv(root @ root.T) + own[..., :size], own)
     products = (columns.T * weights[records.owner]) @ columns

@@ -11,7 +11,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from dynpred_core.arrays import Bools, Floats, Ints, chunks, just_after
-from dynpred_core.models.inference.training import no_finite_effect
+from dynpred_core.cohort.follow_up import FollowUp
+from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.inference.maximum import Refit, sandwich
+from dynpred_core.models.inference.terms import no_finite_effect
 from dynpred_core.numerics.cox import CoxFit, RiskSets, cluster_scores, fit_cox, refit_cox
 from dynpred_core.numerics.optimise import NoMaximum
 
@@ -22,20 +25,15 @@ class Rows:
 
     x: Floats  # (N, p)
     patient: Ints  # (N,)
-    exit: Floats  # (N,)
-    cause: Ints  # (N,) 0 if the spell ends event-free
+    spells: FollowUp
     causes: int
-    entry: Floats | None = None
-    stratum: Ints | None = None
+    stratum: Ints  # (N,)
     names: tuple[str, ...] = ()  # of the columns of x, for errors
 
     @cached_property
     def risk_sets(self) -> list[RiskSets]:
         """One for each cause; the other causes end the spell."""
-        return [
-            RiskSets(self.exit, self.cause == cause, self.entry, self.stratum)
-            for cause in range(1, self.causes + 1)
-        ]
+        return [self.spells.risk_sets(k, self.stratum) for k in range(1, self.causes + 1)]
 
     def fit(self, weights: Floats, ridge: Floats, start: Floats | None = None) -> list[CoxFit]:
         """Each cause's fit, for patient weights (n,), ridges (K, p) and a start (K, p)."""
@@ -50,48 +48,42 @@ class Rows:
                 self.names[np.abs(failure.direction).argmax()] if self.names else "a column"
             ) from None
 
-    def refit(self, fits: list[CoxFit], weights: Floats, ridge: Floats) -> Floats:
-        """(R, P) the parameters under each row of patient weights (R, n)."""
-        refits = [
-            refit_cox(sets, self.x, weights[:, self.patient], fit, penalty)
-            for sets, fit, penalty in zip(self.risk_sets, fits, ridge, strict=True)
-        ]
-        return np.hstack([refit[part] for part in (0, 1) for refit in refits])
+    def refitter(self, weights: Floats, ridge: Floats, start: Floats) -> Refit:
+        """From the fit under patient weights (n,), whose coefficients are `start` (K, p)."""
+        by_cause = [*zip(self.risk_sets, self.fit(weights, ridge, start), ridge, strict=True)]
+
+        def refit(weights: Floats) -> Floats:
+            weights = weights[:, self.patient]
+            found = [refit_cox(sets, self.x, weights, fit, ridge) for sets, fit, ridge in by_cause]
+            return np.hstack([each[part] for part in (0, 1) for each in found])
+
+        return refit
 
     def take(self, chosen: Bools) -> Self:
-        arrays = {
-            name: getattr(self, name)
-            for name in ("x", "patient", "exit", "cause", "entry", "stratum")
-        }
-        return replace(
-            self, **{name: each[chosen] for name, each in arrays.items() if each is not None}
-        )
+        x, patient, stratum = self.x[chosen], self.patient[chosen], self.stratum[chosen]
+        return replace(self, x=x, patient=patient, spells=self.spells.take(chosen), stratum=stratum)
 
     def repeats(self, weights: Floats) -> Floats:
         """(K, 1) in how many rows an average event of each cause is counted."""
         repeats = np.ones((self.causes, 1))
         for k in range(self.causes):
-            if len(ended := self.patient[self.cause == k + 1]):
+            if len(ended := self.patient[self.spells.cause == k + 1]):
                 repeats[k] = weights[ended].sum() / weights[np.unique(ended)].sum()
         return repeats
 
-    def covariance(self, fits: list[CoxFit], weights: Floats, ridge: Floats) -> Floats:
-        """Of all the coefficients: clustered by patient, if any patient has several rows."""
+    def covariance(self, fits: list[CoxFit], sample: Sample, ridge: Floats) -> Floats:
+        """Of all the coefficients: a sandwich, if patients have several rows or were sampled."""
         inverse = np.asarray(block_diag(*(fit.covariance for fit in fits)))
-        if np.bincount(self.patient).max() == 1:
+        if np.bincount(self.patient).max() == 1 and not sample.has_sampling_weights:
             return inverse
         influence = np.hstack(
             [
-                cluster_scores(sets, self.x, fit, self.patient, len(weights)) @ fit.covariance
+                cluster_scores(sets, self.x, fit, self.patient, len(sample)) @ fit.covariance
                 for sets, fit in zip(self.risk_sets, fits, strict=True)
             ]
         )
-        return sandwich(inverse, influence, weights, ridge * self.repeats(weights))
-
-
-def sandwich(inverse: Floats, influence: Floats, weights: Floats, precision: Floats) -> Floats:
-    """The clustered covariance, plus the prior's share: alone, it makes a shrunk effect certain."""
-    return np.asarray((influence.T * weights) @ influence + (inverse * precision.ravel()) @ inverse)
+        precision = (ridge * self.repeats(sample.weights)).ravel()
+        return sandwich(influence, sample.variance_weights, (inverse * precision) @ inverse)
 
 
 def parameters_of(fits: list[CoxFit]) -> Floats:

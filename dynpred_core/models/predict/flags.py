@@ -8,7 +8,7 @@ import pandas as pd
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.design.columns import Column
-from dynpred_core.models.design.encoding import Design, covariate_values, marker_history
+from dynpred_core.models.design.encoding import Design
 
 
 def outside_range(design: Design, cohort: Cohort, rows: Ints, landmark: Floats) -> Bools:
@@ -42,16 +42,15 @@ def _outside(
     design: Design, cohort: Cohort, rows: Ints, landmark: Floats
 ) -> Iterator[tuple[Column, Ints, Floats]]:
     for covariate in design.covariates:
-        values = covariate_values(covariate, cohort, rows)
+        values = covariate.values(cohort, rows)
         outside = covariate.outside(values)
         yield covariate, np.flatnonzero(outside), values[outside]
     for marker in (*design.markers, *design.varying):
-        known = marker_history(marker, cohort, rows, landmark)
+        known = marker.history(cohort, rows, landmark)
         outside = marker.outside(known.value)
         yield marker, known.owner[outside], known.value[outside]
-    if design.uses_events:
-        label = f"A count ({design.recurrent_event})"
-        events = Column(name="events", label=label, highest=design.most_events)
-        counts = cohort.event_records(design.event_types).until(rows, landmark).counts * 1.0
+    for stream in design.events:
+        events = Column(name="events", label=f"A count ({stream.label})", highest=stream.most)
+        counts = stream.history(cohort, rows, landmark).counts * 1.0
         outside = events.outside(counts)
         yield events, np.flatnonzero(outside), counts[outside]

@@ -1,22 +1,18 @@
 """Tables of marker forecasts, and of fitted values beside the data, in clinical units."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Floats, chunks
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.models.predict.predictor import Predictor
 from dynpred_core.models.predict.requests import Request
-
-if TYPE_CHECKING:
-    from dynpred_core.models.contract import Model
 
 LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
 CELLS_A_CALL = 2_000
 
 
-def forecast_table(model: "Model[Any]", request: Request) -> pd.DataFrame:
+def forecast_table(model: Predictor, request: Request) -> pd.DataFrame:
     markers, (count, steps) = model.design.markers, request.times.shape
     quantiles = np.empty((count, steps, len(markers), len(LEVELS)))
     for rows in chunks(count, CELLS_A_CALL // steps):
@@ -31,7 +27,7 @@ def forecast_table(model: "Model[Any]", request: Request) -> pd.DataFrame:
     return pd.DataFrame(columns | dict(zip(LEVELS, quantiles.reshape(-1, 3).T, strict=True)))
 
 
-def fitted_table(model: "Model[Any]", cohort: Cohort, until: Floats) -> pd.DataFrame:
+def fitted_table(model: Predictor, cohort: Cohort, until: Floats) -> pd.DataFrame:
     """Each numeric marker value up to `until` (n,), beside what the model expects of it."""
     histories = model.design.histories(cohort, np.arange(len(cohort)), until)
     columns = ["id", "time", "marker", "observed", "mean", "fitted", "residual"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,7 @@ from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_row
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, RangeError
-
-if TYPE_CHECKING:
-    from dynpred_core.models.contract import Model
+from dynpred_core.models.predict.predictor import Predictor
 
 Times = float | Sequence[float] | Floats | None
 
@@ -41,7 +39,7 @@ class Request:
 
 
 def ask(
-    model: "Model[Any]", cohort: Cohort, landmark: Landmarks, times: Times, window: Times
+    model: Predictor, cohort: Cohort, landmark: Landmarks, times: Times, window: Times
 ) -> Request:
     if (times is None) == (window is None):
         raise DataError("Give either `times` (on the cohort's clock) or `window`, but not both.")
@@ -68,7 +66,7 @@ def ask(
     return Request(cohort, rows, landmarks, asked, histories, model_times, by_patient)
 
 
-def _check_range(model: "Model[Any]", cohort: Cohort, landmarks: Floats, times: Floats) -> None:
+def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Floats) -> None:
     unit = cohort.time_unit
     if (early := just_after(times[:, 0]) < landmarks).any():
         row = early.argmax()
@@ -86,4 +84,4 @@ def _check_range(model: "Model[Any]", cohort: Cohort, landmarks: Floats, times: 
             else f"From {start} this model predicts up to {reach[row]:g} {unit}, not "
             f"{times[row, -1]:g}."
         )
-        raise RangeError(f"{answer} {model.range_in_words()}")
+        raise RangeError(f"{answer} {model.limits_in_words()}")

@@ -1,7 +1,6 @@
 """Risk curves with bands, from a model's cumulative incidences."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,8 @@ from dynpred_core.arrays import Floats, chunks
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import FitError
 from dynpred_core.models.predict.flags import outside_range
+from dynpred_core.models.predict.predictor import Predictor
 from dynpred_core.models.predict.requests import Request
-
-if TYPE_CHECKING:
-    from dynpred_core.models.contract import Model
 
 # Replicates × histories × times in one call to a kind, which may multiply it by its nodes.
 CELLS_A_CALL = 20_000
@@ -29,7 +26,7 @@ class Curves:
     upper: Floats | None
 
 
-def curves(model: "Model[Any]", histories: Histories, times: Floats, bands: bool) -> Curves:
+def curves(model: Predictor, histories: Histories, times: Floats, bands: bool) -> Curves:
     risk = _risks(model, histories, times, model.parameters[None])[0]
     if not _lawful(risk):
         raise FitError(
@@ -50,7 +47,7 @@ def curves(model: "Model[Any]", histories: Histories, times: Floats, bands: bool
 
 
 def incidence_in_chunks(
-    model: "Model[Any]", histories: Histories, times: Floats, parameters: Floats
+    model: Predictor, histories: Histories, times: Floats, parameters: Floats
 ) -> Floats:
     """`model.incidence` for any number of histories and parameter vectors, in bounded memory."""
     count, steps = times.shape
@@ -60,7 +57,7 @@ def incidence_in_chunks(
     return incidence
 
 
-def _risks(model: "Model[Any]", histories: Histories, times: Floats, parameters: Floats) -> Floats:
+def _risks(model: Predictor, histories: Histories, times: Floats, parameters: Floats) -> Floats:
     incidence = incidence_in_chunks(model, histories, times, parameters)
     if not model.causes:
         return incidence
@@ -78,7 +75,7 @@ def _without_rounding(risk: Floats) -> Floats:
     return np.maximum.accumulate(np.clip(risk, 0, 1), axis=1)
 
 
-def prediction_table(model: "Model[Any]", request: Request, bands: bool) -> pd.DataFrame:
+def prediction_table(model: Predictor, request: Request, bands: bool) -> pd.DataFrame:
     found = curves(model, request.histories, request.model_times, bands)
     steps = request.times.shape[1]
     risk = found.risk[..., 0].ravel()

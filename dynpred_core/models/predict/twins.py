@@ -1,7 +1,7 @@
 """Digital twins: the table of simulated futures, and futures drawn from any model's own curve."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,10 @@ from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import RangeError
 from dynpred_core.models.design.encoding import Design
 from dynpred_core.models.predict.future_covariates import covariate_paths
-from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import FutureRequest, Futures, Predictor
 from dynpred_core.models.predict.requests import Request
 from dynpred_core.models.predict.risks import incidence_in_chunks
 from dynpred_core.settings import check_whole
-
-if TYPE_CHECKING:
-    from dynpred_core.models.contract import Model
 
 CELLS_A_CALL = 200_000
 CURVE_STEPS = 48
@@ -28,7 +25,7 @@ LEAST_REPLICATES, DRAWS_A_REPLICATE = 100, 10
 
 
 def twin_table(
-    model: "Model[Any]",
+    model: Predictor,
     request: Request,
     *,
     draws: int,
@@ -67,7 +64,7 @@ def twin_table(
     return pd.DataFrame(columns)
 
 
-def _cap(model: "Model[Any]", request: Request, max_event_time: float | None) -> Floats:
+def _cap(model: Predictor, request: Request, max_event_time: float | None) -> Floats:
     reach = model.reach(request.cohort, request.landmark)
     if max_event_time is None:
         return reach
@@ -75,12 +72,12 @@ def _cap(model: "Model[Any]", request: Request, max_event_time: float | None) ->
     if ((cap > just_after(reach)) | (cap < request.landmark)).any():
         raise RangeError(
             f"max_event_time must lie between the landmark and {reach.min():g} "
-            f"{request.cohort.time_unit}. {model.range_in_words()}"
+            f"{request.cohort.time_unit}. {model.limits_in_words()}"
         )
     return cap
 
 
-def _draw(model: "Model[Any]", histories: Histories, request: FutureRequest) -> Futures:
+def _draw(model: Predictor, histories: Histories, request: FutureRequest) -> Futures:
     """Futures with axes (n, draws, ...), the draws spread over the replicates if there are any."""
     draws, parameters = request.draws, drawn_parameters(model, request.draws, request.random)
     each = -(-draws // len(parameters))
@@ -103,7 +100,7 @@ def _draw(model: "Model[Any]", histories: Histories, request: FutureRequest) -> 
     return replace(parts[0], **{name: by_history(name) for name in vars(parts[0])})
 
 
-def drawn_parameters(model: "Model[Any]", draws: int, random: np.random.Generator) -> Floats:
+def drawn_parameters(model: Predictor, draws: int, random: np.random.Generator) -> Floats:
     """(R, P) the parameter vectors to spread the draws over: replicates, if the model has any."""
     if model.replicates is None:
         return model.parameters[None]
@@ -124,7 +121,7 @@ def marker_columns(design: Design, markers: Floats, blank: Bools) -> dict[str, A
 
 
 def futures_from_curve(
-    model: "Model[Any]", histories: Histories, parameters: Floats, request: FutureRequest
+    model: Predictor, histories: Histories, parameters: Floats, request: FutureRequest
 ) -> Futures:
     """Invert the model's own risk curve, taken as straight between the points of a grid.
 

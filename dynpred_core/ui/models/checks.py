@@ -83,12 +83,9 @@ def _requested(
 
 
 def _proportional_hazards(workspace: Workspace, name: str, model: AnyModel, cohort: Cohort) -> None:
-    most = diagnostics.MOST_TESTED
     st.caption(
-        "Tests whether the effect of each baseline term drifts with time, from the Schoenfeld "
-        "residuals of a plain Cox model on those terms."
-        + f" It uses a random {most:,} patients."
-        * (len(cohort) > most)
+        "Tests whether the effect of each baseline term drifts with time, by the score test in "
+        "a plain Cox model on those terms."
     )
     table = _requested(
         workspace,
@@ -99,7 +96,7 @@ def _proportional_hazards(workspace: Workspace, name: str, model: AnyModel, coho
     )
     if table is None:
         return
-    drifting = table[table["p"] < 0.05 / len(table)]
+    drifting = table[table["p"] < 0.05 / len(table)].query("df == 1")
     found = "; ".join(drifting["term"] + " on " + drifting["outcome"])
     verdict = f"These effects change with time: {found}" if found else "No effect clearly drifts"
     st.write(escape(f"{verdict} (at the 5% level, corrected for the number of tests)."))

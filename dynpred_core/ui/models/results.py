@@ -75,8 +75,6 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
                 "be fitted and were left out, so the bands may be too narrow."
             )
         st.markdown("\n".join(f"- {escape(line)}" for line in lines))
-        if own and (warning := diagnostics.few_events(model, cohort)):
-            st.warning(escape(warning), icon=":material/warning:")
         if name in fitting.from_files(workspace):
             remove = partial(workspace.drop_models, [name])
             st.button("Remove this model", icon=":material/close:", on_click=remove)

@@ -124,6 +124,6 @@ def _count(scene: Scene) -> Reply:
     found = memo(answers.expected_events, model, scene.case, scene.today, scene.today + ahead)
     meaning = (
         f"repeat events on average within {scene.span(ahead)}, counting each "
-        f"{model.design.recurrent_event}"
+        f"{model.design.events[0].label}"
     )
     return *wording.count_of_events_in_words(found), meaning

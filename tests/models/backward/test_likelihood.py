@@ -29,12 +29,12 @@ def log_density(estimate, cohort, id, event_time):
     """log p(marker, grades | T): a dense normal for the marker, and a grid for the grade's line."""
     visits = cohort.visits[cohort.visits["id"] == id]
     x, time = cohort.patients.set_index("id").loc[id], visits["time"].to_numpy()
-    names = [f"{marker} {what}" for marker in ("marker", "grade") for what in ("level", "slope")]
+    names = [f"{marker} {what}" for marker in ("marker", "grade") for what in ("intercept", "time")]
     covariance = np.eye(4)
     for i, j in zip(*np.triu_indices(4, 1), strict=True):
-        term = f"correlation of {names[i]} and {names[j]}"
+        term = f"cor({names[i]}, {names[j]})"
         covariance[i, j] = covariance[j, i] = estimate["random effects", term]
-    sds = np.array([estimate["random effects", f"sd of {name}"] for name in names])
+    sds = np.array([estimate["random effects", f"sd({name})"] for name in names])
     covariance *= np.outer(sds, sds)
     g, z = np.exp(-event_time / estimate["event time", "kappa"]), np.vander(time, 2, True)
 
@@ -42,7 +42,7 @@ def log_density(estimate, cohort, id, event_time):
         level = e["intercept"] + e["x1"] * x["x1"] + e["x2"] * x["x2"] + e["g(T)"] * g
         return level + (e["time"] + e["time × g(T)"] * g) * time
 
-    spread = z @ covariance[:2, :2] @ z.T + estimate["marker", "noise sd"] ** 2 * np.eye(len(z))
+    spread = z @ covariance[:2, :2] @ z.T + estimate["marker", "residual sd"] ** 2 * np.eye(len(z))
     residual = visits["marker"].to_numpy() - mean(estimate["marker"])
     gain = np.linalg.solve(spread, z @ covariance[:2, 2:]).T
     root = np.linalg.cholesky(covariance[2:, 2:] - gain @ z @ covariance[:2, 2:])
@@ -77,11 +77,11 @@ def test_risks_equal_the_true_ones_at_the_true_parameters():
     wanted = simulated.design.true_parameters()
     event, names = (
         "death or transplant",
-        ["marker level", "marker slope", "grade level", "grade slope"],
+        ["marker intercept", "marker time", "grade intercept", "grade time"],
     )
     wanted |= {(event, "shape"): truth.SHAPE, (event, "log scale"): np.log(truth.SCALE)}
     for i, j in zip(*np.triu_indices(4, 1), strict=True):
-        term = f"correlation of {names[i]} and {names[j]}"
+        term = f"cor({names[i]}, {names[j]})"
         wanted["random effects", term] = truth.CORRELATIONS[i, j]
 
     def misfit(parameters):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dynpred_core as dp
-from dynpred_core.models.kinds.backward import with_marker_paths
+from dynpred_core.models.backward import with_marker_paths
 from dynpred_core.models.kinds.backward.cells import Cells
 
 
@@ -30,7 +30,7 @@ def test_every_baseline_is_near_the_truth_and_refits_as_it_fits(simulated, basel
     risk = model.predict(cohort, 2, window=3)["risk"].to_numpy()
     assert np.abs(risk - simulated.true_risk(2, 3)).mean() < 0.09
     weights = np.random.default_rng(0).poisson(1, len(cohort)) + (cohort.time == 10) * 0.01
-    refit = model.refit(model.training_sample(cohort), weights[None])
+    refit = model.refitter(model.training_sample(cohort))(weights[None])
     histories = model.design.histories(cohort, np.arange(len(cohort)), np.zeros(len(cohort)))
     quick = model.incidence(histories, np.full((len(cohort), 1), 0.4), refit).sum(-1).ravel()
     full = dp.fit("backward", cohort, weights=weights, **options).predict(cohort, 0, 4)["risk"]

@@ -40,7 +40,7 @@ def test_estimates_match_bjm(as_bjm):
         ("albumin", "albumin", 0.07),
     ):
         for term, value in expected[key].items():
-            ours = {"t": "time", "t_T": "time × T", "sigma": "noise sd"}.get(term, term)
+            ours = {"t": "time", "t_T": "time × T", "sigma": "residual sd"}.get(term, term)
             assert estimate[part, ours] == pytest.approx(value, abs=tolerance), (part, term)
 
 

@@ -78,8 +78,10 @@ def test_the_information_matches_differenced_scores(model, few):
 def test_the_likelihood_matches_monte_carlo(model, few):
     sample = model.design.sample(few, np.ones(len(few)))
     likelihood = model.likelihood(sample)
-    found = likelihood(model.parameters)[0] - likelihood.to_own_units
-    for row, (end, cause) in enumerate(zip(sample.time, sample.cause, strict=True)):
+    found = likelihood(model.parameters)[0] - likelihood.to_data_units
+    for row, (end, cause) in enumerate(
+        zip(sample.follow_up.exit, sample.follow_up.cause, strict=True)
+    ):
         draws = MonteCarlo(model, sample.histories.take([row]), end)
         chance = draws.survival[:, -1]
         if cause:

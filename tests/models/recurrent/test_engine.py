@@ -38,7 +38,7 @@ def small_sample():
 
 
 def refinement(process, parameters):
-    many = replace(small_sample(), weights=np.full(10, 100.0))
+    many = small_sample().design.sample(small_sample().cohort, np.full(10, 100.0))
     return refined(process, many, parameters, first_placement(10))
 
 
@@ -50,6 +50,7 @@ def process_with(form="weibull", columns=(0,), **structure):
         gap_baseline=baseline,
         death_columns=columns,
         gap_columns=columns,
+        death_ridge=np.ones(len(columns)),
         **structure,
     )
 
@@ -95,9 +96,8 @@ def test_claytons_products_give_the_numbers_of_its_logs(seed, states, log_theta,
 
 
 def one_history(times):
-    return Histories(
-        np.ones(1), np.empty((1, 0)), (), Records(np.array([len(times)]), times, times)
-    )
+    nothing, events = np.empty((1, 0)), Records(np.array([len(times)]), times, times)
+    return Histories(np.ones(1), np.zeros(1), nothing, nothing, events=(events,))
 
 
 @pytest.mark.parametrize(("name", "free"), [("clayton", 0.7), ("frank", -0.6), ("gaussian", 0.5)])

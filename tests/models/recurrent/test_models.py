@@ -191,7 +191,7 @@ def test_deaths_that_are_also_listed_as_events_change_no_risk(kind):
 def test_times_too_coarse_for_a_copula_are_named_as_the_cause():
     yearly, _ = awkward(20)
     with pytest.raises(dp.FitError, match="of the gaps between events have the same length"):
-        dp.fit("tvjhcm", yearly)
+        dp.fit("tvjhcm", yearly, prior=False)
     assert np.isfinite(dp.fit("jfm", yearly).log_likelihood)
 
 

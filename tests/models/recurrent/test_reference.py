@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
+from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.design.encoding import Design, Sample
 from dynpred_core.models.kinds.recurrent.prediction import death_risk
@@ -81,11 +82,13 @@ def test_likelihoods_and_survival_at_fixed_parameters(number):
     process, parameters = fixed_case(values["shared_parameters"], case["parameters"])
     times = np.concatenate(patients["events"])
     events = Records(patients["events"].map(len).to_numpy(), times, times)
-    histories = Histories(patients["time"].to_numpy(), np.vstack(patients["x"]), (), events)
+    x, ones = np.vstack(patients["x"]), np.ones(6)
+    follow_up = FollowUp(0 * ones, patients["time"].to_numpy(), patients["died"].to_numpy(), ones)
+    histories = Histories(follow_up.exit, follow_up.entry, x, x, events=(events,))
     design = Design(time_unit="years", time_scale=1.0, causes={1: "death"})
-    sample = Sample(design, histories, patients["died"].to_numpy(), np.ones(6), None)
+    sample = Sample(design, histories, follow_up, ones, None)
 
-    expected, alive = pd.DataFrame(case["patients"]), ~sample.had_event
+    expected, alive = pd.DataFrame(case["patients"]), ~sample.follow_up.had_event
     wider = (np.arange(6) == 5) & (process.states > 1)  # as the file allows for 20 events
     found = RecurrentLikelihood(process, sample)(parameters)[0]
     assert (np.abs(found - expected["log_likelihood"]) < np.where(wider, 0.05, 0.005)).all()

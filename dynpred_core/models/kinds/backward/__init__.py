@@ -1,7 +1,6 @@
 """The backward joint model: f(T | x) P(cause | T, x) f(markers | T, cause, x)."""
 
-from dynpred_core.models.kinds.backward.borrowing import with_marker_paths
 from dynpred_core.models.kinds.backward.model import Backward
 from dynpred_core.models.kinds.backward.options import BackwardOptions
 
-__all__ = ["Backward", "BackwardOptions", "with_marker_paths"]
+__all__ = ["Backward", "BackwardOptions"]

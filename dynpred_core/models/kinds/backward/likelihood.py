@@ -48,7 +48,7 @@ class MarkerLikelihood:
         """It needs `given` before it is called."""
         batches = []
         for rows in chunks(len(sample), PATIENTS_A_BATCH):
-            histories, cause = sample.histories.take(rows), sample.cause[rows]
+            histories, cause = sample.histories.take(rows), sample.follow_up.cause[rows]
             visits, cells = markers.visits(histories), Cells.after(histories.landmark, cap, CELLS)
             known = np.minimum(histories.landmark, cap)[:, None]
             times = np.where(cause[:, None] > 0, known, cells.middles)

@@ -1,7 +1,7 @@
 """The second stage's structure: the mixed model of the markers, given the event that lies ahead.
 
 Marker k is [1, t, v(t)]'β_k + x'α_k + u_k0 + u_k1 t + noise, with t in units of the mean
-follow-up, and u = Γ φ(T, cause) + b. A marker that settles after entry has one more term.
+follow-up, and u = Γ φ(T, cause) + b. A marker with an early drift has one more term.
 """
 
 from dataclasses import dataclass
@@ -145,6 +145,7 @@ class MarkerModel:
         The bounded form, exp(-T/κ), is rescaled to fall from 1 at entry to 0 at the last
         follow-up. Its coefficients then stay finite as κ grows.
         """
+        times = times - self.design.start
         if not self.bounded:
             return np.broadcast_to(times / self.pace, (len(parts["path"]), *times.shape[1:]))
         rate = 1 / self.decay(parts).reshape(-1, *[1] * (times.ndim - 1))
@@ -152,7 +153,7 @@ class MarkerModel:
 
     def nearness_by_decay(self, parts: dict[str, Floats], times: Floats) -> Floats:
         """The slope of the bounded g in log κ, for one parameter vector."""
-        rate = 1 / self.decay(parts).item()
+        rate, times = 1 / self.decay(parts).item(), times - self.design.start
         ratio = np.expm1(-rate * times) / np.expm1(-rate)
         return np.asarray(
             rate * (ratio * np.exp(-rate) - times * np.exp(-rate * times)) / np.expm1(-rate)
@@ -174,10 +175,14 @@ class MarkerModel:
 
     # Histories
 
+    def paced(self, time: Floats) -> Floats:
+        """t, which is counted from the first entry."""
+        return (time - self.design.start) / self.pace
+
     def matrix(self, histories: Histories, records: Records) -> Floats:
-        """(m, c) 1, time, the varying covariates as they stood at each record, and settling."""
+        """(m, c) 1, time, the varying covariates as they stood at each record, and any drift."""
         varying = [_carried_forward(column, records) for column in histories.varying]
-        line = [np.ones(len(records.time)), records.time / self.pace]
+        line = [np.ones(len(records.time)), self.paced(records.time)]
         return np.column_stack([*line, *varying, self.drift.columns(records.time)])
 
     def visits(self, histories: Histories) -> Visits:

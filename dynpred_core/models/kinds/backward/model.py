@@ -1,6 +1,5 @@
 """The backward joint model as a kind: its two-stage fit, and its answers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
@@ -13,8 +12,8 @@ from dynpred_core.arrays import Bools, Floats, chunks, just_after
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import FitError
-from dynpred_core.models.contract import Model
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.inference.maximum import MANY_PATIENTS, Maximum, Refit, sandwich
 from dynpred_core.models.inference.terms import Term, Trend
 from dynpred_core.models.kinds.backward.likelihood import MarkerLikelihood
 from dynpred_core.models.kinds.backward.markers import MarkerModel
@@ -28,18 +27,18 @@ from dynpred_core.models.kinds.backward.start import (
 )
 from dynpred_core.models.kinds.backward.summary import marker_terms, marker_trends, outcome_terms
 from dynpred_core.models.options import About, Options
+from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.models.parts.drift import Drift
-from dynpred_core.models.predict.futures import FutureRequest, Futures
-from dynpred_core.numerics.optimise import maximise, reweighted_maxima
+from dynpred_core.models.predict.predictor import FutureRequest, Futures
+from dynpred_core.numerics.optimise import maximise
 from dynpred_core.progress import Progress
 
 FARTHEST_CAP = 30.0  # times the last follow-up: where "no cap" stops
-MANY_PATIENTS = 2000  # with more, the likelihood is as good as quadratic
 POSTERIORS_A_CALL = 600  # parameter vectors × histories
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Backward(Model[BackwardOptions]):
+class Backward(ParametricModel[BackwardOptions]):
     """Parameters: the marker model's, then the first stage's."""
 
     about: ClassVar[About] = About(
@@ -70,21 +69,23 @@ class Backward(Model[BackwardOptions]):
     @classmethod
     def estimate(cls, sample: Sample, options: BackwardOptions, progress: Progress) -> Self:
         design = sample.design
-        pace = float(np.average(sample.time, weights=sample.weights))
+        pace = float(np.average(sample.follow_up.exit, weights=sample.weights)) - design.start
         cap = min((options.max_event_time or design.time_scale) / design.time_scale, FARTHEST_CAP)
-        outcomes, first = Outcomes.for_sample(sample, options.baseline, pace, cap).fit(sample)
-        informing = _informing(sample, options)[0]
+        outcomes = Outcomes.learn(sample, options.baseline, pace, cap)
+        causes, timing = outcomes.fit_causes(sample), outcomes.event_time.fit(sample)
+        first = np.append(causes.parameters, timing.parameters)
+        informing, chosen = _informing(sample, options)
         _check_measured(informing)
-        bends = options.time_effect == "bounded"
-        drift = chosen_drift(informing) if bends else Drift()
+        bounded = options.time_effect == "bounded"
+        drift = chosen_drift(informing) if bounded else Drift()
         markers, passes = MarkerModel(design, options, pace, drift), count()
 
         def on_pass(_: int) -> None:
             progress(float(-np.expm1(-next(passes) / 40)), "Fitting the markers")
 
-        likelihood = MarkerLikelihood.of(markers, informing, cap).given(outcomes, first.parameters)
+        likelihood = MarkerLikelihood.of(markers, informing, cap).given(outcomes, first)
         start = starting_parameters(markers, informing, cap)
-        if bends:
+        if bounded:
             likelihood, start = with_any_hump(likelihood, start, informing, on_pass)
         markers, weights = likelihood.markers, informing.weights
         information = partial(likelihood.information, weights=weights)
@@ -95,56 +96,67 @@ class Backward(Model[BackwardOptions]):
             * np.log(design.markers[k].scale)
             for k in markers.numeric
         )
+        robust = None
+        if sample.has_sampling_weights:
+            paths = Maximum(likelihood, markers.prior(), second.parameters, second.covariance)
+            squared = sample.variance_weights
+            robust = block_diag(
+                sandwich(paths.influence, squared[chosen], paths.prior_variance),
+                sandwich(causes.influence, squared, causes.prior_variance),
+                sandwich(timing.influence, squared, timing.prior_variance),
+            )
         amounts = markers.blocks.split(second.parameters)["drift"]
         return cls(
             options=options,
             design=design,
-            parameters=np.append(second.parameters, first.parameters),
-            covariance=block_diag(second.covariance, first.covariance),
-            log_likelihood=first.log_likelihood + second.log_likelihood - float(rescaling),
+            parameters=np.append(second.parameters, first),
+            covariance=block_diag(second.covariance, causes.covariance, timing.covariance),
+            sampling_covariance=robust,
+            log_likelihood=causes.log_likelihood
+            + timing.log_likelihood
+            + second.log_likelihood
+            - float(rescaling),
             notes=(*_notes(outcomes, options), *drift.notes(amounts, design)),
             outcomes=outcomes,
             drift=drift,
             hump_decay=markers.hump_decay,
         )
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        return self.resampler(sample)(weights)
-
-    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
+    def refitter(self, sample: Sample) -> Refit:
         """Both stages are redone, the second by Newton steps from the full fit."""
-        size, prior = self.marker_model.blocks.size, self.marker_model.prior()
-        (own, first), covariance = np.split(self.parameters, [size]), self.covariance[:size, :size]
+        outcomes, size, prior = (
+            self.outcomes,
+            self.marker_model.blocks.size,
+            self.marker_model.prior(),
+        )
+        (second, first), covariance = (
+            np.split(self.parameters, [size]),
+            self.covariance[:size, :size],
+        )
+        stages = [outcomes.event_time.fit(sample).refit]
+        if outcomes.causes > 1:
+            stages.insert(0, outcomes.fit_causes(sample).refitter(len(sample)))
         informing, chosen = _informing(sample, self.options)
-        likelihood = MarkerLikelihood.of(self.marker_model, informing, self.outcomes.cap)
-        likelihood = likelihood.given(self.outcomes, first).converged_at(own)
-        tries = self._refit_steps(len(informing))
-        if tries == (1,):  # the only pass is at the full fit, where the sites have settled
+        likelihood = MarkerLikelihood.of(self.marker_model, informing, outcomes.cap)
+        likelihood = likelihood.given(outcomes, first).converged_at(second)
+        if (
+            len(informing) > MANY_PATIENTS
+        ):  # the only pass is at the full fit, where EP has converged
             likelihood = replace(likelihood, steps=(1.0,))
-
-        def second_stage(first_stage: Floats, weights: Floats) -> Floats:
-            given = likelihood.given(self.outcomes, first_stage)
-            for steps in tries:
-                found = reweighted_maxima(given, own, covariance, weights[None], prior, steps)
-                if np.isfinite(found).all():
-                    break
-            return np.asarray(found[0])
+        # Latent scores pin their covariance down loosely, so several curve the likelihood more.
+        steps = 2 if np.count_nonzero(self.marker_model.levels) < 2 else 6
 
         def refit(weights: Floats) -> Floats:
-            firsts = self.outcomes.refit(sample, first, self.covariance[size:, size:], weights)
+            firsts = np.hstack([stage(weights) for stage in stages])
             replicates = np.hstack([np.full((len(weights), size), np.nan), firsts])
             for row in np.flatnonzero(np.isfinite(firsts).all(1)):
-                replicates[row, :size] = second_stage(firsts[row], weights[row, chosen])
+                paths = Maximum(likelihood.given(outcomes, firsts[row]), prior, second, covariance)
+                replicates[row, :size] = paths.refitter(len(informing), steps)(
+                    weights[None, row, chosen]
+                )
             return replicates
 
         return refit
-
-    def _refit_steps(self, patients: int) -> tuple[int, ...]:
-        """The Newton steps of a replicate's first try, and of its second."""
-        if patients > MANY_PATIENTS:
-            return (1,)
-        # Latent scores pin their covariance down loosely, so several bend the likelihood more.
-        return (2 if np.count_nonzero(self.marker_model.levels) < 2 else 6, 20)
 
     def terms(self, parameters: Floats) -> list[Term]:
         own, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)
@@ -211,12 +223,8 @@ class Backward(Model[BackwardOptions]):
 
 def _informing(sample: Sample, options: BackwardOptions) -> tuple[Sample, Bools]:
     """The patients whose markers are learnt from, and which they are."""
-    if options.patients == "all":
-        return sample, np.ones(len(sample), dtype=bool)
-    chosen = sample.had_event
-    histories, cohort = sample.histories.take(np.flatnonzero(chosen)), sample.cohort.where(chosen)
-    kept = Sample(sample.design, histories, sample.cause[chosen], sample.weights[chosen], cohort)
-    return kept, chosen
+    chosen = sample.follow_up.had_event | (options.patients == "all")
+    return (sample if chosen.all() else sample.where(chosen)), chosen
 
 
 def _check_measured(sample: Sample) -> None:
@@ -231,7 +239,7 @@ def _check_measured(sample: Sample) -> None:
 def _notes(outcomes: Outcomes, options: BackwardOptions) -> tuple[str, ...]:
     remarks = {
         "Effects on the time of the event are shrunk towards none, to steady them.": (
-            outcomes.hazard_ridge > 0
+            outcomes.event_time.ridge.any()
         ),
         "Effects on which cause comes first are shrunk towards none, to steady them.": (
             outcomes.cause_ridge > 0

@@ -5,8 +5,7 @@ from typing import Literal
 
 from dynpred_core.errors import DataError
 from dynpred_core.models.options import Options
-
-Hazard = Literal["weibull", "constant", "piecewise", "spline", "cox"]
+from dynpred_core.models.parts.event_time import HazardForm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +48,7 @@ class BackwardOptions(Options):
             "it. By default, the last follow-up.",
         },
     )
-    baseline: Hazard = field(
+    baseline: HazardForm = field(
         default="cox",
         metadata={
             "label": "Shape of the hazard",

@@ -16,7 +16,7 @@ from dynpred_core.models.kinds.backward.cells import Cells
 from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Boxes, Sites
 from dynpred_core.models.kinds.backward.outcomes import NEVER, Outcomes
-from dynpred_core.models.predict.futures import FutureRequest
+from dynpred_core.models.predict.predictor import FutureRequest
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.splines import natural_splines
 
@@ -166,20 +166,18 @@ class EventPosterior:
     def _fixed(self, times: Floats, covariates: Floats, varying: Floats) -> Floats:
         """(R, n, T, M) from covariates (n, T or 1, p) and varying ones (n, T or 1, V)."""
         path, effects = self.parts["path"][:, None], self.parts["covariates"][:, None]
-        line = (
-            path[..., None, :, 0] + path[..., None, :, 1] * (times / self.markers.pace)[..., None]
-        )
+        line = path[..., None, :, 0] + path[..., None, :, 1] * self.markers.paced(times)[..., None]
         line += self.markers.drift.excess(self.parts["drift"], line.shape[-1], times)
         return np.asarray(line + covariates @ effects.mT + varying @ path[..., 2:].mT)
 
     def _along(self, lines: Floats, times: Floats) -> Floats:
         """(..., n, T, M) the values of lines (..., n, d) at times (n, T)."""
-        paced = (times / self.markers.pace)[..., None]
+        paced = self.markers.paced(times)[..., None]
         return np.asarray(lines[..., None, ::2] + lines[..., None, 1::2] * paced)
 
     def _line_variances(self, owner: Ints, times: Floats) -> Floats:
         """(..., M) of each marker's line at these histories and times, within one scenario."""
-        covariance, paced = self.belief.covariance[0], (times / self.markers.pace)[..., None]
+        covariance, paced = self.belief.covariance[0], self.markers.paced(times)[..., None]
         diagonal, beside = (np.diagonal(covariance, k, -2, -1)[owner] for k in (0, 1))
         return np.asarray(
             diagonal[..., ::2] + paced * (2 * beside[..., ::2] + paced * diagonal[..., 1::2])

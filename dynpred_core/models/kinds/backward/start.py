@@ -29,7 +29,7 @@ def chosen_drift(sample: Sample) -> Drift:
 def starting_parameters(markers: MarkerModel, sample: Sample, cap: float) -> Floats:
     """A few EM steps that take categories as numbers, and guess the censored patients' T."""
     histories, blocks = sample.histories, markers.blocks
-    guess = np.minimum(sample.time + 2 * markers.pace * ~sample.had_event, cap)
+    guess = np.minimum(sample.follow_up.exit + 2 * markers.pace * ~sample.follow_up.had_event, cap)
     nearness = markers.nearness(blocks.split(np.zeros((1, blocks.size))), guess[None])[0]
     tables = []
     for records in histories.markers:
@@ -81,5 +81,5 @@ def with_any_hump(
     if not np.isfinite(point.log_posterior):
         return likelihood, near
     gain = point.gradient @ positive_inverse(objective.outer_product(point)) @ point.gradient
-    cost = len(parts["shift"]) * np.log(1 + weights @ sample.had_event)
+    cost = len(parts["shift"]) * np.log(1 + weights @ sample.follow_up.had_event)
     return (humped, widened) if gain - cost > CLEAR_GAIN else (likelihood, near)

@@ -1,28 +1,27 @@
 """The backward model's parameters in the user's units."""
 
-from itertools import combinations
-
 import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.models.design.encoding import Design
-from dynpred_core.models.inference.terms import Term, Trend, baseline_terms, covariate_terms
+from dynpred_core.models.inference.terms import (
+    Term,
+    Trend,
+    covariate_terms,
+    random_effect_terms,
+)
 from dynpred_core.models.kinds.backward.markers import MarkerModel
 from dynpred_core.models.kinds.backward.outcomes import Outcomes
-from dynpred_core.numerics.mixed import covariance_root
 
 
 def outcome_terms(outcomes: Outcomes, parameters: Floats, design: Design) -> list[Term]:
-    logits, ratios, baseline = outcomes.split(parameters)
+    logits, *timing = outcomes.split(parameters)
     first, *others = design.causes.values()
-    event, at_zero = " or ".join([first, *others]), -design.centres / design.scales
-    terms = covariate_terms(event, ratios, design)
-    if outcomes.baseline is not None:
-        terms += baseline_terms(event, outcomes.baseline, baseline, ratios @ at_zero, design)
+    terms = outcomes.event_time.terms(np.hstack(timing), design)
     for cause, own in zip(others, logits.swapaxes(0, 1), strict=True):
         part, pace = f"{cause} rather than {first}", outcomes.pace * design.time_scale
         terms += [
-            Term(part, "intercept", own[:, 0] + own[:, 2:] @ at_zero),
+            Term(part, "intercept", own[:, 0] + own[:, 2:] @ design.zero),
             Term(part, "T", own[:, 1] / pace, "effect", f"Event time ({design.time_unit})", pace),
             *covariate_terms(part, own[:, 2:], design, scale="effect"),
         ]
@@ -42,7 +41,7 @@ def marker_terms(markers: MarkerModel, parameters: Floats) -> list[Term]:
 
 def marker_trends(markers: MarkerModel, parameters: Floats, end: float) -> list[Trend]:
     """How far each marker stands, at entry, from that of a patient whose event is far off."""
-    parts, times = markers.blocks.split(parameters), np.linspace(0, end, 41)
+    parts, times = markers.blocks.split(parameters), np.linspace(markers.design.start, end, 41)
     features = markers.features(markers.nearness(parts, times[None]))[:, :, 0]
     differences = parts["shift"] @ (features - features[:, -1:]).mT
     return [
@@ -71,7 +70,7 @@ def _one_marker(markers: MarkerModel, parts: dict[str, Floats], k: int) -> list[
     level, slope = _by_event(markers, parts, shift)
     level[..., 0] += path[:, :2]
     level[:, 0, 0] += (not marker.levels) * marker.centre
-    level[:, 0, 0] -= effects @ (design.centres / design.scales)
+    level[:, 0, 0] += effects @ design.zero
     varying = []
     for column, effect in zip(design.varying, path[:, 2:].T, strict=True):
         level[:, 0, 0] -= effect * column.centre / column.scale
@@ -95,7 +94,7 @@ def _one_marker(markers: MarkerModel, parts: dict[str, Floats], k: int) -> list[
     terms += covariate_terms(part, effects, design, scale="effect") + varying
     if not marker.levels:
         noise = unit * np.exp(markers.log_noise(parts)[:, k])
-        return [*terms, Term(part, "noise sd", noise, "positive")]
+        return [*terms, Term(part, "residual sd", noise, "positive", "Measurement noise (sd)")]
     cuts = zip(marker.levels[2:], markers.cuts_of(parts, k).T[1:], strict=True)
     return terms + [Term(part, f"cut below {name}", cut, "positive") for name, cut in cuts]
 
@@ -114,21 +113,10 @@ def _by_event(
 
 
 def _random_effects(markers: MarkerModel, parts: dict[str, Floats]) -> list[Term]:
-    root = covariance_root(parts["spread"])
-    covariance = root @ root.mT
-    sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-    units = np.outer(_units(markers), [1, 1 / (markers.pace * markers.design.time_scale)]).ravel()
-    names = [f"{each.term} {w}" for each in markers.design.markers for w in ("level", "slope")]
-    part = "random effects"
-    return [
-        Term(part, f"sd of {name}", sds[:, i] * units[i], "positive")
-        for i, name in enumerate(names)
-    ] + [
-        Term(
-            part,
-            f"correlation of {names[i]} and {names[j]}",
-            covariance[:, i, j] / (sds[:, i] * sds[:, j]),
-            "correlation",
-        )
-        for i, j in combinations(range(len(names)), 2)
+    per_time = 1 / (markers.pace * markers.design.time_scale)
+    effects = [
+        (f"{marker.term} {name}", unit * per)
+        for marker, unit in zip(markers.design.markers, _units(markers), strict=True)
+        for name, per in (("intercept", 1.0), ("time", per_time))
     ]
+    return random_effect_terms(parts["spread"], effects)

@@ -8,10 +8,17 @@ from scipy.linalg import block_diag
 from dynpred_core.arrays import Floats
 from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.inference.maximum import sandwich
 from dynpred_core.models.kinds.copula.dependence import ONE_SIDED, STRONGEST, Dependence
+from dynpred_core.models.kinds.copula.event_margin import remainder
 from dynpred_core.models.kinds.copula.marker_margin import MarkerFit
 from dynpred_core.models.kinds.copula.options import CopulaOptions
-from dynpred_core.models.kinds.copula.stages import DIFFERENCE_STEP, Density, VisitRegression
+from dynpred_core.models.kinds.copula.stages import (
+    DIFFERENCE_STEP,
+    Density,
+    VisitRegression,
+    converging,
+)
 from dynpred_core.models.kinds.copula.structure import Structure, Visits
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress, silent
@@ -39,12 +46,17 @@ class TwoStageFit:
         progress: Progress = silent,
     ) -> None:
         self.visits, self.weights = visits, sample.weights
-        self.observed, self.had_event = visits.latest >= 0, sample.had_event[visits.owner]
+        self.observed, self.had_event = visits.latest >= 0, sample.follow_up.had_event[visits.owner]
         self.pairs = np.triu_indices(len(structure.markers), 1)
         progress(0.1, "Fitting the margins")
-        self.event = structure.event.fit(sample, options.prior, visits.owner, visits.time)
+        with converging(
+            "the events do not settle the hazard. Try fewer covariates, the default priors, or "
+            'baseline="constant".'
+        ):
+            self.event = structure.event.fit(sample, options.prior)
+        self.remainder = remainder(self.event, sample, visits.owner, visits.time)
         by_marker = zip(structure.markers, sample.design.markers, visits.markers, strict=True)
-        self.markers = [MarkerFit(*each, sample, options.prior) for each in by_marker]
+        self.markers = [MarkerFit(*each, sample, options) for each in by_marker]
         self.margins = self._margins(
             self.weights, self.event.parameters, [each.parameters for each in self.markers]
         )
@@ -67,7 +79,7 @@ class TwoStageFit:
             "the data do not settle the association. Try the default priors and family, fewer "
             'markers, or association="constant".',
         )
-        eta = self.regression.predictors(self.association.optimum.parameters)
+        eta = self.regression.predictors(self.association.parameters)
         if count == 1 and (eta if options.family in ONE_SIDED else np.abs(eta)).max() > STRONGEST:
             raise FitError(
                 f"The association of '{sample.design.markers[0].name}' has no finite estimate: "
@@ -78,53 +90,51 @@ class TwoStageFit:
     @property
     def parameters(self) -> Floats:
         margins = [each.parameters for each in (*self.markers, self.event)]
-        leading = [self.association.optimum.parameters, self.margins.correlations]
+        leading = [self.association.parameters, self.margins.correlations]
         return np.concatenate(leading + margins)
 
     @property
     def gain(self) -> float:
         """How far the copula raises the log-likelihood above independence."""
         independent = -self.regression.visit_weights @ (self.margins.hazard * ~self.had_event)
-        return self.regression.repeats * float(
-            self.association.optimum.log_likelihood - independent
-        )
+        return self.regression.repeats * float(self.association.log_likelihood - independent)
 
     @property
     def log_likelihood(self) -> float:
         margins = sum(each.log_likelihood for each in self.markers) + self.event.log_likelihood
         return margins + self.gain
 
-    def covariance(self) -> Floats:
+    def covariance(self, variance_weights: Floats) -> Floats:
         """The sandwich Σ w·influence·influence′, by patient and through both stages."""
-        markers = [each.stage.influence() for each in self.markers]
+        markers = [each.stage.influence for each in self.markers]
         slopes = [
             each.score_slopes()[latest] * (latest >= 0)[:, None]
             for each, latest in zip(self.markers, self.visits.latest.T, strict=True)
         ]
         correlations = self._correlation_influence(markers, slopes)
-        scores = self.association.scores() + self._passed_on(markers, slopes, correlations)
-        association = scores @ self.association.optimum.covariance
+        scores = self.association.scores + self._passed_on(markers, slopes, correlations)
+        association = scores @ self.association.covariance
         influence = np.hstack([association, correlations, *markers, self.event.influence])
         priors = block_diag(
-            self.association.prior_variance(),
+            self.association.prior_variance,
             np.zeros((len(self.pairs[0]),) * 2),
-            *(each.stage.prior_variance() for each in self.markers),
+            *(each.stage.prior_variance for each in self.markers),
             self.event.prior_variance,
         )
-        return np.asarray((influence.T * self.weights) @ influence + priors)
+        return sandwich(influence, variance_weights, priors)
 
     def refit(self, weights: Floats) -> Floats:
         """(R, P) both stages again, under each row of weights; NaN where either fails."""
         replicates = np.full((len(weights), len(self.parameters)), np.nan)
         with np.errstate(all="ignore"):  # a replicate that overflows is counted as failed
             events = self.event.refit(weights)
-            markers = [each.stage.refit(weights) for each in self.markers]
+            markers = [each.stage.refitter(len(self.weights))(weights) for each in self.markers]
             for row in np.flatnonzero(np.isfinite(np.hstack([events, *markers])).all(1)):
                 own = [each[row] for each in markers]
                 margins = self._margins(weights[row], events[row], own)
                 likelihood = self.regression.likelihood(self._density(margins))
                 association = replace(self.association, likelihood=likelihood)
-                found = association.refit(weights[row, None])[0]
+                found = association.refitter(len(self.weights))(weights[row, None])[0]
                 replicates[row] = np.concatenate([found, margins.correlations, *own, events[row]])
         return replicates
 
@@ -133,7 +143,7 @@ class TwoStageFit:
         scores = np.column_stack([fit.scores(own)[latest] for fit, own, latest in by_marker])
         scores *= self.observed
         products, squares = self._pair_sums(scores, weights)
-        return Margins(self.event.remaining(event), scores, products / squares)
+        return Margins(self.remainder.hazard(event), scores, products / squares)
 
     def _pair_sums(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Σ z_j·z_k and Σ (z_j² + z_k²) / 2 where both are known. Their ratio is the estimate."""
@@ -163,7 +173,7 @@ class TwoStageFit:
     ) -> Floats:
         """(n, P) how each patient moves the association's total score by moving the margins."""
         margins, regression = self.margins, self.regression
-        predictors = regression.predictors(self.association.optimum.parameters)
+        predictors = regression.predictors(self.association.parameters)
         before = self._density(margins)(predictors)[1]
 
         def response(**perturbed: Floats) -> Floats:
@@ -173,7 +183,7 @@ class TwoStageFit:
 
         by_log_hazard = response(hazard=margins.hazard * (1 + DIFFERENCE_STEP))
         hazard = np.where(margins.hazard > 0, margins.hazard, 1.0)
-        total = self.event.influence_on(by_log_hazard / hazard[:, None])
+        total = self.remainder.influence_on(by_log_hazard / hazard[:, None])
         for influence, slope, unit in zip(markers, slopes, np.eye(len(markers)), strict=True):
             total += influence @ (
                 slope.T @ response(scores=margins.scores + DIFFERENCE_STEP * unit)

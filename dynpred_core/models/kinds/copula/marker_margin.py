@@ -28,7 +28,6 @@ FURTHEST_SCORE = 6.0  # a value further out says no more about the event than on
 class MarkerMargin:
     mean: Surface
     spread: Surface
-    evens_visits: bool = False  # whether visits count by `visit_shares`, or all alike
 
     @classmethod
     def learn(cls, records: Records, sample: Sample, options: CopulaOptions) -> Self:
@@ -42,7 +41,6 @@ class MarkerMargin:
                 options.mean, time, weights, shifts=shifts, trends=trends, most_pieces=MEAN_PIECES
             ),
             Surface.learn(options.spread, time, weights, shifts=spreads, trends=0),
-            evens_visits=options.prior,
         )
 
     @property
@@ -61,7 +59,7 @@ class MarkerMargin:
     def latest_score(self, parameters: Floats, records: Records, x: Floats) -> Floats:
         """(R, n) the normal score of each patient's last value, at that visit's own time."""
         mean, sd = self.moments(parameters, records.last(records.time, 0), x)
-        return _held((records.last(records.value, 0) - mean) / sd)
+        return _bounded((records.last(records.value, 0) - mean) / sd)
 
     def terms(self, marker: Marker, parameters: Floats, design: Design) -> list[Term]:
         mean, spread = np.split(parameters, [self.mean.size], axis=1)
@@ -73,31 +71,36 @@ class MarkerMargin:
 
 class MarkerFit:
     def __init__(
-        self, margin: MarkerMargin, marker: Marker, records: Records, sample: Sample, prior: bool
+        self,
+        margin: MarkerMargin,
+        marker: Marker,
+        records: Records,
+        sample: Sample,
+        options: CopulaOptions,
     ) -> None:
         x, self.values = sample.histories.covariates[records.owner], records.value
         matrices = [each.matrix(records.time, x) for each in (margin.mean, margin.spread)]
-        shares = visit_shares(records, sample.weights) if margin.evens_visits else 1.0
+        shares = visit_shares(records, sample.weights) if options.evens_visits else 1.0
         self.regression = VisitRegression(matrices, records.counts, sample.weights, shares)
         self.stage = self.regression.fit(
             self._density,
             self._least_squares(margin),
-            margin.prior() if prior else Prior.flat(margin.size),
+            margin.prior() if options.prior else Prior.flat(margin.size),
             f"the values of '{marker.name}' do not settle its mean and spread. Leave it out, or "
             'try spread="constant".',
         )
-        self.parameters = self.stage.optimum.parameters
+        self.parameters = self.stage.parameters
         log_unit = np.log(marker.scale) + marker.logged * (
             records.value * marker.scale + marker.centre
         )
         self.log_likelihood = self.regression.repeats * float(
-            self.stage.optimum.log_likelihood - self.regression.visit_weights @ log_unit
+            self.stage.log_likelihood - self.regression.visit_weights @ log_unit
         )
 
     def scores(self, parameters: Floats) -> Floats:
         """(m,) the normal score of each value."""
         mean, log_sd = self.regression.predictors(parameters)
-        return _held((self.values - mean) * np.exp(-log_sd))
+        return _bounded((self.values - mean) * np.exp(-log_sd))
 
     def score_slopes(self) -> Floats:
         """(m, P) of `scores` by the parameters, at the estimate."""
@@ -139,5 +142,5 @@ def visit_shares(records: Records, weights: Floats) -> Floats:
     return np.asarray(shares / np.average(shares, weights=weights))
 
 
-def _held(scores: Floats) -> Floats:
+def _bounded(scores: Floats) -> Floats:
     return np.clip(scores, -FURTHEST_SCORE, FURTHEST_SCORE)

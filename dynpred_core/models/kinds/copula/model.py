@@ -1,6 +1,5 @@
 """The copula model of the event time and the markers' latest values."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import ClassVar, Self
@@ -11,22 +10,23 @@ from dynpred_core.arrays import Z95, Floats
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
-from dynpred_core.models.contract import Model
 from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.design.selection import strongest
+from dynpred_core.models.design.selection import shrinkage_note, strongest
+from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.inference.terms import Term, Trend, delta_method, perturbed
 from dynpred_core.models.kinds.copula.dependence import FAMILIES, ONE_SIDED, Dependence
 from dynpred_core.models.kinds.copula.fitting import TwoStageFit
 from dynpred_core.models.kinds.copula.options import CopulaOptions
 from dynpred_core.models.kinds.copula.structure import Structure, Visits
 from dynpred_core.models.options import About, Options
+from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.progress import Progress
 
 TREND_POINTS = 41
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MarkerCopula(Model[CopulaOptions]):
+class MarkerCopula(ParametricModel[CopulaOptions]):
     about: ClassVar[About] = About(
         kind="copula",
         title="Rank among similar patients (copula)",
@@ -53,7 +53,7 @@ class MarkerCopula(Model[CopulaOptions]):
             options=options,
             design=sample.design,
             parameters=fit.parameters,
-            covariance=fit.covariance(),
+            covariance=fit.covariance(sample.variance_weights),
             log_likelihood=fit.log_likelihood,
             structure=structure,
             dependence=fit.dependence,
@@ -63,12 +63,17 @@ class MarkerCopula(Model[CopulaOptions]):
             f"The copula adds {fit.gain:.1f} to the log-likelihood. That treats a patient's visits "
             "as independent, so AIC flatters larger models; the standard errors allow for it."
         )
-        return replace(model, notes=(*notes, *model._findings(float(usual_visit)), caveat))
+        return replace(
+            model,
+            notes=(
+                *notes,
+                *shrinkage_note(structure.event.ridge),
+                *model._findings(float(usual_visit)),
+                caveat,
+            ),
+        )
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        return self.resampler(sample)(weights)
-
-    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
+    def refitter(self, sample: Sample) -> Refit:
         return TwoStageFit(self.structure, sample, Visits.of(sample), self.options).refit
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
@@ -80,9 +85,13 @@ class MarkerCopula(Model[CopulaOptions]):
         start = landmark
         # The t copula links opposite tails too: outliving a dire value would foretell a long life.
         if self.options.since_visit == "survived" and self.options.family != "t":
-            start = np.max([known.last(known.time, 0) for known in histories.markers], axis=0)
+            start = np.max([known.last(known.time, -1) for known in histories.markers], axis=0)
         predictors = structure.association.matrix(start, x) @ parts.association.mT
-        hazard = structure.event.hazard(parts.event, x, start, np.column_stack([landmark, times]))
+        effects, baseline = np.split(parts.event, [x.shape[1]], axis=1)
+        moments = np.column_stack([np.maximum(start, histories.entry), landmark, times])
+        cumulative = structure.event.cumulative(baseline, moments)
+        hazard = (cumulative[..., 1:] - cumulative[..., :1]) * (moments[:, 1:] > moments[:, :1])
+        hazard *= np.exp(np.minimum(effects @ x.T, 100))[..., None]
         given = self.dependence.given(scores, observed, parts.correlations)
         so_far, ahead = np.split(given.survival(hazard, predictors), [1], axis=-1)
         # Where the chance of having come this far underflows, none of it is left later on.
@@ -92,7 +101,7 @@ class MarkerCopula(Model[CopulaOptions]):
     def terms(self, parameters: Floats) -> list[Term]:
         structure, design = self.structure, self.design
         parts = structure.split(parameters)
-        terms = structure.event.terms(self._outcome, parts.event, design)
+        terms = structure.event.terms(parts.event, design)
         for at, marker in enumerate(design.markers):
             terms += structure.association.terms(
                 f"{marker.term} association",
@@ -110,15 +119,16 @@ class MarkerCopula(Model[CopulaOptions]):
         ]
 
     def trends(self, parameters: Floats) -> list[Trend]:
-        time = np.linspace(0, self.structure.association.knots[-1], TREND_POINTS)
+        knots = self.structure.association.knots
+        time = np.linspace(knots[0], knots[-1], TREND_POINTS)
         correlations = np.clip(self._correlations(parameters, time), -1 + 1e-12, 1 - 1e-12)
         return [
             Trend(
-                f"{marker.term_label}: association with the time to {self._outcome}",
+                f"{marker.term_label}: association with the time to {self.design.outcome}",
                 "Correlation",
                 time,
                 np.arctanh(correlations[..., at]),
-                "tanh",
+                np.tanh,
             )
             for at, marker in enumerate(self.design.markers)
         ]
@@ -131,10 +141,6 @@ class MarkerCopula(Model[CopulaOptions]):
             (mean,), (sd,) = margin.moments(parts.markers[at], records.time, x)
             fits[at] = (mean, mean, (records.value - mean) / sd)
         return fits
-
-    @property
-    def _outcome(self) -> str:
-        return " or ".join(self.design.causes.values())
 
     def _correlations(self, parameters: Floats, time: Floats) -> Floats:
         """(R, T, M) of each marker with the event time, at average covariates."""
@@ -161,7 +167,7 @@ class MarkerCopula(Model[CopulaOptions]):
                 if abs(value) > Z95 * se
                 else f"{marker.label} has no clear link with the time"
             )
-            findings.append(f"{link} to {self._outcome} (correlation {value:.2f} at {when}).")
+            findings.append(f"{link} to {self.design.outcome} (correlation {value:.2f} at {when}).")
         return findings
 
 

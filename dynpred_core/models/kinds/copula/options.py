@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from dynpred_core.models.options import Options
-from dynpred_core.numerics.baselines import BaselineForm
+from dynpred_core.models.parts.event_time import HazardForm
 
 FamilyName = Literal["gaussian", "t", "clayton", "gumbel"]
 Shape = Literal["constant", "linear", "cubic", "spline"]
@@ -21,7 +21,7 @@ class CopulaOptions(Options):
             "tightly, Gumbel late ones, t both. Only the Gaussian takes several markers.",
         },
     )
-    baseline: BaselineForm | Literal["cox"] = field(
+    baseline: HazardForm = field(
         default="spline",
         metadata={
             "label": "Shape of the hazard",
@@ -67,11 +67,22 @@ class CopulaOptions(Options):
             "The t family always ignores it.",
         },
     )
+    visit_weights: Literal["auto", "gap", "equal"] = field(
+        default="auto",
+        metadata={
+            "label": "Weight of each visit",
+            "help": "The sick are seen more often, so gap weighs a visit by the wait before it. "
+            "auto is gap, except under plain maximum likelihood.",
+        },
+    )
     prior: bool = field(
         default=True,
         metadata={
             "label": "Steady the fit with weak priors",
-            "help": "Weak priors that steady small fits, and less weight for frequent visits. "
-            "Off: plain maximum likelihood.",
+            "help": "Weak priors that steady small fits. Off: plain maximum likelihood.",
         },
     )
+
+    @property
+    def evens_visits(self) -> bool:
+        return self.prior if self.visit_weights == "auto" else self.visit_weights == "gap"

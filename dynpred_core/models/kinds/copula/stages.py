@@ -1,21 +1,17 @@
-"""What the stages of the fit share: a maximised likelihood, and a regression over visits."""
+"""The regression over visits that fits both a marker's margin and the association."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from scipy import sparse
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.errors import FitError
+from dynpred_core.models.inference.maximum import Maximum
 from dynpred_core.numerics.optimise import (
     Likelihood,
     NoMaximum,
-    Optimum,
-    maximise,
-    reweighted_maxima,
 )
 from dynpred_core.numerics.prior import Prior
 
@@ -23,54 +19,15 @@ from dynpred_core.numerics.prior import Prior
 Density = Callable[[Floats], tuple[Floats, Floats]]
 
 DIFFERENCE_STEP = 1e-6
-SMALL_COHORT = 2000  # above it, one Newton step places a bootstrap replicate well enough
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
-    likelihood: Likelihood
-    prior: Prior
-    optimum: Optimum
-
-    @classmethod
-    def fit(
-        cls,
-        likelihood: Likelihood,
-        start: Floats,
-        weights: Floats,
-        prior: Prior,
-        trouble: str,
-        information: Callable[[Floats], Floats] | None = None,
-    ) -> Self:
-        """`trouble` says what is being fitted and what to try, in case the search fails."""
-        try:
-            found = maximise(likelihood, start, weights, prior, information=information)
-        except NoMaximum:
-            raise FitError(f"The copula model did not converge: {trouble}") from None
-        return cls(likelihood, prior, found)
-
-    def scores(self) -> Floats:
-        return self.likelihood(self.optimum.parameters)[1]
-
-    def influence(self) -> Floats:
-        """(n, P) how far a unit of each patient's weight moves the estimate."""
-        return self.scores() @ self.optimum.covariance
-
-    def prior_variance(self) -> Floats:
-        """The prior's share of the uncertainty, which no patient's influence shows."""
-        return self.optimum.covariance @ self.prior.precision @ self.optimum.covariance
-
-    def refit(self, weights: Floats) -> Floats:
-        """(R, P) under each row of weights (R, n): a few steps, or a full search if they fail."""
-        found, steps = self.optimum, 4 if weights.shape[1] <= SMALL_COHORT else 1
-        maxima = reweighted_maxima(
-            self.likelihood, found.parameters, found.covariance, weights, self.prior, steps
-        )
-        for row in np.flatnonzero(np.isnan(maxima).any(axis=1)):
-            with suppress(NoMaximum):
-                again = maximise(self.likelihood, found.parameters, weights[row], self.prior)
-                maxima[row] = again.parameters
-        return maxima
+@contextmanager
+def converging(trouble: str) -> Iterator[None]:
+    """`trouble` says what is being fitted and what to try, in case the search fails."""
+    try:
+        yield
+    except NoMaximum:
+        raise FitError(f"The copula model did not converge: {trouble}") from None
 
 
 class VisitRegression:
@@ -96,7 +53,7 @@ class VisitRegression:
         bounds = np.append(0, np.cumsum(counts))
         self._members = np.arange(bounds[-1]), bounds
 
-    def fit(self, density: Density, start: Floats, prior: Prior, trouble: str) -> Stage:
+    def fit(self, density: Density, start: Floats, prior: Prior, trouble: str) -> Maximum:
         @np.errstate(all="ignore")  # overflow here means that the search has run away
         def information(parameters: Floats) -> Floats:
             predictors = self.predictors(parameters)
@@ -112,7 +69,8 @@ class VisitRegression:
                 raise NoMaximum(parameters, parameters)
             return np.asarray((stacked + stacked.T) / 2)
 
-        return Stage.fit(self.likelihood(density), start, self.weights, prior, trouble, information)
+        with converging(trouble):
+            return Maximum.find(self.likelihood(density), start, self.weights, prior, information)
 
     def likelihood(self, density: Density) -> Likelihood:
         def evaluate(parameters: Floats) -> tuple[Floats, Floats]:

@@ -10,10 +10,11 @@ from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.history import Records
 from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.kinds.copula.event_margin import EventMargin
+from dynpred_core.models.design.selection import covariate_ridge
 from dynpred_core.models.kinds.copula.marker_margin import MarkerMargin
 from dynpred_core.models.kinds.copula.options import CopulaOptions
 from dynpred_core.models.kinds.copula.surfaces import Surface
+from dynpred_core.models.parts.event_time import EventTime
 
 LEAST_VALUES = 3
 
@@ -30,7 +31,11 @@ class Visits:
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        markers = tuple(_before(records, sample.time) for records in sample.histories.markers)
+        exit = sample.follow_up.exit
+        markers = tuple(
+            each.where(just_after(each.time) < exit[each.owner])
+            for each in sample.histories.markers
+        )
         for marker, records in zip(sample.design.markers, markers, strict=True):
             if sample.weights @ records.counts < LEAST_VALUES or np.ptp(records.value) == 0:
                 raise FitError(
@@ -48,12 +53,6 @@ class Visits:
         return cls(markers, counts, owner, moments.imag, np.column_stack(latest))
 
 
-def _before(records: Records, end: Floats) -> Records:
-    kept = just_after(records.time) < end[records.owner]
-    counts = np.bincount(records.owner[kept], minlength=len(end))
-    return Records(counts, records.time[kept], records.value[kept])
-
-
 class Parts(NamedTuple):
     """A parameter vector's blocks, in its order. A Cox baseline's increments come last."""
 
@@ -67,7 +66,7 @@ class Parts(NamedTuple):
 class Structure:
     association: Surface
     markers: tuple[MarkerMargin, ...]
-    event: EventMargin
+    event: EventTime
 
     @classmethod
     def learn(cls, sample: Sample, visits: Visits, options: CopulaOptions) -> Self:
@@ -81,7 +80,8 @@ class Structure:
         )
         markers = tuple(MarkerMargin.learn(each, sample, options) for each in visits.markers)
         limits.TERMS.check(max(association.size * len(markers), *(each.size for each in markers)))
-        return cls(association, markers, EventMargin.learn(sample, options))
+        ridge = covariate_ridge(sample) if options.prior else np.zeros(count)
+        return cls(association, markers, EventTime.learn(sample, options.baseline, ridge))
 
     def split(self, parameters: Floats) -> Parts:
         count = len(self.markers)

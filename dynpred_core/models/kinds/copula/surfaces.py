@@ -18,9 +18,9 @@ VISITS_A_PIECE = 100
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Each term is one of (1, covariates) times one of (1, B-splines that are 0 at time 0).
+    """Each term is one of (1, covariates) times one of (1, B-splines that start at 0).
 
-    The first term is the intercept. Past the last training visit the surface is level.
+    The first term is the intercept. Outside the training visits the surface is level.
     """
 
     knots: Floats
@@ -47,7 +47,8 @@ class Surface:
         degree = min(DEGREES[shape], room)
         wanted = min(most_pieces, int(weights.sum() // VISITS_A_PIECE)) if shape == "spline" else 1
         pieces = max(min(wanted, room - degree + 1), 1)
-        knots = quantile_knots(time, weights, pieces, float(time.max()) or 1.0)
+        first = float(time.min())
+        knots = first + quantile_knots(time - first, weights, pieces, float(np.ptp(time)) or 1.0)
         splines = range(len(knots) + degree - 1)
         pairs = [(0, spline) for spline in splines]
         pairs += [(1 + each, 0) for each in range(max(shifts, trends))]
@@ -81,11 +82,11 @@ class Surface:
         """Coefficients (R, q), for covariates and time in the user's units; `origin` is added."""
         straight = self.degree == 1
         per_covariate = np.append(1.0, design.scales)[self.covariate]
-        span = self.knots[-1] * design.time_scale if straight else 1.0
+        span = np.ptp(self.knots) * design.time_scale if straight else 1.0
         spreads = per_covariate * np.where(self.spline > 0, span, 1.0)
         plain = coefficients / spreads
         # The terms in time alone lead, in order, and take up the covariates' centring.
-        centred = plain * np.append(0.0, design.centres)[self.covariate]
+        centred = plain * np.append(0.0, -design.zero * design.scales)[self.covariate]
         plain = plain - centred @ (self.spline[:, None] == np.arange(self.size))
         plain[:, 0] += origin
         names, labels = ("", *design.terms), ("", *design.term_labels)

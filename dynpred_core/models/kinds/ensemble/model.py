@@ -1,6 +1,5 @@
 """The ensemble as a model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -14,11 +13,11 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError, DynPredError, FitError
 from dynpred_core.models.contract import AnyModel, Model
 from dynpred_core.models.design.encoding import Design, Sample
-from dynpred_core.models.inference.terms import Term
+from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.kinds.ensemble.members import EnsembleOptions, member_specs
 from dynpred_core.models.kinds.ensemble.mixing import mix_curves
 from dynpred_core.models.kinds.ensemble.stacking import Holdout
-from dynpred_core.models.options import DEFAULT_WINDOW, About, Options
+from dynpred_core.models.options import About, Options
 from dynpred_core.models.registry import Models
 from dynpred_core.progress import Progress, between
 
@@ -39,6 +38,7 @@ class Ensemble(Model[EnsembleOptions]):
         markers="optional",
         events="optional",
         separates_causes=True,
+        mixes=True,
     )
     options_type: ClassVar[type[Options]] = EnsembleOptions
 
@@ -57,9 +57,9 @@ class Ensemble(Model[EnsembleOptions]):
             stage = between(progress, done / len(specs), (done + 1) / len(specs), doing)
             try:
                 aimed = spec.aimed_at(cover, window * scale, options.cause)
-                member = aimed.fit(sample.cohort, sample.weights, stage)
+                member = aimed.fit(sample.cohort, sample.frequency, stage)
                 if options.mix is None:
-                    own = member.design.sample(sample.cohort, sample.weights)
+                    own = member.design.sample(sample.cohort, sample.frequency)
                     risks.append(holdout.held_out_risks(member, own))
                 members[name] = member
             except DynPredError as error:
@@ -84,8 +84,6 @@ class Ensemble(Model[EnsembleOptions]):
             parameters=np.hstack(
                 [*(each.parameters for each in kept.values()), *(weights[name] for name in kept)]
             ),
-            covariance=np.empty((0, 0)),
-            log_likelihood=np.nan,
             notes=(f"The mix, for predicting {ahead} ahead: {shares}.", *notes),
             members=Models(kept),
             weights=weights,
@@ -98,15 +96,20 @@ class Ensemble(Model[EnsembleOptions]):
 
     def summary(self, details: bool = False) -> pd.DataFrame:
         """The members' weights, which have no standard errors."""
-        return super().summary(details).assign(se=np.nan, lower=np.nan, upper=np.nan)
+        names, weights = list(self.weights), list(self.weights.values())
+        rows = {
+            "part": "weight",
+            "term": names,
+            "estimate": weights,
+            "label": names,
+            "scale": "plain",
+        }
+        return pd.DataFrame(rows).reindex(columns=super().summary(details).columns)
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        return self.resampler(sample)(weights)
-
-    def resampler(self, sample: Sample) -> Callable[[Floats], Floats]:
+    def refitter(self, sample: Sample) -> Refit:
         """Each replicate also has its own mix: with it held fixed, the bands are too narrow."""
         members = [(each, sample.narrow(each.design)) for each in self._members]
-        refits, mixer = [each.resampler(own) for each, own in members], None
+        refits, mixer = [each.refitter(own) for each, own in members], None
         if self.options.mix is None:
             holdout = _question(sample, self.options)[1]
             risks = np.array([holdout.held_out_risks(each, own) for each, own in members])
@@ -137,12 +140,6 @@ class Ensemble(Model[EnsembleOptions]):
         asked = np.argsort(order, axis=1)[None, :, : times.shape[1], None]
         return np.take_along_axis(mix_curves(curves, weights, grid, reach), asked, 2)
 
-    def terms(self, parameters: Floats) -> list[Term]:
-        rows = len(parameters)
-        return [
-            Term("weight", name, np.full(rows, weight)) for name, weight in self.weights.items()
-        ]
-
     def last_time(self, landmark: Floats) -> Floats:
         return np.asarray(np.fmax.reduce([member.last_time(landmark) for member in self._members]))
 
@@ -157,7 +154,7 @@ class Ensemble(Model[EnsembleOptions]):
 def _question(sample: Sample, options: EnsembleOptions) -> tuple[float, Holdout]:
     """The window, in the model's time, and the trial that judges the members at it."""
     scale = sample.design.time_scale
-    window = DEFAULT_WINDOW if options.window is None else options.window / scale
+    window = sample.design.window(options.window)
     landmarks = None if options.landmarks is None else np.array(options.landmarks) / scale
     cause = _position(options.cause, sample)
     return window, Holdout.plan(sample, landmarks, window, cause, options.seed)

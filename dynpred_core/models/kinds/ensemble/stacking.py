@@ -37,17 +37,21 @@ class Holdout:
     def plan(
         cls, sample: Sample, landmarks: Floats | None, window: float, cause: int | None, seed: int
     ) -> Self:
-        time, order = sample.time, sample.cohort.content_order()
+        time, order = sample.follow_up.exit, sample.cohort.content_order()
         # Outcomes are too thinly known in the last stretch of follow-up to judge by.
         end = float(weighted_quantile(time, sample.weights, 0.93)) * 0.999
-        starts = np.linspace(0, max(end - window, end / 3), LANDMARKS)
+        first = sample.design.first_landmark
+        starts = np.linspace(first, max(end - window, first + (end - first) / 3), LANDMARKS)
         if landmarks is not None:
             starts = np.unique(np.append(starts, landmarks[landmarks < end]).round(9))
         scored = np.sort(order[:: -(-len(order) // MOST_PATIENTS)])
         parts = []
         for start in starts:
-            rows, horizon = scored[time[scored] > just_after(start)], min(start + window, end)
-            status, own = sample.cause[rows], sample.weights[rows]
+            rows, horizon = (
+                scored[sample.follow_up.followed_past(start)[scored]],
+                min(start + window, end),
+            )
+            status, own = sample.follow_up.cause[rows], sample.weights[rows]
             known = LifeTable.of(time[rows], status, own).censoring_weights(horizon)
             target = status > 0 if cause is None else status == cause
             outcome = target & (time[rows] <= just_after(horizon))
@@ -64,8 +68,8 @@ class Holdout:
 
         A fold is a weight vector, as a resample is: the member's tuning stays as it was.
         """
-        parameters = member.refit(
-            sample, sample.weights * (self.folds != np.arange(FOLDS)[:, None])
+        parameters = member.refitter(sample)(
+            sample.weights * (self.folds != np.arange(FOLDS)[:, None])
         )
         if not np.isfinite(parameters).all():
             raise FitError("It could not be refitted in cross-validation.")

@@ -52,7 +52,7 @@ class Batch:
     ) -> None:
         self.structure, self.patients, self.sizes = structure, patients, sizes
         self.ended = ended  # (n, K) 1 for the cause that ended the follow-up
-        self.panels = Panels.from_entry(structure, time, sizes.times)
+        self.panels = Panels.from_start(structure, time, sizes.times)
         self.end_features = structure.features(time[:, None])
         self.end_baselines = [baseline.at(time) for baseline in structure.baselines]
 

@@ -48,6 +48,6 @@ def marker_notes(
         if chdtrc(len(own), wald) > 0.05:
             notes.append(
                 f"The data show no clear link between {marker.label} and "
-                f"{' or '.join(design.causes.values())}, given the rest of the model."
+                f"{design.outcome}, given the rest of the model."
             )
     return notes

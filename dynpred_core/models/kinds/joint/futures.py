@@ -9,7 +9,7 @@ from dynpred_core.cohort.history import Histories
 from dynpred_core.models.kinds.joint.nodes import hazards_at, parts_at, posterior_mode
 from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, noise_sd
 from dynpred_core.models.kinds.joint.timeline import Timeline, each_panel
-from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import FutureRequest, Futures
 
 FINER = 3  # times as many panels as a risk takes, since an event falls evenly within its own
 MOST_ROUNDS = 200

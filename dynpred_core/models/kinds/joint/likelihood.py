@@ -22,31 +22,42 @@ CELLS_A_BATCH = 80_000
 
 
 class JointLikelihood:
-    """The nodes stay where `place` put them, so the scores are the exact derivatives."""
+    """The nodes stay where `place` put them, so the scores are the exact derivatives.
+
+    Under late entry it is divided by the chance of surviving to entry, E[S(entry | b)].
+    """
 
     def __init__(self, structure: Structure, sample: Sample, fineness: int) -> None:
         patients, causes = Patients.of(structure, sample.histories), len(structure.baselines)
-        ended = (sample.cause[:, None] == 1 + np.arange(causes)) * 1.0
+        ended = (sample.follow_up.cause[:, None] == 1 + np.arange(causes)) * 1.0
         sizes = QUADRATURES[fineness]
         cells = causes * sizes.times * (structure.dimension + 1)
         parts = [*chunks(len(sample), max(CELLS_A_BATCH // cells, 100))]
         self.batches = [
-            Batch(structure, patients.take(rows), sample.time[rows], ended[rows], sizes)
+            Batch(structure, patients.take(rows), sample.follow_up.exit[rows], ended[rows], sizes)
             for rows in parts
         ]
         self.weights, design = [sample.weights[rows] for rows in parts], sample.design
         units = patients.sums.counts @ np.log([marker.scale for marker in design.markers])
-        self.to_own_units = -units - sample.had_event * np.log(design.time_scale)
+        self.entry: JointLikelihood | None = None
+        if sample.follow_up.enters_late:
+            self.entry = JointLikelihood(structure, sample.before_entry(), fineness)
+        self.to_data_units = -units - sample.follow_up.had_event * np.log(design.time_scale)
 
     def place(self, parameters: Floats) -> Self:
         """Fit each patient's nodes to their posterior under these parameters."""
         for batch in self.batches:
             batch.place(parameters)
+        if self.entry:
+            self.entry.place(parameters)
         return self
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         values, scores = zip(*(each.evaluate(parameters) for each in self.batches), strict=True)
-        return np.concatenate(values) + self.to_own_units, np.concatenate(scores)
+        entered, by_entered = self.entry(parameters) if self.entry else (0, 0)
+        return np.concatenate(values) + self.to_data_units - entered, np.concatenate(
+            scores
+        ) - by_entered
 
     @np.errstate(all="ignore")
     def information(
@@ -57,4 +68,4 @@ class JointLikelihood:
         for batch, weights in zip(self.batches, self.weights, strict=True):
             on_batch()
             total += batch_information(batch, parameters, weights)
-        return total
+        return total - self.entry.information(parameters) if self.entry else total

@@ -11,6 +11,7 @@ from dynpred_core.arrays import Floats
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.design.selection import covariate_ridge, shrinkage_note
 from dynpred_core.models.inference.terms import Term, Trend
 from dynpred_core.models.kinds.joint import prediction, summary
 from dynpred_core.models.kinds.joint.findings import marker_notes, path_note
@@ -25,7 +26,7 @@ from dynpred_core.models.kinds.joint.structure import Link, Structure, Trajector
 from dynpred_core.models.kinds.joint.timeline import Timeline
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import LikelihoodModel
-from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import FutureRequest, Futures
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
 from dynpred_core.numerics.optimise import LogPosterior, approach
 from dynpred_core.numerics.prior import Prior
@@ -140,9 +141,11 @@ class Joint(LikelihoodModel[JointOptions]):
             model = replace(model, parameters=near, fineness=fineness)
             on_batch = partial(on_pass, share=USUAL_PASSES / len(likelihood.batches))
             information = partial(likelihood.place(near).information, on_batch=on_batch)
-            if checked := model.maximised(sample, on_pass, information)._confirmed(sample, on_pass):
-                found = marker_notes(structure, sample, checked.parameters, checked.covariance)
-                return replace(checked, notes=(path_note(structure, options.trajectory), *found))
+            if fitted := model.maximised(sample, on_pass, information)._confirmed(sample, on_pass):
+                fitted = fitted.allowing_for_sampling(sample)
+                found = marker_notes(structure, sample, fitted.parameters, fitted.errors)
+                found += shrinkage_note(structure.ridge)
+                return replace(fitted, notes=(path_note(structure, options.trajectory), *found))
         raise FitError(
             f"{cls.about.title} could not be computed accurately: the markers are measured too "
             "rarely for how strongly they drive the risk. Try fewer markers, straight paths and "
@@ -194,7 +197,7 @@ class Joint(LikelihoodModel[JointOptions]):
         )
 
     def terms(self, parameters: Floats) -> list[Term]:
-        parts = (summary.hazard_terms, summary.marker_terms, summary.random_effect_terms)
+        parts = (summary.hazard_terms, summary.marker_terms, summary.spread_terms)
         return [term for part in parts for term in part(self.structure, self.design, parameters)]
 
     def trends(self, parameters: Floats) -> list[Trend]:
@@ -204,15 +207,17 @@ class Joint(LikelihoodModel[JointOptions]):
 
 def _structure(sample: Sample, options: JointOptions, trajectory: Trajectory) -> Structure:
     design = sample.design
-    ended = (sample.cause == k for k in range(1, len(design.causes) + 1))
+    by_cause = (sample.follow_up.events(k) for k in range(1, len(design.causes) + 1))
+    hazard_columns = design.positions(options.covariates)
+    ridge = covariate_ridge(sample) if options.prior else np.zeros(len(design.terms))
     return Structure(
         trajectory=trajectory,
         markers=len(design.markers),
         links=tuple(sorted(set(options.link), reverse=True)),
         baselines=tuple(
-            Baseline.for_events(options.baseline, sample.time[own], sample.weights[own])
-            for own in ended
+            Baseline.for_events(options.baseline, *events, design.start) for events in by_cause
         ),
-        hazard_columns=design.positions(options.covariates),
+        hazard_columns=hazard_columns,
+        ridge=ridge[hazard_columns],
         path_columns=design.positions(options.marker_covariates),
     )

@@ -28,10 +28,10 @@ class Panels:
         self.baselines = [(each.at(root**2), each.at(edges)) for each in structure.baselines]
 
     @classmethod
-    def from_entry(cls, structure: Structure, end: Floats, size: int) -> Self:
-        """From 0 to each patient's `end` (n,), with about `size` nodes unless a baseline jumps."""
+    def from_start(cls, structure: Structure, end: Floats, size: int) -> Self:
+        """Up to each patient's `end` (n,), with about `size` nodes unless a baseline jumps."""
         cuts = jumps(structure)
-        edges = np.minimum(np.concatenate([[0], cuts, [np.inf]]), end[:, None])
+        edges = np.minimum(np.concatenate([[structure.start], cuts, [np.inf]]), end[:, None])
         return cls(structure, edges, _radau_rule(size // 2 if len(cuts) else size))
 
     def log_hazards(self, given: GivenMarkers, frame: Floats | None = None) -> Floats:

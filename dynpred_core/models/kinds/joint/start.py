@@ -24,7 +24,6 @@ from dynpred_core.numerics.quadrature import unit_rule
 
 TrajectoryForm = Literal["auto", "linear", "spline"]
 
-LINE = Trajectory(np.array([0.0, 1.0]))
 KNOT_LEVELS = (0.5, 0.95)  # of the visit times after entry
 LEAST_KNOT_GAP = 0.02
 MOST_CURVED_MARKERS = 2  # with more, curves double the work for little gain
@@ -35,11 +34,14 @@ def spline_trajectory(sample: Sample) -> Trajectory | None:
     markers = sample.histories.markers
     time = np.concatenate([each.time for each in markers])
     weights = np.concatenate([sample.weights[each.owner] for each in markers])
-    later = time > 0
+    start = sample.design.start
+    later = time > start
     if not later.any():
         return None
-    knots = np.append(0, weighted_quantile(time[later], weights[later], np.array(KNOT_LEVELS)))
-    return Trajectory(knots) if np.diff(knots).min() > LEAST_KNOT_GAP * knots[-1] else None
+    knots = np.append(start, weighted_quantile(time[later], weights[later], np.array(KNOT_LEVELS)))
+    return (
+        Trajectory(knots) if np.diff(knots).min() > LEAST_KNOT_GAP * (knots[-1] - start) else None
+    )
 
 
 class RoughPaths(NamedTuple):
@@ -64,13 +66,14 @@ class RoughPaths(NamedTuple):
 
 def chosen_paths(sample: Sample, form: TrajectoryForm) -> RoughPaths:
     """Under "auto", curves if the markers are few and their BIC clearly prefers them."""
+    line = Trajectory(np.array([sample.design.start, 1.0]))
     if form == "linear":
-        return RoughPaths.of(sample, LINE)
+        return RoughPaths.of(sample, line)
     few = len(sample.design.markers) <= MOST_CURVED_MARKERS
     spline = spline_trajectory(sample) if form == "spline" or few else None
     if spline is None or form == "spline":
-        return RoughPaths.with_drift(sample, spline or LINE)
-    lines, curves = (RoughPaths.with_drift(sample, each) for each in (LINE, spline))
+        return RoughPaths.with_drift(sample, spline or line)
+    lines, curves = (RoughPaths.with_drift(sample, each) for each in (line, spline))
     gain = _marker_bic(lines, sample.weights) - _marker_bic(curves, sample.weights)
     return curves if gain > CLEAR_GAIN else lines
 
@@ -112,7 +115,8 @@ def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths)
     (paths, amounts), size = trajectory.drift.split(mixed.coefficients[0]), trajectory.size
     own = paths + mixed.posterior(sums).mean.reshape(len(sample), -1, size)
     nodes, weights = unit_rule(4)
-    time = sample.time[:, None] * np.append(nodes, 1)
+    follow_up = sample.follow_up
+    time = follow_up.entry[:, None] + follow_up.duration[:, None] * np.append(nodes, 1)
     linked = structure.features(time).reshape(len(sample), -1, size) @ own.mT
     covariates = sample.histories.covariates[:, None, structure.hazard_columns]
     matrix = np.concatenate(
@@ -124,10 +128,12 @@ def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths)
         axis=-1,
     )
     at_risk = matrix[:, :-1].reshape(-1, matrix.shape[-1])
-    exposure = np.outer(sample.weights * sample.time, weights).ravel()
+    exposure = np.outer(sample.weights * follow_up.duration, weights).ravel()
     fits = np.array(
         [
-            _poisson_fit(at_risk, exposure, (sample.weights * (sample.cause == k)) @ matrix[:, -1])
+            _poisson_fit(
+                at_risk, exposure, (sample.weights * (follow_up.cause == k)) @ matrix[:, -1]
+            )
             for k in range(1, len(structure.baselines) + 1)
         ]
     )

@@ -15,7 +15,7 @@ import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
-from dynpred_core.models.parametric import COEFFICIENT_SD
+from dynpred_core.models.design.selection import COEFFICIENT_SD
 from dynpred_core.models.parts.drift import AMOUNT_SD, Drift
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.blocks import Blocks
@@ -54,7 +54,7 @@ class Trajectory:
         if self.curved:
             change = natural_splines(time, self.knots, derivative=int(slope))
         else:
-            change = (np.ones_like(time) if slope else time)[..., None]
+            change = (np.ones_like(time) if slope else time - self.knots[0])[..., None]
         return np.concatenate([np.full((*time.shape, 1), float(not slope)), change], axis=-1)
 
     def sums(self, histories: Histories) -> Sums:
@@ -73,6 +73,12 @@ class Structure:
     baselines: tuple[Baseline, ...]  # one for each cause
     hazard_columns: Ints  # of `Histories.covariates`
     path_columns: Ints
+    ridge: Floats  # the prior precision of each hazard column's effect
+
+    @property
+    def start(self) -> float:
+        """The first entry. The random effects are normal among those event-free then."""
+        return float(self.baselines[0].knots[0])
 
     @property
     def dimension(self) -> int:
@@ -95,7 +101,8 @@ class Structure:
         size = {name: place.stop - place.start for name, place in self.layout.slices.items()}
         return Prior.joined(
             marker_prior(size["paths"], self.markers, self.trajectory.size),
-            Prior.normal(size["effects"] + size["links"], COEFFICIENT_SD),
+            *[Prior.ridge(self.ridge)] * len(self.baselines),
+            Prior.normal(size["links"], COEFFICIENT_SD),
             *(baseline.prior() for baseline in self.baselines),
             Prior.normal(size["drift"], AMOUNT_SD),
         )

@@ -38,8 +38,8 @@ class Timeline:
         return cls(structure, int(2.5 + 1.4 * np.sqrt(panels)), panels)
 
     def history(self, given: GivenMarkers, end: Floats) -> Floats:
-        """(..., n, K G, d + 1) the log parts of the hazard from 0 to each patient's `end`."""
-        return all_causes(Panels.from_entry(self.structure, end, self.nodes).log_hazards(given))
+        """(..., n, K G, d + 1) the log parts of the hazard up to each patient's `end`."""
+        return all_causes(Panels.from_start(self.structure, end, self.nodes).log_hazards(given))
 
     def edges(self, landmark: Floats, times: Floats) -> tuple[Floats, Ints]:
         """Edges (n, P + 1) from the landmark through the times (n, T), and where each time falls.

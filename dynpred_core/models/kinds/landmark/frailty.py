@@ -5,7 +5,7 @@ with a slope and a baseline refitted without frailties.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -15,14 +15,15 @@ from scipy.special import ndtr
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.folds import deal_folds
+from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.inference.maximum import Refit, sandwich
 from dynpred_core.models.kinds.landmark.model import Landmark
 from dynpred_core.models.kinds.landmark.options import LandmarkOptions
 from dynpred_core.models.options import About, Options
-from dynpred_core.models.parts.hazards import sandwich
-from dynpred_core.numerics.cox import RiskSets, breslow, fit_cox
+from dynpred_core.numerics.cox import breslow, fit_cox
 from dynpred_core.numerics.frailty import FrailtyCox, FrailtyFit
 from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.progress import Progress, silent
@@ -83,7 +84,7 @@ class LandmarkFrailty(Landmark):
             progress(0.8, "Fitting with frailty")
             fits = stacks.fit(sample.weights, variance)
             parameters = stacks.parameters(fits)
-            covariance = stacks.covariance(fits, clustered=asked.variance == "auto")
+            covariance = stacks.covariance(fits, sample, clustered=asked.variance == "auto")
             log_likelihood = sum(map(FrailtyCox.laplace, stacks.causes, fits))
         model = cls(
             options=asked,
@@ -108,18 +109,25 @@ class LandmarkFrailty(Landmark):
         """From ½χ²₀ + ½χ²₁. Overlapping windows make it far too small: see `notes`."""
         return float(ndtr(-np.sqrt(self.deviance))) if self.deviance > 0 else 1.0
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
+    def refitter(self, sample: Sample) -> Refit:
         if not self.variance:
-            plain = super().refit(sample, weights)
-            return np.hstack([plain[:, : self.ridge.size], plain])
+            plain, twice = (
+                super().refitter(sample),
+                np.r_[: self.ridge.size, : len(self.parameters) - self.ridge.size],
+            )
+            return lambda weights: plain(weights)[:, twice]
         stacks = _Stacks(self, sample, self.parameters)
         whole = stacks.fit(sample.weights, self.variance)
-        replicates = np.full((len(weights), len(self.parameters)), np.nan)
-        for row, replicate in enumerate(weights):
-            with suppress(NoMaximum):
-                fits = stacks.fit(replicate, self.variance, whole, ROUGHLY)
-                replicates[row] = stacks.parameters(fits)
-        return replicates
+
+        def refit(weights: Floats) -> Floats:
+            replicates = np.full((len(weights), len(self.parameters)), np.nan)
+            for row, replicate in enumerate(weights):
+                with suppress(NoMaximum):
+                    fits = stacks.fit(replicate, self.variance, whole, ROUGHLY)
+                    replicates[row] = stacks.parameters(fits)
+            return replicates
+
+        return refit
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         return super().incidence(histories, times, parameters[:, self.ridge.size :])
@@ -159,13 +167,14 @@ class _Stacks:
         x: Floats | sparse.csr_array = blocks[0]
         if len(blocks) > 1:
             x = sparse.csr_array(sparse.block_diag(list(map(sparse.csr_array, blocks))))
-        self.patient, exit, cause, entry, stratum = (
-            np.concatenate([getattr(rows, name) for rows in self.stacks])
-            for name in ("patient", "exit", "cause", "entry", "stratum")
+        self.patient = np.concatenate([rows.patient for rows in self.stacks])
+        stratum = np.concatenate([rows.stratum for rows in self.stacks])
+        spells = FollowUp(
+            *map(np.concatenate, zip(*(astuple(rows.spells) for rows in self.stacks), strict=True))
         )
         self.causes = [
             FrailtyCox(
-                RiskSets(exit, cause == k + 1, entry, stratum),
+                spells.risk_sets(k + 1, stratum),
                 x,
                 self.patient,
                 len(sample),
@@ -195,22 +204,24 @@ class _Stacks:
         predicting, increments = self._without_frailty(effects, fits[0].weights)
         return np.concatenate([effects.ravel(), predicting.ravel(), *increments])
 
-    def covariance(self, fits: list[FrailtyFit], clustered: bool) -> Floats:
+    def covariance(self, fits: list[FrailtyFit], sample: Sample, clustered: bool) -> Floats:
         """Of the fixed effects: the sandwich by patient, or the inverse information."""
         inverses, influences = zip(*map(FrailtyCox.uncertainty, self.causes, fits), strict=True)
         count, causes, terms = self.ridge.shape
         order = np.arange(self.ridge.size).reshape(causes, count, terms).swapaxes(0, 1).ravel()
         inverse = np.asarray(block_diag(*inverses)[np.ix_(order, order)])
-        if not clustered:
+        if not (clustered or sample.has_sampling_weights):
             return inverse
         influence, weights = np.hstack(influences)[:, order], fits[0].weights
         repeats = np.array([rows.repeats(weights) for rows in self.stacks])
-        return sandwich(inverse, influence, weights, self.ridge * repeats)
+        return sandwich(
+            influence, sample.variance_weights, (inverse * (self.ridge * repeats).ravel()) @ inverse
+        )
 
     def best_variance(self, sample: Sample, progress: Progress) -> float:
         """The one with the highest cross-validated partial likelihood; the smallest, if tied."""
         folds = deal_folds(sample.cohort.content_order(), FOLDS, self.seed)
-        events = sample.weights @ sample.had_event
+        events = sample.weights @ sample.follow_up.had_event
         needed = min(int(np.ceil(FOLDS * ENOUGH_HELD_OUT / events)), FOLDS)
         scores = np.zeros(len(VARIANCES))
         for fold in range(needed):

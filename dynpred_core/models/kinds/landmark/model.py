@@ -10,19 +10,19 @@ from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
-from dynpred_core.models.contract import Model
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.inference.terms import Term, Trend
 from dynpred_core.models.kinds.landmark.options import LandmarkOptions
-from dynpred_core.models.kinds.landmark.shrinkage import ridge_for
 from dynpred_core.models.kinds.landmark.stacking import Stacking
 from dynpred_core.models.options import About, Options
+from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.models.parts.hazards import StepHazards, parameters_of
 from dynpred_core.progress import Progress
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Landmark(Model[LandmarkOptions]):
+class Landmark(ParametricModel[LandmarkOptions]):
     """Its parameters are the coefficients (F, K, p) of its F Cox fits, then their increments."""
 
     about: ClassVar[About] = About(
@@ -44,14 +44,13 @@ class Landmark(Model[LandmarkOptions]):
     @classmethod
     def estimate(cls, sample: Sample, options: LandmarkOptions, progress: Progress) -> Self:
         stacking, stacks = Stacking.learn(sample, options)
-        weights, covariates = sample.weights, len(sample.design.terms)
         ridges, fits, covariances = [], [], []
         for done, rows in enumerate(stacks):
             progress((done + 0.2) / len(stacks), "Fitting the stacked rows")
-            ridges.append(ridge_for(stacking, rows, weights, covariates, options.ridge))
-            own = rows.fit(weights, ridges[-1])
-            fits += own
-            covariances.append(rows.covariance(own, weights, ridges[-1]))
+            ridges.append(stacking.ridge(rows, sample, options.ridge))
+            by_cause = rows.fit(sample.weights, ridges[-1])
+            fits += by_cause
+            covariances.append(rows.covariance(by_cause, sample, ridges[-1]))
         notes = [f"{stacking.grid.in_words(sample.design)}."]
         if options.ridge != 0:
             notes.append("Effects are shrunk towards none, to predict better for new patients.")
@@ -67,15 +66,18 @@ class Landmark(Model[LandmarkOptions]):
             ridge=np.array(ridges),
         )
 
-    def refit(self, sample: Sample, weights: Floats) -> Floats:
-        starts = self.coefficients(self.parameters[None])[0]
-        refits = []
-        for rows, ridge, start in zip(self.stacking.rows(sample), self.ridge, starts, strict=True):
-            refits.append(rows.refit(rows.fit(sample.weights, ridge, start), weights, ridge))
-        split = self.ridge[0].size
-        return np.hstack(
-            [each[:, :split] for each in refits] + [each[:, split:] for each in refits]
-        )
+    def refitter(self, sample: Sample) -> Refit:
+        starts, split = self.coefficients(self.parameters[None])[0], self.ridge[0].size
+        by_fit = zip(self.stacking.rows(sample), self.ridge, starts, strict=True)
+        refits = [rows.refitter(sample.weights, ridge, start) for rows, ridge, start in by_fit]
+
+        def refit(weights: Floats) -> Floats:
+            found = [each(weights) for each in refits]
+            return np.hstack(
+                [each[:, :split] for each in found] + [each[:, split:] for each in found]
+            )
+
+        return refit
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         landmark, matrix = histories.landmark, self.stacking.matrix(histories, self.design)

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 from dynpred_core.errors import DataError
+from dynpred_core.models.design.features import Feature
+from dynpred_core.models.design.landmarks import Variant
 from dynpred_core.models.kinds.cox import CoxOptions
 from dynpred_core.models.options import check_question
-
-Variant = Literal["smooth", "stratified", "separate", "visits"]
-Feature = Literal["value", "average", "slope", "change", "count", "recency"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,69 +1,90 @@
 """The stacked rows of a landmark model, and their terms.
 
-Every term is a feature times a modifier. The features are 1 and what `features_of` gives; the
-modifiers are 1, the covariates, u and u², where u is the landmark over the largest one.
+Every term is a feature times a modifier. The features are 1 and the history's; the
+modifiers are 1, the covariates, u and u², where u rises with the landmark (`Grid.u`).
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints, just_after
+from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Histories
+from dynpred_core.cohort.units import rough_duration
 from dynpred_core.models.design.encoding import Design, Sample
-from dynpred_core.models.design.features import features_of
+from dynpred_core.models.design.features import HistoryFeatures
 from dynpred_core.models.design.landmarks import Grid
 from dynpred_core.models.inference.terms import Term, Trend
-from dynpred_core.models.kinds.landmark.options import Feature, LandmarkOptions
+from dynpred_core.models.kinds.landmark.options import LandmarkOptions
 from dynpred_core.models.parts.hazards import Rows
+from dynpred_core.numerics.cox import fit_cox
+from dynpred_core.numerics.shrinkage import adaptive_precisions
 
 # Inside, u and u² are replaced by Legendre polynomials, which are nearly uncorrelated.
 # Rows: 1, 2u - 1, 6u² - 6u + 1. Columns: 1, u, u².
 LEGENDRE = np.array([[1.0, 0, 0], [-1, 2, 0], [1, -6, 6]])
+PILOT_SDS = (
+    0.6,
+    0.1,
+    2.0,
+)  # of main effects, modifiers, and u alone, which only adjusts the baseline
 
 
 @dataclass(frozen=True, eq=False)
 class Stacking:
     grid: Grid
-    chosen: tuple[Feature, ...]
-    names: tuple[str, ...]  # of the features after the leading 1
-    labels: tuple[str, ...]
-    centres: Floats
-    scales: Floats
+    features: HistoryFeatures  # those after the leading 1
     feature: Ints  # (p,) of each term
     modifier: Ints  # (p,)
 
     @classmethod
     def learn(cls, sample: Sample, options: LandmarkOptions) -> tuple[Self, list[Rows]]:
         """The stacking, and the sample's rows under it."""
-        grid, design = Grid.learn(sample, options), sample.design
-        patient, landmark = grid.starts(sample)
-        histories = sample.histories.until(patient, landmark)
-        found = list(features_of(histories, design, options.features, grid.window))
-        values = np.reshape([each.values for each in found], (len(found), len(patient)))
-        share = sample.weights[patient] / sample.weights[patient].sum()
-        centres = values @ share
-        spreads = np.sqrt((values - centres[:, None]) ** 2 @ share)
-        varies = spreads > 1e-9 * np.abs(centres)
-        pairs = _pairs(grid, len(design.terms), np.flatnonzero(varies) + 1, options.interactions)
-        limits.TERMS.check(len(pairs))
-        stacking = cls(
-            grid,
-            options.features,
-            tuple(each.name for each in found),
-            tuple(each.label for each in found),
-            centres,
-            np.where(varies, spreads, 1.0),
-            *np.array(pairs, dtype=int).reshape(-1, 2).T,
+        design = sample.design
+        given = (
+            None if options.landmarks is None else np.array(options.landmarks) / design.time_scale
         )
-        return stacking, stacking._rows(sample, patient, histories)
+        cover = np.array(options.cover) / design.time_scale
+        grid = Grid.learn(sample, options.variant, design.window(options.window), given, cover)
+        patient, spells = grid.rows(sample)
+        histories = sample.histories.until(patient, spells.entry)
+        features = HistoryFeatures.learn(
+            sample, patient, histories, options.features, grid.window, options.transform != "none"
+        )
+        pairs = _pairs(grid, len(design.terms), features, options.interactions)
+        limits.TERMS.check(len(pairs))
+        stacking = cls(grid, features, *np.array(pairs, dtype=int).reshape(-1, 2).T)
+        return stacking, stacking._rows(design, patient, spells, histories)
 
     def rows(self, sample: Sample) -> list[Rows]:
         """One set of rows for each Cox fit: one in all, or for `separate` one a landmark."""
-        patient, landmark = self.grid.starts(sample)
-        return self._rows(sample, patient, sample.histories.until(patient, landmark))
+        patient, spells = self.grid.rows(sample)
+        return self._rows(
+            sample.design, patient, spells, sample.histories.until(patient, spells.entry)
+        )
+
+    def ridge(self, rows: Rows, sample: Sample, asked: Literal["auto"] | float) -> Floats:
+        """(K, p) the penalty on each standardised coefficient.
+
+        "auto" learns one prior for the main effects and another for their modifiers. One event sits
+        in several windows, so the likelihood is first divided by the count of those.
+        """
+        if asked != "auto":
+            return np.full((rows.causes, rows.x.shape[1]), float(asked))
+        modified = (self.feature > 0) & (self.modifier > 0)
+        time_alone = (self.feature == 0) & (self.modifier > len(sample.design.terms))
+        groups = np.select([modified, time_alone], [1, 2], 0)
+        pilot_precision, penalties = np.array(PILOT_SDS)[groups] ** -2.0, []
+        for sets, repeats in zip(rows.risk_sets, rows.repeats(sample.weights), strict=True):
+            pilot = fit_cox(sets, rows.x, sample.weights[rows.patient], repeats * pilot_precision)
+            learnt = adaptive_precisions(
+                pilot.information / repeats, pilot.natural_mean / repeats, groups
+            )
+            penalties.append(repeats * np.where(time_alone, pilot_precision, learnt))
+        return np.array(penalties)
 
     @property
     def fit_count(self) -> int:
@@ -76,9 +97,7 @@ class Stacking:
     def matrix(self, histories: Histories, design: Design) -> Floats:
         """(n, p) standardised terms."""
         ones = np.ones(len(histories))
-        found = features_of(histories, design, self.chosen, self.grid.window)
-        standard = zip(found, self.centres, self.scales, strict=True)
-        features = [ones, *((each.values - centre) / scale for each, centre, scale in standard)]
+        features = [ones, *self.features.of(histories, design).T]
         modifiers = [ones, *histories.covariates.T, *self._time_basis(histories.landmark)[1:]]
         matrix = np.empty((len(histories), len(self.feature)))
         for column, (feature, modifier) in enumerate(zip(self.feature, self.modifier, strict=True)):
@@ -87,32 +106,64 @@ class Stacking:
 
     def terms(self, part: str, coefficients: Floats, design: Design) -> list[Term]:
         """From standardised coefficients (R, p) to terms with nothing centred or scaled."""
-        to_features = _standardising(self.centres, self.scales, 0)
-        to_modifiers = _standardising(design.centres, design.scales, 2)
+        to_features = _standardising(
+            -self.features.centres / self.features.scales, self.features.scales, 0
+        )
+        to_modifiers = _standardising(design.zero, design.scales, 2)
         to_modifiers[np.ix_([0, -2, -1], [0, -2, -1])] = LEGENDRE
         mixing = to_features[np.ix_(self.feature, self.feature)]
         plain = coefficients @ (mixing * to_modifiers[np.ix_(self.modifier, self.modifier)])
-        names = self._named(":", self.names, (*design.terms, "u", "u^2"))
-        labels = self._named(" × ", self.labels, (*design.term_labels, "u", "u²"))
+        names = self._named(":", self.features.names, (*design.terms, "u", "u^2"))
+        labels = self._named(" × ", self.features.labels, (*design.term_labels, "u", "u²"))
         spreads = (
-            np.append(1, self.scales)[self.feature] * np.r_[1, design.scales, 1, 1][self.modifier]
+            np.append(1, self.features.scales)[self.feature]
+            * np.r_[1, design.scales, 1, 1][self.modifier]
         )
         timed = self.modifier > len(design.terms)
         main = ((self.feature == 0) | (self.modifier == 0)) & ~timed
-        at_entry = main & np.isin(self.feature, self.feature[timed & (self.feature > 0)])
+        changing = main & np.isin(self.feature, self.feature[timed & (self.feature > 0)])
         # With interactions a main effect is that at covariates of zero, which nobody has.
         ratio = main & (main | timed).all()
-        return [
-            Term(
+        sds = (
+            np.append(1, self.features.scales)[self.feature]
+            * np.r_[1, design.sds, 1, 1][self.modifier]
+        )
+        middle = self.grid.landmarks[len(self.grid.landmarks) // 2]
+        terms = []
+        for j, feature in enumerate(self.feature):
+            term = Term(
                 part,
                 names[j],
                 plain[:, j],
-                "hazard" if ratio[j] else "effect",
-                labels[j] + ", when predicting at entry" * bool(at_entry[j]),
+                "effect",
+                labels[j],
                 spreads[j],
+                sds[j] if main[j] else np.nan,
             )
-            for j in range(len(names))
-        ]
+            # An effect that changes is quoted at a time when patients have such a history.
+            at = middle if feature and self.features.counts_events(feature - 1) else 0.0
+            if ratio[j] and changing[j] and (u := self.grid.u(np.array(at))):
+                powers = np.append(
+                    1, u ** (self.modifier[timed & (self.feature == feature)] - len(design.terms))
+                )
+                value = plain[:, (main | timed) & (self.feature == feature)] @ powers
+                when = rough_duration(at * design.time_scale, design.time_unit)
+                label = f"{labels[j]}, when predicting at {when}"
+                terms.append(replace(term, label=f"{labels[j]}, at u = 0"))
+                terms.append(
+                    replace(
+                        term,
+                        term=f"{names[j]} at {when}",
+                        value=value,
+                        scale="hazard",
+                        label=label,
+                        derived=True,
+                    )
+                )
+            else:
+                label = labels[j] + ", when predicting at the start" * bool(changing[j])
+                terms.append(replace(term, scale="hazard" if ratio[j] else "effect", label=label))
+        return terms
 
     def trends(self, outcome: str, coefficients: Floats, design: Design) -> list[Trend]:
         """Hazard ratios by landmark, at average covariates, from coefficients (R, F, p)."""
@@ -125,11 +176,11 @@ class Stacking:
         by_term = coefficients[:, self.fit_of(time)] * modifiers[self.modifier].T
         return [
             Trend(
-                f"{self.labels[feature - 1]}: effect on {outcome}",
-                f"Hazard ratio per SD ({self.scales[feature - 1]:.2g})",
+                f"{self.features.labels[feature - 1]}: effect on {outcome}",
+                f"Hazard ratio per SD ({self.features.scales[feature - 1]:.2g})",
                 time,
                 by_term[..., self.feature == feature].sum(-1),
-                "exp",
+                np.exp,
             )
             for feature in np.unique(self.feature[self.feature > 0])
         ]
@@ -144,36 +195,34 @@ class Stacking:
         return tuple(joint.join(filter(None, each)) for each in parts)
 
     def _time_basis(self, landmark: Floats) -> Floats:
-        u = landmark / (self.grid.landmarks[-1] or 1.0)
+        u = self.grid.u(landmark)
         return np.asarray(LEGENDRE @ np.stack([np.ones_like(u), u, u * u]))
 
-    def _rows(self, sample: Sample, patient: Ints, histories: Histories) -> list[Rows]:
-        landmark, time = histories.landmark, sample.time[patient]
-        end = just_after(landmark + self.grid.window)
-        rows = Rows(
-            self.matrix(histories, sample.design),
-            patient,
-            np.minimum(time, end),
-            sample.cause[patient] * (time <= end),
-            len(sample.design.causes),
-            landmark,
-            self.grid.stratum(landmark),
-            self._named(":", self.names, (*sample.design.terms, "u", "u^2")),
+    def _rows(
+        self, design: Design, patient: Ints, spells: FollowUp, histories: Histories
+    ) -> list[Rows]:
+        landmark, names = (
+            spells.entry,
+            self._named(":", self.features.names, (*design.terms, "u", "u^2")),
         )
+        x, stratum = self.matrix(histories, design), self.grid.stratum(landmark)
+        rows = Rows(x, patient, spells, len(design.causes), stratum, names)
         if self.fit_count == 1:
             return [rows]
         return [rows.take(self.fit_of(landmark) == fit) for fit in range(self.fit_count)]
 
 
 def _pairs(
-    grid: Grid, covariates: int, features: Ints, interactions: bool
+    grid: Grid, covariates: int, history: HistoryFeatures, interactions: bool
 ) -> list[tuple[int, int]]:
     """The (feature, modifier) of each term."""
     degree = 0 if grid.variant == "separate" else min(len(grid.landmarks) - 1, 2)
     time = range(covariates + 1, covariates + 1 + degree)
-    pairs = [(feature, 0) for feature in features]
+    pairs = [(feature, 0) for feature in range(1, len(history) + 1)]
+    features = [1 + at for at in range(len(history)) if not history.qualifies(at)]
     pairs += [(0, 1 + covariate) for covariate in range(covariates)]
-    pairs += [(feature, power) for feature in features for power in time]
+    room = (limits.TERMS.most - len(pairs) - degree) // max(len(features), 1)
+    pairs += [(feature, power) for feature in features for power in time[: max(room, 0)]]
     # The baseline absorbs u and u² unless two landmarks' windows share some of it.
     overlap = (just_after(np.diff(grid.landmarks)) < grid.window).sum()
     if not grid.pointwise:
@@ -183,8 +232,8 @@ def _pairs(
     return pairs
 
 
-def _standardising(centres: Floats, scales: Floats, extra: int) -> Floats:
+def _standardising(zero: Floats, scales: Floats, extra: int) -> Floats:
     """The matrix that takes (1, values, extras) to (1, standardised values, extras)."""
     matrix = np.diag(np.concatenate([[1], 1 / scales, np.ones(extra)]))
-    matrix[1 : 1 + len(centres), 0] = -centres / scales
+    matrix[1 : 1 + len(zero), 0] = zero
     return matrix

@@ -28,32 +28,21 @@ DEPENDENCE_SCALES: dict[str, tuple[Scale, Scale]] = {
 }
 
 
-def outcome_name(design: Design) -> str:
-    return " or ".join(design.causes.values())
-
-
-def event_name(design: Design) -> str:
-    return " or ".join(design.event_types or [design.recurrent_event])
-
-
 def summary_terms(process: Process, design: Design, parameters: Floats) -> list[Term]:
     parts = process.blocks.split(parameters)
 
     def hazard(name: str, baseline: Baseline, columns: Ints, block: str) -> list[Term]:
         effects = parts[f"{block}_effects"]
-        names = [
-            each.name for each in design.covariates if design.positions([each.name])[0] in columns
-        ]
-        at_zero = -effects @ (design.centres / design.scales)[columns]
-        return covariate_terms(name, effects, design, names) + baseline_terms(
+        at_zero = effects @ design.zero[columns]
+        return covariate_terms(name, effects, design, columns) + baseline_terms(
             name, baseline, parts[f"{block}_baseline"], at_zero, design
         )
 
-    outcome = outcome_name(design)
+    outcome = design.outcome
     terms = [
         *hazard(outcome, process.death_baseline, process.death_columns, "death"),
         *hazard(
-            f"recurrent {event_name(design)}", process.gap_baseline, process.gap_columns, "gap"
+            f"recurrent {design.events[0].label}", process.gap_baseline, process.gap_columns, "gap"
         ),
         Term("frailty", "variance", np.exp(parts["log_variance"][:, 0]), "positive", "Variance"),
     ]
@@ -98,7 +87,7 @@ def findings(
     table = term_table(partial(summary_terms, process, design), parameters, covariance)
     rows = table[table["scale"] != "hazard"].drop_duplicates("term").set_index("term")
     estimate, lower, upper = (rows[column].to_dict() for column in ("estimate", "lower", "upper"))
-    outcome, event, gains = outcome_name(design), event_name(design), 2 * np.diff(fits)
+    outcome, event, gains = design.outcome, design.events[0].label, 2 * np.diff(fits)
 
     def stated(term: str) -> str:
         return f"{estimate[term]:.2f}, 95% interval {lower[term]:.2f} to {upper[term]:.2f}"

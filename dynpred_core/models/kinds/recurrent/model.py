@@ -11,10 +11,12 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import FitError
 from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.design.weights import Weights
+from dynpred_core.models.design.events import records_events_before_entry, repeating_types
+from dynpred_core.models.design.preparation import Weights
+from dynpred_core.models.design.selection import COEFFICIENT_SD, covariate_ridge, shrinkage_note
+from dynpred_core.models.inference.maximum import USUAL_STEPS
 from dynpred_core.models.inference.terms import Term
 from dynpred_core.models.kinds.recurrent.findings import (
-    event_name,
     fatal_note,
     findings,
     summary_terms,
@@ -35,7 +37,7 @@ from dynpred_core.models.kinds.recurrent.search import Inaccurate, prior_of, sea
 from dynpred_core.models.kinds.recurrent.twins import draw_futures
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import LikelihoodModel
-from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import FutureRequest, Futures
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.optimise import Likelihood, NoMaximum
 from dynpred_core.numerics.prior import Prior
@@ -53,12 +55,35 @@ RecurrentOptionsT = TypeVar("RecurrentOptionsT", bound=RecurrentOptions)
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
+    needs_every_gap: ClassVar[bool] = True
+
     process: Process
 
     @classmethod
     @abstractmethod
     def stages(cls, sample: Sample, options: RecurrentOptionsT) -> list[Process]:
         """The models to fit in turn, ending with this one."""
+
+    @classmethod
+    def unsuitable(cls, cohort: Cohort, options: RecurrentOptionsT | None = None) -> str | None:
+        if reason := super().unsuitable(cohort, options):
+            return reason
+        if (
+            cohort.event_types
+            and not (options and options.event_type)
+            and not repeating_types(cohort)
+        ):
+            return "It needs events that repeat, and hardly any patient has one type twice."
+        if cls.needs_every_gap and cohort.follow_up.enters_late:
+            gaps = "It links every gap since time 0 to survival, and some patients enter late."
+            if not records_events_before_entry(cohort):
+                return f"{gaps} Their earlier events are unknown: use JFM."
+            if options and options.earlier_events != "complete":
+                return (
+                    f"{gaps} If all their earlier events are on record, set "
+                    'earlier_events="complete". If not, use JFM.'
+                )
+        return None
 
     @classmethod
     def fit(
@@ -74,11 +99,11 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     @classmethod
     def estimate(cls, sample: Sample, options: RecurrentOptionsT, progress: Progress) -> Self:
-        design, listed = sample.design, len(sample.histories.events.time)
-        sample = replace(sample, histories=survived(sample.histories, sample.had_event))
-        if not (kept := len(sample.histories.events.time)):
+        design, listed = sample.design, len(sample.histories.events[0].time)
+        sample = replace(sample, histories=survived(sample.histories, sample.follow_up.had_event))
+        if not (kept := len(sample.histories.events[0].time)):
             raise FitError(
-                f"No patient in this fit has a repeat {event_name(design)} that they "
+                f"No patient in this fit has a repeat {design.events[0].label} that they "
                 "survived. Choose another event type, or a model that needs no repeat events."
             )
         stages = cls.stages(sample, options)
@@ -94,14 +119,16 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
             process, found, fits = search(stages, sample, options.prior, progress)
         except (NoMaximum, Inaccurate) as failure:
             raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
-        notes = findings(process, design, found.parameters, found.covariance, fits)
-        return replace(
+        model = replace(
             model,
             process=process,
             parameters=found.parameters,
             covariance=found.covariance,
             log_likelihood=found.log_likelihood,
-            notes=(*fatal_note(listed - kept), *notes),
+        ).allowing_for_sampling(sample)
+        notes = findings(process, design, found.parameters, model.errors, fits)
+        return replace(
+            model, notes=(*fatal_note(listed - kept), *shrinkage_note(process.death_ridge), *notes)
         )
 
     def likelihood(self, sample: Sample) -> Likelihood:
@@ -112,9 +139,10 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     def refit_steps(self, sample: Sample) -> int:
         lives = Lives(
-            Exposure(self.process, sample.histories, sample.had_event), self.parameters[None]
+            Exposure(self.process, sample.histories, sample.follow_up.had_event),
+            self.parameters[None],
         )
-        return super().refit_steps(sample) if cells_a_pass(lives) <= CHEAP_PASS else 1
+        return USUAL_STEPS if cells_a_pass(lives) <= CHEAP_PASS else 1
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):  # the contract refuses a curve that is not a probability
@@ -129,7 +157,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
 
     def _trouble(self, failure: NoMaximum | Inaccurate, sample: Sample) -> str:
         """Why the search failed, and what to try."""
-        lengths = _completed_gaps(sample.histories)
+        lengths = _completed_gaps(sample.histories, self.process.from_entry)
         alike = np.unique(lengths.round(9), return_counts=True)[1].max()
         if self.process.family and alike > 1 and (tied := alike / len(lengths)) > MOST_TIED:
             return (
@@ -172,6 +200,7 @@ class JFM(RecurrentModel[JFMOptions]):
         "Patients who have events often are taken to be frailer, and frailty raises the risk.",
     )
     options_type: ClassVar[type[Options]] = JFMOptions
+    needs_every_gap: ClassVar[bool] = False
 
     @classmethod
     def stages(cls, sample: Sample, options: JFMOptions) -> list[Process]:
@@ -208,8 +237,8 @@ class TVJHCM(RecurrentModel[JHCMOptions]):
         return [*constant, replace(constant[-1], states=FEWEST_STATES)]
 
 
-def _completed_gaps(histories: Histories) -> Floats:
-    gaps = gaps_of(histories)
+def _completed_gaps(histories: Histories, from_entry: bool) -> Floats:
+    gaps = gaps_of(histories, from_entry)
     return np.delete(gaps.value - gaps.time, np.cumsum(gaps.counts) - 1)
 
 
@@ -217,14 +246,20 @@ def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Pr
     def columns(own: tuple[str, ...] | None) -> Ints:
         return sample.design.positions(options.covariates if own is None else own)
 
-    died, events = sample.had_event, sample.histories.events
-    on_clock = _completed_gaps(sample.histories) if clock == "gap" else events.time
+    (events,), start = sample.histories.events, sample.design.start
+    from_entry, death_columns = options.events_since() == "entry", columns(options.death_covariates)
+    on_clock = _completed_gaps(sample.histories, from_entry) if clock == "gap" else events.time
+    first = start * (from_entry and clock == "calendar")
+    longest = sample.design.longest if from_entry and clock == "gap" else 1.0
+    weak = np.full(len(sample.design.terms), COEFFICIENT_SD**-2)
     return Process(
-        death_baseline=Baseline.for_events(
-            options.baseline, sample.time[died], sample.weights[died]
+        death_baseline=Baseline.for_events(options.baseline, *sample.follow_up.events(), start),
+        gap_baseline=Baseline.for_events(
+            options.baseline, on_clock, sample.weights[events.owner], first, longest
         ),
-        gap_baseline=Baseline.for_events(options.baseline, on_clock, sample.weights[events.owner]),
-        death_columns=columns(options.death_covariates),
+        death_columns=death_columns,
+        death_ridge=(covariate_ridge(sample) if options.prior else weak)[death_columns],
+        from_entry=from_entry,
         gap_columns=columns(options.event_covariates),
         clock=clock,
         psi=options.psi,

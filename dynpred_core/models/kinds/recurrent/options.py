@@ -1,6 +1,7 @@
 """The options of the recurrent-event models."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from dynpred_core.errors import DataError
 from dynpred_core.models.kinds.recurrent.process import Clock, FamilyName, FrailtyName
@@ -48,6 +49,13 @@ class RecurrentOptions(Options):
             "help": "Covariates of the repeat events, if they are to have their own.",
         },
     )
+    earlier_events: Literal["unknown", "complete"] = field(
+        default="unknown",
+        metadata={
+            "label": "Events before a late entry",
+            "help": "Whether every event between time 0 and a patient's entry is on record.",
+        },
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,6 +63,9 @@ class RecurrentOptions(Options):
             raise DataError(
                 f"psi must lie between -{LARGEST_PSI} and {LARGEST_PSI}, or be None to estimate it."
             )
+
+    def events_since(self) -> Literal["time 0", "entry"]:
+        return "time 0" if self.earlier_events == "complete" else "entry"
 
     def extra_covariates(self) -> tuple[str, ...]:
         return (*(self.death_covariates or ()), *(self.event_covariates or ()))

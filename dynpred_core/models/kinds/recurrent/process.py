@@ -1,6 +1,6 @@
 """The structure of a recurrent-event model, and the cumulative hazards that it gives histories."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -31,6 +31,9 @@ class Process:
     gap_baseline: Baseline
     death_columns: Ints  # of `Histories.covariates`
     gap_columns: Ints
+    # The prior precision of each death column's effect.
+    death_ridge: Floats = field(default_factory=lambda: np.empty(0))
+    from_entry: bool = True  # whether the first gap opens at entry, or at time 0
     frailty: FrailtyName = "lognormal"
     clock: Clock = "gap"
     psi: float | None = None  # None: a parameter
@@ -53,16 +56,17 @@ class Process:
 
 def survived(histories: Histories, died: Bools) -> Histories:
     """Without the events at the time of death, which no living patient's history can hold."""
-    events = histories.events
+    (events,) = histories.events
     fatal = died[events.owner] & (just_after(events.time) >= histories.landmark[events.owner])
-    counts = np.bincount(events.owner[~fatal], minlength=len(histories))
-    return replace(histories, events=Records(counts, events.time[~fatal], events.value[~fatal]))
+    return replace(histories, events=(events.where(~fatal),))
 
 
-def gaps_of(histories: Histories) -> Records:
+def gaps_of(histories: Histories, from_entry: bool) -> Records:
     """Each history's gaps, from `time` to `value`. The last is open, and ends at the landmark."""
-    events = histories.events
-    starts = np.insert(events.time, events.starts, 0.0)
+    (events,) = histories.events
+    starts = np.insert(
+        events.time, events.starts, np.minimum(histories.entry, histories.landmark) * from_entry
+    )
     stops = np.insert(events.time, events.starts + events.counts, histories.landmark)
     return Records(events.counts + 1, starts, stops)
 
@@ -73,7 +77,11 @@ class Exposure:
     def __init__(self, process: Process, histories: Histories, died: Bools | None = None) -> None:
         if died is not None:
             histories = survived(histories, died)
-        self.process, self.blocks, self.gaps = process, process.blocks, gaps_of(histories)
+        self.process, self.blocks, self.gaps = (
+            process,
+            process.blocks,
+            gaps_of(histories, process.from_entry),
+        )
         self.died = np.zeros(len(histories), dtype=bool) if died is None else died
         self.death_x = histories.covariates[:, process.death_columns]
         self.gap_x = histories.covariates[:, process.gap_columns]

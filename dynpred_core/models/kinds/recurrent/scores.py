@@ -1,6 +1,7 @@
 """Each patient's log-likelihood and score. By Fisher's identity, a score is a posterior mean."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class RecurrentLikelihood:
     """It keeps each patient's `placement` of nodes, as that will usually fit the next pass too."""
 
     def __init__(self, process: Process, sample: Sample, placement: Floats | None = None) -> None:
-        self.exposure = exposure = Exposure(process, sample.histories, sample.had_event)
+        self.exposure = exposure = Exposure(process, sample.histories, sample.follow_up.had_event)
         self.weights, self.events = sample.weights, exposure.gaps.counts - 1
         self.completed = np.ones(len(exposure.gaps.time))
         self.completed[np.cumsum(exposure.gaps.counts) - 1] = 0
@@ -36,10 +37,20 @@ class RecurrentLikelihood:
         self.placement = first_placement(len(sample)) if placement is None else placement.copy()
         self.placed_at = np.full(exposure.blocks.size, np.inf)
         self.latest: Pass | None = None
+        self.entry: RecurrentLikelihood | None = None
+        if sample.follow_up.enters_late:  # divide by the chance of surviving to entry
+            marginal = replace(process, family=None, states=1, from_entry=True, fineness=2.0)
+            self.entry = RecurrentLikelihood(marginal, sample.before_entry())
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         found = self._at(parameters)
-        return found.values, found.scores
+        if not self.entry:
+            return found.values, found.scores
+        size = self.entry.exposure.blocks.size  # the copula's parameters come last
+        values, scores = self.entry(parameters[:size])
+        return found.values - values, found.scores - np.pad(
+            scores, ((0, 0), (0, len(parameters) - size))
+        )
 
     def information(self, parameters: Floats) -> Floats:
         """(P, P) by differences. All of death's parameters act through H_D, so share one pass."""
@@ -64,6 +75,9 @@ class RecurrentLikelihood:
             parameters[own],
             self.weights,
         )
+        if self.entry:
+            size = self.entry.exposure.blocks.size
+            information[:size, :size] -= self.entry.information(parameters[:size])
         return information
 
     def _at(self, parameters: Floats) -> Pass:

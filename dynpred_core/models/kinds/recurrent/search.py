@@ -10,10 +10,10 @@ import numpy as np
 
 from dynpred_core.arrays import Floats
 from dynpred_core.models.design.encoding import Sample
+from dynpred_core.models.design.selection import COEFFICIENT_SD
 from dynpred_core.models.kinds.recurrent.integral import log_integrals
 from dynpred_core.models.kinds.recurrent.process import Exposure, Lives, Process
 from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
-from dynpred_core.models.parametric import COEFFICIENT_SD
 from dynpred_core.numerics.optimise import LogPosterior, Optimum, Point, ascend, maximise
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
@@ -115,7 +115,7 @@ def refined(
 
     @np.errstate(all="ignore")
     def under(process: Process) -> Floats:
-        exposure = Exposure(process, sample.histories, sample.had_event)
+        exposure = Exposure(process, sample.histories, sample.follow_up.had_event)
         return log_integrals(Lives(exposure, parameters[None]), placement)
 
     own, patients = under(process), max(sample.weights.sum(), FEWEST_PATIENTS)
@@ -138,7 +138,7 @@ def weak_prior(process: Process) -> Prior:
     means, sds = np.array(scalars).T
     return Prior.joined(
         process.death_baseline.prior(),
-        Prior.normal(len(process.death_columns), COEFFICIENT_SD),
+        Prior.ridge(process.death_ridge),
         process.gap_baseline.prior(),
         Prior.normal(len(process.gap_columns), COEFFICIENT_SD),
         Prior.normal(len(scalars), sds, means),
@@ -151,8 +151,10 @@ def _widened(parameters: Floats, process: Process) -> Floats:
 
 
 def _constant_hazards(process: Process, sample: Sample) -> Floats:
-    counts = np.array([sample.had_event, sample.histories.events.counts]) @ sample.weights
-    death_rate, event_rate = counts / (sample.weights @ sample.time)
+    counts = (
+        np.array([sample.follow_up.had_event, sample.histories.events[0].counts]) @ sample.weights
+    )
+    death_rate, event_rate = counts / sample.follow_up.exposure
     rates = {
         "death_baseline": process.death_baseline.level(death_rate),
         "gap_baseline": process.gap_baseline.level(event_rate),

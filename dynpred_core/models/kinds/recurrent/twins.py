@@ -9,7 +9,7 @@ from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.models.kinds.recurrent.coupling import AnyCoupling, Gaps
 from dynpred_core.models.kinds.recurrent.prediction import draw_deaths, posteriors
 from dynpred_core.models.kinds.recurrent.process import Lives
-from dynpred_core.models.predict.futures import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import FutureRequest, Futures
 
 DRAWS_A_FILTER = 500
 

@@ -1,4 +1,4 @@
-"""Marker paths for twins whose events another model drew."""
+"""A backward model's marker paths, lent to twins whose events another model drew."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.kinds.backward.model import Backward
 from dynpred_core.models.kinds.backward.prediction import EventPosterior
 from dynpred_core.models.predict.future_covariates import covariate_paths
-from dynpred_core.models.predict.futures import FutureRequest
+from dynpred_core.models.predict.predictor import FutureRequest
 from dynpred_core.models.predict.requests import ask
 from dynpred_core.models.predict.twins import drawn_parameters, marker_columns
 
