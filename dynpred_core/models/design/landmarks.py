@@ -8,6 +8,7 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints, just_after, weighted_quantile
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Design, Sample
 
@@ -135,6 +136,14 @@ class Grid:
             f"{duration(self.window * design.time_scale, unit)} ahead and not past "
             f"{duration(design.time_scale, unit)}"
         )
+
+    def u_in_words(self, design: Design) -> str:
+        scale, unit = design.time_scale, design.time_unit
+        meaning = "Effects may change with u, the time of the prediction"
+        if not len(self.steps):
+            return f"{meaning} divided by {duration(self.landmarks[-1] * scale, unit)}."
+        steps = ", ".join(number(time * scale) for time in self.steps)
+        return f"{meaning} on a scale that rises from 0 to 1 in equal steps over {steps} {unit}."
 
     def _point_before(self, landmark: Floats) -> Ints:
         return np.maximum(np.searchsorted(self.landmarks, just_after(landmark), "right") - 1, 0)

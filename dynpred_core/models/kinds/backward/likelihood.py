@@ -16,7 +16,7 @@ from dynpred_core.models.kinds.backward.belief import Belief, Scenarios, apply
 from dynpred_core.models.kinds.backward.cells import Cells
 from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Cavity, Readings, Sites
-from dynpred_core.models.kinds.backward.outcomes import Outcomes
+from dynpred_core.models.kinds.backward.outcomes import FirstStage
 from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.mixed import MixedModel, spread_score
 
@@ -56,7 +56,7 @@ class MarkerLikelihood:
             batches.append(_Batch(visits, cells, cause, times, np.empty(0), sites))
         return cls(markers, batches)
 
-    def given(self, outcomes: Outcomes, parameters: Floats) -> Self:
+    def given(self, outcomes: FirstStage, parameters: Floats) -> Self:
         """With the chances of each censored patient's event taken from this first stage."""
         batches, groups = [], self.markers.groups
         for batch in self.batches:

@@ -18,7 +18,7 @@ from dynpred_core.models.inference.terms import Term, Trend
 from dynpred_core.models.kinds.backward.likelihood import MarkerLikelihood
 from dynpred_core.models.kinds.backward.markers import MarkerModel
 from dynpred_core.models.kinds.backward.options import BackwardOptions
-from dynpred_core.models.kinds.backward.outcomes import Outcomes
+from dynpred_core.models.kinds.backward.outcomes import FirstStage
 from dynpred_core.models.kinds.backward.prediction import EventPosterior
 from dynpred_core.models.kinds.backward.start import (
     chosen_drift,
@@ -55,7 +55,7 @@ class Backward(ParametricModel[BackwardOptions]):
     )
     options_type: ClassVar[type[Options]] = BackwardOptions
 
-    outcomes: Outcomes
+    outcomes: FirstStage
     drift: Drift = field(metadata={"key": "settling"})
     hump_decay: float | None  # as in `MarkerModel`
 
@@ -71,7 +71,7 @@ class Backward(ParametricModel[BackwardOptions]):
         design = sample.design
         pace = float(np.average(sample.follow_up.exit, weights=sample.weights)) - design.start
         cap = min((options.max_event_time or design.time_scale) / design.time_scale, FARTHEST_CAP)
-        outcomes = Outcomes.learn(sample, options.baseline, pace, cap)
+        outcomes = FirstStage.learn(sample, options.baseline, pace, cap)
         causes, timing = outcomes.fit_causes(sample), outcomes.event_time.fit(sample)
         first = np.append(causes.parameters, timing.parameters)
         informing, chosen = _informing(sample, options)
@@ -236,7 +236,7 @@ def _check_measured(sample: Sample) -> None:
             )
 
 
-def _notes(outcomes: Outcomes, options: BackwardOptions) -> tuple[str, ...]:
+def _notes(outcomes: FirstStage, options: BackwardOptions) -> tuple[str, ...]:
     remarks = {
         "Effects on the time of the event are shrunk towards none, to steady them.": (
             outcomes.event_time.ridge.any()

@@ -22,7 +22,7 @@ NEVER = 1e-300  # stands in for a chance of zero, so that its log is finite
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Outcomes:
+class FirstStage:
     """Parameters: the causes' logits on (1, T, x), the log hazard ratios, then the baseline."""
 
     covariates: int

@@ -15,7 +15,7 @@ from dynpred_core.models.kinds.backward.belief import Belief, Scenarios, apply
 from dynpred_core.models.kinds.backward.cells import Cells
 from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Boxes, Sites
-from dynpred_core.models.kinds.backward.outcomes import NEVER, Outcomes
+from dynpred_core.models.kinds.backward.outcomes import NEVER, FirstStage
 from dynpred_core.models.predict.predictor import FutureRequest
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.splines import natural_splines
@@ -44,7 +44,7 @@ class EventPosterior:
     def of(
         cls,
         markers: MarkerModel,
-        outcomes: Outcomes,
+        outcomes: FirstStage,
         histories: Histories,
         visits: Visits,
         parameters: Floats,

@@ -11,10 +11,10 @@ from dynpred_core.models.inference.terms import (
     random_effect_terms,
 )
 from dynpred_core.models.kinds.backward.markers import MarkerModel
-from dynpred_core.models.kinds.backward.outcomes import Outcomes
+from dynpred_core.models.kinds.backward.outcomes import FirstStage
 
 
-def outcome_terms(outcomes: Outcomes, parameters: Floats, design: Design) -> list[Term]:
+def outcome_terms(outcomes: FirstStage, parameters: Floats, design: Design) -> list[Term]:
     logits, *timing = outcomes.split(parameters)
     first, *others = design.causes.values()
     terms = outcomes.event_time.terms(np.hstack(timing), design)
