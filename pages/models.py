@@ -10,7 +10,7 @@ from dynpred_core.ui.models.files import save_and_open
 from dynpred_core.ui.models.results import results
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import escape, header, job_status, key, need_cohort
-from dynpred_core.ui.workspace import FITTING, is_mix
+from dynpred_core.ui.workspace import FITTING
 
 cohort, workspace = need_cohort("Models"), current()
 models, fitting = workspace.models, FITTING in workspace.jobs.running()
@@ -19,7 +19,7 @@ question = f"{outcome} within {duration(workspace.window, cohort.time_unit)}{wor
 if best := workspace.recommended:
     count = f"{len(models)} models predict" if len(models) > 1 else f"{best} predicts"
     advice = f"We recommend the {best.lower()}, which mixes the models by how well they predict."
-    header("Models", f"{count} {question}.", advice if is_mix(type(models[best])) else "")
+    header("Models", f"{count} {question}.", advice if models[best].about.mixes else "")
 elif fitting:
     header("Models", f"Fitting models of {question}…")
 else:

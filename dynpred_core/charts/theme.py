@@ -1,6 +1,6 @@
 """One look for every chart. The colours read on white and on near-black alike.
 
-They follow the colour-blind safe palettes of Okabe and Ito and of Paul Tol. Ten hues cannot all
+They follow the colour-blind safe palettes of Okabe and Ito and of Paul Tol. Twelve hues cannot all
 be told apart by everyone, so each kind of model has a dash pattern too.
 """
 
@@ -11,32 +11,38 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
-from dynpred_core.models.registry import KINDS
-
 BLUE, ORANGE, GREEN, RED = "#1F7FC4", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, OLIVE, VIOLET, WINE = "#CC79A7", "#56B4E9", "#999933", "#8F72D6", "#C2456B"
 GREY = "#84909C"  # references: the cohort average, a diagonal, "today"
 SERIES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, VIOLET, OLIVE)  # groups, markers
 
-_KIND_COLOURS = (GREY, ORANGE, OLIVE, PINK, GREEN, VIOLET, SKY, RED, WINE)
-_KIND_DASHES = ("dot", "solid", "dash", "dashdot", "solid", "dash", "dashdot", "solid", "dash")
+TEAL, BROWN = "#17A2A2", "#A6761D"
+_KIND_STYLES = {
+    "cox": (GREY, "dot"),
+    "landmark": (ORANGE, "solid"),
+    "landmark_frailty": (OLIVE, "dash"),
+    "additive": (TEAL, "longdash"),
+    "boosted": (BROWN, "longdashdot"),
+    "copula": (PINK, "dashdot"),
+    "joint": (GREEN, "solid"),
+    "backward": (VIOLET, "dash"),
+    "jfm": (SKY, "dashdot"),
+    "jhcm": (RED, "solid"),
+    "tvjhcm": (WINE, "dash"),
+    "ensemble": (BLUE, "solid"),
+}
+_OTHER_KIND = ("#6A7FDB", "dot")
 _GRID = "rgba(132, 144, 156, 0.2)"
 _AXIS = {"gridcolor": _GRID, "linecolor": _GRID, "zeroline": False, "automargin": True}
 _TEMPLATE = {"layout": {"xaxis": _AXIS, "yaxis": _AXIS, "colorway": SERIES}}
 
 
 def kind_colour(kind: str) -> str:
-    """The last kind, which is the recommended one, has the app's own blue."""
-    return _by_kind(kind, _KIND_COLOURS, BLUE)
+    return _KIND_STYLES.get(kind, _OTHER_KIND)[0]
 
 
 def kind_dash(kind: str) -> str:
-    return _by_kind(kind, _KIND_DASHES, "solid")
-
-
-def _by_kind(kind: str, styles: tuple[str, ...], last: str) -> str:
-    place = list(KINDS).index(kind)
-    return last if place == len(KINDS) - 1 else styles[place % len(styles)]
+    return _KIND_STYLES.get(kind, _OTHER_KIND)[1]
 
 
 def series_colour(place: int) -> str:

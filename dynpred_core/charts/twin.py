@@ -25,7 +25,6 @@ from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.design.columns import Marker
 from dynpred_core.review.case import Case
 from dynpred_core.review.twins import FAN_WIDTHS, Twins
-from dynpred_core.review.wording import event_name
 
 HEIGHT = 330
 SAMPLE_PATHS, SINGLE_FUTURES = 16, 20
@@ -150,9 +149,9 @@ def single_futures(twins: Twins, outcomes: Mapping[int, str]) -> pd.DataFrame:
 
 
 def futures_chart(
-    case: Case, today: float, futures: pd.DataFrame, outcomes: Mapping[int, str]
+    case: Case, today: float, futures: pd.DataFrame, outcomes: Mapping[int, str], repeat: str
 ) -> go.Figure:
-    """From `single_futures`: one line a future."""
+    """From `single_futures`: one line a future. `repeat` names its recurrent events."""
     axis = {"autorange": "reversed", "showticklabels": False, "showgrid": False}
     made = figure(time_axis(case.cohort), "One line a future", HEIGHT, showlegend=True, yaxis=axis)
     ends, repeats = futures[futures["status"] >= 0], futures[futures["status"] < 0]
@@ -161,7 +160,7 @@ def futures_chart(
     made.add_trace(paths(row.repeat(2), spans, row.repeat(2), GREY, 0.7))
     if len(repeats):
         diamonds = {"symbol": "diamond", "size": 8, "color": BLUE}
-        made.add_trace(_points(repeats["time"], repeats["future"], event_name(case), diamonds))
+        made.add_trace(_points(repeats["time"], repeats["future"], sentence(repeat), diamonds))
     return made.add_traces(_endings(end, row, status, outcomes))
 
 

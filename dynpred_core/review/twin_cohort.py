@@ -51,6 +51,7 @@ def synthetic_cohort(maker: TwinMaker, like: Cohort, patients: int, seed: int = 
         title=f"Synthetic patients like {like.description.title} (simulated)",
         causes=maker.outcomes,
         censored_causes=maker.model.training.censored_causes,
+        recurrent_event=maker.counted.label if len(draw) else like.description.recurrent_event,
         credit="",
         simulated=True,
         layout="",

@@ -13,7 +13,7 @@ from dynpred_core.cohort.cohort import Cohort, as_numbers
 from dynpred_core.errors import RangeError
 from dynpred_core.models.backward import with_marker_paths
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.design.columns import Marker
+from dynpred_core.models.design.columns import EventStream, Marker
 from dynpred_core.models.kinds.backward import Backward
 from dynpred_core.review.case import Case
 
@@ -64,6 +64,11 @@ class TwinMaker:
         return (
             causes if self.model.causes or len(causes) == 1 else {1: " or ".join(causes.values())}
         )
+
+    @property
+    def counted(self) -> EventStream:
+        """The events that the twins go on to have, if the model simulates any."""
+        return self.model.design.events[0]
 
     @property
     def settable(self) -> list[str]:

@@ -3,7 +3,6 @@
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.registry import model_classes
-from dynpred_core.ui.workspace import is_mix
 
 LARGE, VERY_LARGE = 5_000, 20_000  # patients
 STEADY_SECONDS = 10  # before this, the pace says little
@@ -17,7 +16,7 @@ def preselected(cohort: Cohort) -> list[type[AnyModel]]:
     """
     kinds = [kind for kind in model_classes() if not kind.unsuitable(cohort)]
     if len(cohort) > LARGE:
-        kinds = [kind for kind in kinds if not is_mix(kind)]
+        kinds = [kind for kind in kinds if not kind.about.mixes]
     dynamic = [kind for kind in kinds if not kind.about.markers_at_entry]
     if len(cohort) > VERY_LARGE:
         kinds = [kind for kind in kinds if kind not in dynamic[1:]]

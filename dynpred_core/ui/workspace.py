@@ -138,10 +138,6 @@ def by_standing(models: dict[str, AnyModel]) -> list[str]:
     """A mix of models first, then those that read the history, then the baseline yardstick."""
 
     def rank(name: str) -> tuple[bool, bool]:
-        return not is_mix(type(models[name])), models[name].about.markers_at_entry
+        return not models[name].about.mixes, models[name].about.markers_at_entry
 
     return sorted(models, key=rank)
-
-
-def is_mix(kind: type[AnyModel]) -> bool:
-    return hasattr(kind.options_type, "members")

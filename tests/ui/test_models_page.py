@@ -74,6 +74,14 @@ def test_every_option_on_the_form_has_a_label_in_words(kind):
     assert [each.name for each in asked if "label" not in each.metadata] == []
 
 
+def test_a_spline_goes_to_every_kind_that_can_give_the_column_one(asked, pbc):
+    page, _ = open_page("models", pbc)
+    labelled(page.multiselect, "Columns whose effect").set_value(["age", "bili"])
+    press_fit(page)
+    smooth = {spec.kind: spec.options.smooth for spec in asked[0].specs}
+    assert (smooth["landmark"], smooth["joint"]) == (("age", "bili"), ("age",))
+
+
 def test_the_form_follows_the_window_of_a_saved_model(pbc):
     page, workspace = open_page("models", pbc)
     saving.add_model(workspace, pbc, dp.fit("landmark", pbc, markers=["bili"], window=1.5))

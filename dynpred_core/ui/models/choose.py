@@ -17,7 +17,7 @@ from dynpred_core.models.registry import Spec, model_classes
 from dynpred_core.ui import effort, fitting
 from dynpred_core.ui.models.options import family_badge, own_options, state
 from dynpred_core.ui.widgets import card, errors_shown, escape, section, show_problem
-from dynpred_core.ui.workspace import FITTING, Workspace, is_mix
+from dynpred_core.ui.workspace import FITTING, Workspace
 
 LEAST_REPLICATES = 50  # fewer cannot place the ends of a 95% band
 COMPETING, CENSORING = "compete with it", "count as censoring"
@@ -117,6 +117,22 @@ def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
                 width=220,
                 **state("transform"),
             )
+        tables = cohort.patients[list(cohort.covariates)], cohort.visits[list(cohort.markers)]
+        if numeric := [name for table in tables for name in table.select_dtypes("number")]:
+            shared["smooth"] = st.multiselect(
+                "Columns whose effect may curve",
+                numeric,
+                [
+                    n
+                    for n in _union([spec.options.smooth for spec in last.specs]) or ()
+                    if n in numeric
+                ],
+                label,
+                help="Each gets a spline, as for a value that harms when high and when low. Models "
+                "that follow a marker's path keep its effect straight.",
+                placeholder="None",
+                **state("smooth"),
+            )
         if len(cohort.event_types) > 1:
             types = st.multiselect(
                 "Types of repeat event",
@@ -156,7 +172,9 @@ def _cards(
 ) -> tuple[list[Spec], bool]:
     """The chosen models, simplest first, and whether all their options are valid."""
     reasons = {kind: fitting.reason_against(kind, cohort, cause) for kind in model_classes()}
-    suited = sorted((kind for kind in reasons if not reasons[kind]), key=is_mix, reverse=True)
+    suited = sorted(
+        (kind for kind in reasons if not reasons[kind]), key=lambda kind: not kind.about.mixes
+    )
     specs, valid = {}, True
     for kind, box in _grid("suited", suited):
         with box:
@@ -188,7 +206,7 @@ def _card(
 ) -> Spec | None:
     about = kind.about
     earlier = next((spec for spec in last.specs if spec.kind == about.kind), None)
-    badges = [":green-badge[Recommended]"] * is_mix(kind)
+    badges = [":green-badge[Recommended]"] * kind.about.mixes
     badges += [f":blue-badge[{use}]" for use in _uses(about, cohort)]
     (heading := st.empty()).markdown(" ".join(badges))
     st.caption(escape(about.description))
@@ -203,6 +221,8 @@ def _card(
     options = shared | own
     if "markers" in shared and not about.ordinal_markers:
         options["markers"] = [m for m in shared["markers"] if not levels_of(cohort.visits[m])]
+    if "smooth" in shared and about.markers == "required":
+        options["smooth"] = [name for name in shared["smooth"] if name not in cohort.markers]
     spec = Spec(about.kind, **options)
     heading.markdown(" ".join(badges + family_badge(spec.options)))
     return spec

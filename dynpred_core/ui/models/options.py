@@ -11,7 +11,6 @@ from dynpred_core.errors import DataError
 from dynpred_core.models.options import Options
 from dynpred_core.models.registry import model_classes
 from dynpred_core.ui.widgets import escape, key
-from dynpred_core.ui.workspace import is_mix
 
 # The question sets the first three. Fixed weights would undo the ensemble's purpose.
 NOT_ASKED = {"window", "cause", "cover", "mix", *(field.name for field in fields(Options))}
@@ -82,7 +81,7 @@ def _names(option: str, cohort: Cohort) -> dict[str, str]:
     """What an option that takes names can choose from, with their labels."""
     if option == "members":
         kinds = [
-            kind for kind in model_classes() if not is_mix(kind) and not kind.unsuitable(cohort)
+            kind for kind in model_classes() if not kind.about.mixes and not kind.unsuitable(cohort)
         ]
         return {kind.about.kind: kind.about.short_title for kind in kinds}
     of_visits = option.startswith("varying") or option.endswith("markers")

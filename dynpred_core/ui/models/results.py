@@ -7,18 +7,18 @@ import pandas as pd
 import streamlit as st
 
 from dynpred_core.charts import models as charts
-from dynpred_core.charts.theme import kind_colour
+from dynpred_core.charts.theme import GREY, kind_colour
 from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds.ensemble import Ensemble
+from dynpred_core.models.registry import model_classes
 from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.options import family_badge, state
 from dynpred_core.ui.models.tables import estimates
 from dynpred_core.ui.widgets import bound, card, chart, escape, recall, remember, section
-from dynpred_core.ui.workspace import FITTING, Workspace, by_standing, is_mix
+from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
 
 TRENDS_AT_FIRST = 2
 
@@ -29,7 +29,7 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
     model = models[name]
     own = workspace.cached(("own", model), partial(model.training.is_of, cohort, model.design))
     _about(workspace, name, cohort, own)
-    if isinstance(model, Ensemble):
+    if model.about.mixes:
         _weights(model)
         return
     _hazard_ratios(workspace, model)
@@ -57,7 +57,7 @@ def _about(workspace: Workspace, name: str, cohort: Cohort, own: bool) -> None:
     model = workspace.models[name]
     about, trained = model.about, model.training
     with card("model", about.title, kind_colour(about.kind)):
-        badges = [":green-badge[Recommended]"] * is_mix(type(model))
+        badges = [":green-badge[Recommended]"] * model.about.mixes
         badges += family_badge(model.options)
         badges += [
             ":gray-badge[:material/check: Converged]",
@@ -86,7 +86,7 @@ def _bands(workspace: Workspace, model: AnyModel) -> str:
     return f"Bands from {len(model.replicates):,} resamples"
 
 
-def _weights(model: Ensemble) -> None:
+def _weights(model: AnyModel) -> None:
     section(
         "What goes into the mix",
         "Each weight was chosen on patients whom the member had not been fitted to. A weight of "
@@ -94,8 +94,8 @@ def _weights(model: Ensemble) -> None:
     )
     table = model.summary()[["term", "estimate"]].set_axis(["model", "weight"], axis=1)
     table = table.sort_values("weight", ascending=False)
-    members = model.members.by_name
-    colours = {name: kind_colour(member.about.kind) for name, member in members.items()}
+    by_title = {kind.about.short_title: kind_colour(kind.about.kind) for kind in model_classes()}
+    colours = {name: by_title.get(name, GREY) for name in table["model"]}
     chart(charts.weights_chart(table, colours), table, "weights", "The weight of each member")
 
 

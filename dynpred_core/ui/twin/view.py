@@ -10,6 +10,7 @@ import streamlit as st
 
 from dynpred_core.charts import twin as charts
 from dynpred_core.charts.theme import BLUE
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.design.columns import Marker
 from dynpred_core.models.kinds.backward import Backward
 from dynpred_core.review.cautions import cautions, usual_gaps
@@ -17,7 +18,7 @@ from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twin_answers import COUNTS, chance_of_event, count_shares, outcome_shares
 from dynpred_core.review.twin_wording import futures_headline, provenance
 from dynpred_core.review.twins import Change
-from dynpred_core.review.wording import event_name, name_of, value_in_words
+from dynpred_core.review.wording import name_of, value_in_words
 from dynpred_core.ui.patient.pickers import forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
 from dynpred_core.ui.twin.scene import Scene
@@ -50,7 +51,7 @@ def show_charts(scene: Scene, later: bool) -> None:
     ]
     panels.append(("How the futures end", "By each time, and why.", partial(_outcomes, scene)))
     if maker.model.about.future_events:
-        title = f"{event_name(case)}: how many from today"
+        title = f"{sentence(maker.counted.label)}: how many from today"
         panels.append((title, "Counted until the future ends.", partial(_counts, scene)))
     if maker.model.about.future_events or not maker.markers:
         caption = "Chosen evenly from the worst future to the best."
@@ -140,5 +141,6 @@ def _counts(scene: Scene) -> Drawn:
 
 def _singles(scene: Scene) -> Drawn:
     futures = charts.single_futures(scene.twins(), scene.maker.outcomes)
-    made = charts.futures_chart(scene.case, scene.today, futures, scene.maker.outcomes)
+    repeat = scene.maker.counted.label if scene.maker.model.about.future_events else ""
+    made = charts.futures_chart(scene.case, scene.today, futures, scene.maker.outcomes, repeat)
     return made, futures.drop(columns="status")
