@@ -68,7 +68,7 @@ def _from_landmark(
     lengths = np.array([plan.on_clock(cohort, horizon) for horizon in plan.horizons])
     reach = model.reach(cohort, np.array([start]))[0]
     reached = int((start + lengths <= just_after(reach)).sum())
-    reason = f"The model does not reach this far. {model.range_in_words()}"
+    reason = f"The model does not reach this far. {model.limits_in_words()}"
     failures = dict.fromkeys(range(reached, len(lengths)), reason)
     risk = np.full((len(rows), len(lengths)), np.nan)
     unseen, name = _unseen(model.design, cohort, rows, start)

@@ -114,7 +114,8 @@ def _percent(cell: Any) -> str:
 
 def _difference(cell: Any) -> str:
     """With enough decimals to show its sign."""
-    places = int(np.clip(-np.floor(np.log10(abs(cell["estimate"]) or 1)), 3, 6))
+    size = max(abs(cell["lower"]), abs(cell["upper"])) or 1
+    places = int(np.clip(-np.floor(np.log10(size / 3)), 3, 6))
     return with_interval(cell, f"+z.{places}f")
 
 

@@ -64,7 +64,7 @@ class Forecaster:
     def why_not(self, cohort: Cohort) -> str:
         """The reason to give where `covers` is false."""
         window = duration(self.window, cohort.time_unit)
-        return f"The model cannot look {window} further ahead. {self.model.range_in_words()}"
+        return f"The model cannot look {window} further ahead. {self.model.limits_in_words()}"
 
     def unreadable(self, cohort: Cohort) -> Labels:
         """For each patient, why the model cannot read the record (an unseen category), if so."""

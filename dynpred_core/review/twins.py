@@ -90,7 +90,7 @@ class TwinMaker:
             if not model.reach(cohort, np.array([today]))[0] > today:
                 start = moment(today, cohort)
                 raise RangeError(
-                    f"This model cannot look ahead from {start}. {model.range_in_words()}"
+                    f"This model cannot look ahead from {start}. {model.limits_in_words()}"
                 )
         models = (self.model, self.path_model)
         return min(float(each.reach(cohort, np.array([today]))[0]) for each in models)

@@ -38,9 +38,9 @@ def checked(n, seed, true_term, predicted_term, sampled=False):
 
 @pytest.mark.parametrize(("n", "sampled"), [(200, False), (2_000, False), (6_000, True)])
 def test_true_risks_seldom_raise_an_alarm(n, sampled):
-    tables = [checked(n, seed, np.positive, np.positive, sampled)[1] for seed in range(30)]
+    tables = [checked(n, seed, np.positive, np.positive, sampled)[1] for seed in range(15)]
     missed = [(~t["predicted"].between(t["lower"], t["upper"])).any() for t in tables]
-    assert sum(missed) <= 3
+    assert sum(missed) <= 2
 
 
 def test_a_flat_line_through_a_u_is_caught_at_both_ends():

@@ -42,6 +42,7 @@ def test_the_report_has_the_results_the_models_and_the_reasons(validated, cohort
     age = dp.fit("cox", cohort).summary().query("term == 'age'").iloc[0]
     assert with_interval(age, ".4g") in page
     assert all(text in page for text in ("4321", dp.__version__, "Nobody is still followed"))
+    assert "u is the time of the prediction" in page
 
 
 def test_the_report_leads_with_the_chosen_verdict_and_has_every_other(validated, cohort):

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,6 +67,32 @@ def test_each_new_event_is_a_part_and_a_flood_of_them_is_pooled(mixed, mixed_mod
     assert len(many.parts) == 10
     assert pooled.str.split().str[0].to_dict() == {"Planned": "3", "Urgent": "20"}
     assert many.start + many.parts["change"].sum() == pytest.approx(many.end)
+
+
+@pytest.fixture(scope="module")
+def opposed():
+    """Remission cuts the hazard to a third, and relapse, which may precede entry, trebles it."""
+    random, n = np.random.default_rng(0), 1_500
+    had = random.random((2, n)) < 0.3
+    death = random.exponential(1 / (0.15 * 3.0 ** (1.0 * had[1] - had[0])))
+    patients = pd.DataFrame({"id": range(n), "time": death.clip(max=6), "status": 1 * (death < 6)})
+    type, id = np.nonzero(had)
+    events = {"id": id, "time": -0.5, "type": np.array(["remission", "relapse"])[type]}
+    return dp.Cohort.from_tables(patients, None, pd.DataFrame(events))
+
+
+@pytest.mark.parametrize("kind", ["cox", "landmark"])
+def test_each_type_has_its_own_part_and_history_before_entry_counts(opposed, kind):
+    model = dp.Spec(kind).aimed_at((), 2, None).fit(opposed)
+    case = Case.new(opposed).with_event(-1, "remission").with_event(-0.5, "relapse")
+    apart = what_sets_apart(Forecaster(model, 2), case, 1)
+    parts = apart.parts.set_index("label")
+    assert parts.loc["Remission", "change"] < -0.1 and parts.loc["Relapse", "change"] > 0.1
+    assert set(parts["detail"]) == {"1 before entry (typical 0)"}
+    assert apart.end == pytest.approx(risk(model, case.alone(), 0, 1, 2))
+    assert apart.start == pytest.approx(-np.expm1(-0.3), abs=0.04)
+    moved = why_it_moved(Forecaster(model, 2), case.with_event(0.5, "relapse"), 1)
+    assert ("Relapse" in set(moved.parts["label"])) == (kind == "landmark")
 
 
 def test_column_order_and_the_future_change_nothing(pbc, liver_model):

@@ -114,12 +114,15 @@ class Stacking:
         mixing = to_features[np.ix_(self.feature, self.feature)]
         plain = coefficients @ (mixing * to_modifiers[np.ix_(self.modifier, self.modifier)])
         names = self._named(":", self.features.names, (*design.terms, "u", "u^2"))
-        labels = self._named(" × ", self.features.labels, (*design.term_labels, "u", "u²"))
+        labels = list(self._named(" × ", self.features.labels, (*design.term_labels, "u", "u²")))
         spreads = (
             np.append(1, self.features.scales)[self.feature]
             * np.r_[1, design.scales, 1, 1][self.modifier]
         )
         timed = self.modifier > len(design.terms)
+        for j in np.flatnonzero(timed)[:1]:
+            last = rough_duration(self.grid.landmarks[-1] * design.time_scale, design.time_unit)
+            labels[j] += f" (u is the time of the prediction, from 0 at the start to 1 at {last})"
         main = ((self.feature == 0) | (self.modifier == 0)) & ~timed
         changing = main & np.isin(self.feature, self.feature[timed & (self.feature > 0)])
         # With interactions a main effect is that at covariates of zero, which nobody has.
