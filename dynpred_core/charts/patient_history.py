@@ -132,10 +132,10 @@ def marker_chart(case: Case, name: str, today: float, path: pd.DataFrame, kind: 
 
 
 def risk_chart(
-    case: Case, today: float, lines: Mapping[str, tuple[str, pd.DataFrame]], y_title: str
+    record: Case, today: float, lines: Mapping[str, tuple[str, pd.DataFrame]], y_title: str
 ) -> go.Figure:
     """The window's risk up to today, by model name with its kind. The first model leads."""
-    traces = []
+    case, traces = record.until(today), []
     for place, (name, (kind, table)) in enumerate(lines.items()):
         past = table[table["time"] <= just_after(today)]
         style: dict[str, Any] = {"dash": kind_dash(kind), "width": 1.3} if place else {}
@@ -160,7 +160,10 @@ def risk_chart(
         risks = [risk_at(table, time) for time in times]
         traces.append(line(times, risks, name, GREY, **dots, **_hover(risks)))
     highest = np.nanmax(np.concatenate([[0.08], *(np.array(each.y, float) for each in traces)]))
-    span = table["time"].max() - case.entry or 1
+    # The axis stays still while today moves through the visits, and leaves out a long quiet end.
+    span = (
+        min(table["time"].max(), max(record.contacts[-1], 2 * today - case.entry)) - case.entry or 1
+    )
     made = figure(
         time_axis(case.cohort),
         y_title,

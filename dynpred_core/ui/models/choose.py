@@ -105,18 +105,15 @@ def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
                 role.capitalize(), names, given, label, placeholder="None", wrap=True, **state(role)
             )
     with st.container(horizontal=True):
-        if cohort.markers:
-            place = (
-                list(TRANSFORMS).index(start.transform) if isinstance(start.transform, str) else 0
-            )
-            shared["transform"] = st.selectbox(
-                "Marker scale",
-                TRANSFORMS,
-                place,
-                TRANSFORMS.__getitem__,
-                width=220,
-                **state("transform"),
-            )
+        place = list(TRANSFORMS).index(start.transform) if isinstance(start.transform, str) else 0
+        shared["transform"] = st.selectbox(
+            "Scale of numbers",
+            TRANSFORMS,
+            place,
+            TRANSFORMS.__getitem__,
+            width=220,
+            **state("transform"),
+        )
         tables = cohort.patients[list(cohort.covariates)], cohort.visits[list(cohort.markers)]
         if numeric := [name for table in tables for name in table.select_dtypes("number")]:
             shared["smooth"] = st.multiselect(

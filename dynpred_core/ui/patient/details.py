@@ -31,7 +31,7 @@ def details(
     title, tab = next(pair for pair in zip(titles, tabs, strict=True) if pair[1].open)
     with tab, errors_shown():
         if title == "What changed":
-            _what_changed(outlook, moved, lines)
+            _what_changed(case, outlook, moved, lines)
         elif title == "What sets them apart":
             _apart(case, outlook)
         elif title == "Markers":
@@ -46,14 +46,14 @@ def _risk_title(outlook: Outlook) -> str:
 
 
 def _what_changed(
-    outlook: Outlook, moved: Breakdown | None, lines: Mapping[str, pd.DataFrame]
+    case: Case, outlook: Outlook, moved: Breakdown | None, lines: Mapping[str, pd.DataFrame]
 ) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         section("Risk over time", "As it stood on each day, from what was known by then.")
         styled = {name: (current().models[name].about.kind, each) for name, each in lines.items()}
         chart(
-            risk_chart(outlook.case, outlook.today, styled, _risk_title(outlook)),
+            risk_chart(case, outlook.today, styled, _risk_title(outlook)),
             lambda: pd.concat(lines, names=["model"]).reset_index("model"),
             "risk-over-time",
             "The risk on each day up to today",
