@@ -43,6 +43,7 @@ class RiskSets:
             ),
             shape=shape,
         )
+        self._edges_by_row = self._edges.T
         self._endings = sparse.csc_array(
             (event * 1.0, self.stop, np.append(rows, len(exit))), shape
         )
@@ -58,7 +59,7 @@ class RiskSets:
     def exposure(self, increments: Floats) -> Floats:
         """Sums over the slots at which each row is at risk: (E, ...) to (N, ...)."""
         running = np.concatenate([np.zeros((1, *increments.shape[1:])), np.cumsum(increments, 0)])
-        return np.asarray(self._edges.T @ running)
+        return np.asarray(self._edges_by_row @ running)
 
 
 @dataclass(frozen=True, eq=False)

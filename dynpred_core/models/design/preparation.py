@@ -16,8 +16,9 @@ from dynpred_core.models.design.columns import Column, Covariate, EntryFact, Mar
 from dynpred_core.models.design.encoding import Design, Sample, fit_weights
 from dynpred_core.models.design.events import earlier_events, event_streams
 from dynpred_core.models.design.features import LEAST_PATIENTS
-from dynpred_core.models.design.selection import CLEAR, score_statistics, strongest
+from dynpred_core.models.design.selection import CLEAR, strongest
 from dynpred_core.models.options import About, Options
+from dynpred_core.numerics.cox import fit_cox
 from dynpred_core.numerics.shrinkage import EVENTS_A_TERM
 
 Weights = Sequence[float] | Floats | Mapping[Any, float] | pd.Series | None
@@ -256,9 +257,11 @@ class _Learner:
     def _clearly_straight(self, plain: Covariate, logged: Covariate, values: Floats) -> bool:
         """Whether the hazard follows a skewed covariate itself far better than its log."""
         filled = np.where(np.isnan(values), np.nanmedian(values), values)
-        both = np.column_stack([plain.transformed(filled), logged.transformed(filled)])
-        straight, bent = score_statistics(self.risk_sets, both, self.weights) ** 2
-        return bool(straight - bent > CLEAR**2)
+        straight, bent = (
+            fit_cox(self.risk_sets, (x[:, None] - x.mean()) / x.std(), self.weights, 1.0)
+            for x in (plain.transformed(filled), logged.transformed(filled))
+        )
+        return 2 * (straight.log_likelihood - bent.log_likelihood) > CLEAR**2
 
     def _marker(self, name: str, as_given: bool = False) -> Marker:
         records, levels = self.cohort.marker_records(name), levels_of(self.cohort.visits[name])

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from dynpred_core.arrays import Bools, Floats, Ints, just_after, weighted_quantile
 from dynpred_core.cohort.follow_up import FollowUp
@@ -16,6 +17,7 @@ from dynpred_core.numerics.shrinkage import adaptive_precisions, overfits
 PERIODS = 6
 RIDGE = 5.0
 STEADY_SE, MILD_RIDGE = 1.0, 2.0  # for standardised coefficients
+FALSE_DISCOVERIES = 0.2  # the share allowed where covariates must be screened
 CLEAR = 2.0  # standard errors
 # The sd of the weak prior on the coefficient of a standardised column. It keeps a separating
 # column finite, and moves an estimate from 100 events by a fraction of a percent.
@@ -99,6 +101,11 @@ def strongest(
         # Twice as many as can stay are fitted together, which keeps wide data linear in its width.
         order = np.flatnonzero(role)[np.argsort(-strength[role], kind="stable")]
         kept[order[np.cumsum(np.array(sizes)[order]) <= max(2 * most, 40)]] = True
+    if len(design.terms) > most_terms:  # the best of many noise columns would look like signal
+        from scipy.stats import false_discovery_control
+
+        p = false_discovery_control(chdtrc(sizes, strength * sizes)[~is_marker])
+        kept[~is_marker] &= (p < FALSE_DISCOVERIES) | ~optional[~is_marker]
     crowded = ~kept
     terms = kept[owner]
     fit = fit_cox(sets, x[:, terms], weights, RIDGE)

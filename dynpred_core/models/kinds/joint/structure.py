@@ -55,6 +55,7 @@ class Trajectory:
             change = natural_splines(time, self.knots, derivative=int(slope))
         else:
             change = (np.ones_like(time) if slope else time - self.knots[0])[..., None]
+            change = change / np.ptp(self.knots)
         return np.concatenate([np.full((*time.shape, 1), float(not slope)), change], axis=-1)
 
     def sums(self, histories: Histories) -> Sums:

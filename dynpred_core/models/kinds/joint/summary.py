@@ -105,7 +105,8 @@ def _coefficients(structure: Structure, design: Design) -> list[tuple[str, str, 
     start = number(structure.start * design.time_scale)
     level = ("intercept", f"value at time {start}", 1.0)
     if not structure.trajectory.curved:
-        return [level, ("time", f"change {_per_time(design)}", 1 / design.time_scale)]
+        span = float(np.ptp(structure.trajectory.knots)) * design.time_scale
+        return [level, ("time", f"change {_per_time(design)}", 1 / span)]
     knots = structure.trajectory.knots[1:] * design.time_scale
     return [level] + [
         (f"spline {j}", f"change by {number(knot)} {design.time_unit}", 1.0)
