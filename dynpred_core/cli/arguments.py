@@ -1,9 +1,8 @@
 """The arguments that several commands share, and how their text is read."""
 
 import ast
-import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +13,8 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.examples import example
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.reading import Span, Upload
+from dynpred_core.reading import Upload
+from dynpred_core.reading.answers import merged
 from dynpred_core.storage import SUFFIX, Project, load
 
 Files = Annotated[
@@ -28,7 +28,7 @@ ModelName = Annotated[
 LayoutFile = Annotated[Path | None, Option(help="A layout saved by `check` or by the app.")]
 Answers = Annotated[
     list[str] | None,
-    Option(help="Answer a question about the files, as the error shows: 'time_unit=days'."),
+    Option(help="Answer a question about the files, as it shows: 'time_unit=days'. Repeat it."),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -37,7 +37,7 @@ Settings = Annotated[
 Window = Annotated[float | None, Option(help="How far ahead, in the cohort's time unit.")]
 Times = Annotated[
     list[float] | None,
-    Option("--time", help="A time since entry, in place of --window. Repeat it."),
+    Option("--time", help="A time since time 0 (or an age), in place of --window. Repeat it."),
 ]
 Cause = Annotated[
     str | None, Option(help="One cause, by name or code. Default: the first event of any cause.")
@@ -55,35 +55,30 @@ def cohort_in(
     layout: Path | None,
     answers: Sequence[str] | None,
     usual: str = "",
-    training: Span | None = None,
-    **known: Any,
+    model: AnyModel | None = None,
 ) -> Cohort:
-    """`usual` is the training files' layout, used if it fits. `known` are default answers."""
+    """`usual` is a layout to use if it fits. Files that `model` is to score need no outcome."""
     if len(files) == 1 and files[0].startswith("example:"):
         return example(files[0].removeprefix("example:"))
     if len(files) == 1 and files[0].endswith(SUFFIX):
         if not isinstance(project := load(files[0]), Project):
             raise DataError(f"{files[0]} is a model and holds no cohort. Give the cohort's files.")
         return project.cohort
-    upload = Upload(*files, training=training)
-    try:
-        saved = layout or _if_it_fits(usual, upload, known)
-        return upload.cohort(upload.layout(saved, **known | keywords(answers)))
-    except DataError as error:
-        as_flag = re.sub(
-            r"(?<=Answer like this: ).*",
-            lambda found: f"--answer {shlex.quote(found[0])}",
-            str(error),
-        )
-        raise DataError(as_flag) from None
-
-
-def _if_it_fits(layout: str, upload: Upload, known: dict[str, Any]) -> str | None:
-    try:
-        return layout if layout and upload.layout(layout, **known) else None
-    except DataError:
+    upload = Upload(*files, model=model, usual=usual)
+    given: Any = {"all_event_free": True} if model else {}
+    for answer in answers or ():
+        given = merged(given, keywords([answer]))
+    if upload.usual and not (layout or upload.usual_layout(given)):
         say("These files are not laid out as the training files were, so they are read afresh.")
-        return None
+    return upload.cohort(upload.layout(layout, **given))
+
+
+def as_flag(keyword: str, answer: Any) -> str:
+    """An answer as it can be pasted into a POSIX shell."""
+    text = answer if isinstance(answer, str) and _value(answer) == answer else repr(answer)
+    if "\\" not in text and '"' not in text:
+        text = text.replace("'", '"')  # so that the shell's quotes need no escapes
+    return f"--answer {shlex.quote(f'{keyword}={text}')}"
 
 
 def model_in(path: Path, name: str | None = None) -> AnyModel:
@@ -114,11 +109,3 @@ def _value(text: str) -> Any:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
     except (ValueError, SyntaxError, TypeError):
         return [part.strip() for part in text.split(",")] if "," in text else text
-
-
-def cause_code(given: str | None, causes: Mapping[int, str]) -> int | None:
-    codes = {text.lower(): code for code, name in causes.items() for text in (name, str(code))}
-    if given is not None and given.lower() not in codes:
-        offered = ", ".join(f"{code} ({name})" for code, name in causes.items())
-        raise DataError(f"There is no cause '{given}'. Choose from: {offered}.")
-    return None if given is None else codes[given.lower()]

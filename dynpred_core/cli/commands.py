@@ -1,5 +1,6 @@
 """The commands. Each reads its arguments, makes one or two core calls, and writes the result."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,16 +18,22 @@ from dynpred_core.cli.terminal import (
     write_file,
     write_tables,
 )
+from dynpred_core.cohort.causes import cause_code
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.sheets import as_sheets
 from dynpred_core.cohort.summary import outcome_sentence
+from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import wording
 from dynpred_core.evaluation.members import Member
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.outcome import check_outcome, model_cause
 from dynpred_core.models.registry import KINDS, Spec, model_class
 from dynpred_core.parallel import workers
 from dynpred_core.progress import between
 from dynpred_core.reading import Layout
+from dynpred_core.review.typical import as_in_training
 from dynpred_core.review.worklist import worklist
 from dynpred_core.storage import SUFFIX, Project, save
 
@@ -60,7 +67,12 @@ def check(
     cohort = given.cohort_in(files, layout, answer)
     show(outcome_sentence(cohort))
     show(f"{len(cohort.visits):,} visits and {len(cohort.events):,} repeat events.")
-    show(f"Times are in {cohort.time_unit}.")
+    clock = "Ages" if cohort.description.age_clock else "Times"
+    longest = duration(cohort.time.max(), cohort.time_unit)
+    show(f"{clock} are in {cohort.time_unit}, and reach {longest}.")
+    if late := int((cohort.follow_up.entry > 0).sum()):
+        show(f"Patients who came under observation after time 0: {late:,}.")
+    show(f"Event types: {', '.join(cohort.event_types) or 'none'}.")
     show(f"Covariates: {', '.join(cohort.covariates) or 'none'}.")
     show(f"Markers: {', '.join(cohort.markers) or 'none'}.")
     if saved := cohort.description.layout:
@@ -80,11 +92,8 @@ def check(
             raise DataError("This cohort was not read from files, so it has no layout to save.")
         write_file(saved.encode(), save_layout)
     if out:
-        tables = {"patients": cohort.patients, "visits": cohort.visits, "events": cohort.events}
-        with_unit = {"time": f"time ({cohort.time_unit})"}
-        tables = {name: table.rename(columns=with_unit) for name, table in tables.items()}
         repairs = {f"{at} {each.what}": each.rows for at, each in enumerate(cohort.repairs, 1)}
-        write_tables(tables | repairs, out)
+        write_tables(as_sheets(cohort) | repairs, out)
 
 
 def fit(
@@ -109,7 +118,7 @@ def fit(
     options: dict[str, Any] = {"seed": seed} | given.keywords(settings)
     spec = Spec(model, **options)
     cohort = given.cohort_in(files, layout, answer)
-    code = given.cause_code(cause, cohort.description.causes)
+    code = cause_code(cause, cohort.description.causes)
     if (
         code
         and len(cohort.description.causes) > 1
@@ -150,19 +159,22 @@ def predict(
     """Score patients with a saved model. Without --landmark, this is the worklist."""
     check_destination(out, TABLE_SUFFIXES, files)
     fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
-    code = given.cause_code(cause, fitted.design.causes)
+    if cohort.status.any() and (doubt := check_outcome(fitted, cohort.description, cause)):
+        say(doubt)
     if landmark is not None:
-        if code is not None:
+        if cause is not None:
             raise DataError("--cause is for the worklist. With --landmark each cause has a column.")
         table = fitted.predict(cohort, landmark, time, window=window)
     elif window is None or time:
         raise DataError("A worklist needs --window. For times since entry, give --landmark too.")
     else:
         with progress_bar() as progress:
-            table = worklist(fitted, cohort, window, code, intervals=None, progress=progress)
-    causes = fitted.design.causes
+            table = worklist(fitted, cohort, window, cause, intervals=None, progress=progress)
+    causes, code = fitted.design.causes, model_cause(fitted, cohort.description, cause)
     outcome = causes[code] if code else " or ".join(causes.values())
-    say(f"The risk is of {outcome}. Times are in {cohort.time_unit}.")
+    say(f"The risk is of {outcome}{fitted.training.proviso}. Times are in {cohort.time_unit}.")
+    if named := [f"risk_{k} is of {each}" for k, each in causes.items() if f"risk_{k}" in table]:
+        say(f"{listing(named)}.")
     if flagged := table.loc[table["outside_range"], "id"].nunique():
         say(f"Patients with a value outside the training range: {flagged:,}.")
     write_tables({"risks": table}, out)
@@ -171,7 +183,7 @@ def predict(
 def simulate(
     model: given.SavedModel,
     files: given.Files,
-    landmark: Annotated[float, Option(help="Today, as a time since entry.")] = 0,
+    landmark: Annotated[float, Option(help="Today, as a time since time 0 (or an age).")] = 0,
     window: given.Window = None,
     time: given.Times = None,
     draws: Annotated[int, Option(min=1, help="Futures for each patient.")] = 100,
@@ -196,6 +208,8 @@ def simulate(
         cohort, landmark, time, draws, seed, window=window, truncate=truncate, noise=noise
     )
     say(f"Simulated {draws:,} futures for each of {twins['id'].nunique():,} patients.")
+    outcome = " or ".join(fitted.design.causes.values())
+    say(f"The outcome is {outcome}{fitted.training.proviso}. Times are in {cohort.time_unit}.")
     write_tables({"simulated futures": twins}, out)
 
 
@@ -231,9 +245,8 @@ def validate(
     check_destination(report, [".html"], files)
     models = evaluation.with_baseline(_members(model or ["ensemble"], settings))
     cohort = given.cohort_in(files, layout, answer)
-    training = cohort.description.layout, (cohort.time_unit, cohort.time.max())
-    external = given.cohort_in(test, None, answer, *training) if test else None
-    code = given.cause_code(cause, cohort.description.causes)
+    external = given.cohort_in(test, None, answer, cohort.description.layout) if test else None
+    code = cause_code(cause, cohort.description.causes)
     with workers(jobs, scheduler), progress_bar() as progress:
         result = evaluation.validate(
             models,
@@ -269,14 +282,10 @@ def _model_and_cohort(
     path: Path, name: str | None, files: list[str], layout: Path | None, answers: list[str] | None
 ) -> tuple[AnyModel, Cohort]:
     model = given.model_in(path, name)
-    markers = [each.name for each in (*model.design.markers, *model.design.varying)]
-    # Current patients may have no outcome column, and too few visits to show what a marker is.
-    known = {"markers": markers, "all_event_free": True}
-    span = model.design.time_unit, model.design.time_scale
-    cohort = given.cohort_in(files, layout, answers, model.training.layout, span, **known)
+    cohort = given.cohort_in(files, layout, answers, model=model)
     for repair in cohort.repairs:
         say(repair)
-    return model, cohort
+    return model, as_in_training(model, cohort)
 
 
 def _members(wanted: list[str], settings: list[str] | None) -> dict[str, Member]:
@@ -288,9 +297,8 @@ def _members(wanted: list[str], settings: list[str] | None) -> dict[str, Member]
             members[Path(each).stem] = given.model_in(Path(each))
         else:
             kind = model_class(each)
-            own = {
-                name: value for name, value in options.items() if hasattr(kind.options_type, name)
-            }
+            known = {option.name for option in fields(kind.options_type)}
+            own = {name: value for name, value in options.items() if name in known}
             members[kind.about.short_title] = Spec(each, **own)
             unused -= set(own)
     if unused:

@@ -5,7 +5,6 @@
 
 from dynpred_core.reading.answers import Answers
 from dynpred_core.reading.layout import Layout, Question
-from dynpred_core.reading.settle import Span
 from dynpred_core.reading.upload import Upload, guess_layout, read_cohort
 
-__all__ = ["Answers", "Layout", "Question", "Span", "Upload", "guess_layout", "read_cohort"]
+__all__ = ["Answers", "Layout", "Question", "Upload", "guess_layout", "read_cohort"]

@@ -1,6 +1,7 @@
 """A column as it was typed. Each distinct text is kept, and interpreted, only once."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,13 +17,20 @@ Texts = Any  # an Arrow array of strings
 MISSING = (
     r"(?i)^\[?(|\.|'?-+|–|—|\?+|n\.?/?a\.?|<na>|nan|nat|null|missing|unknown|unk|n\.?/?d\.?"
     r"|\\N|not (done|available|recorded|known|measured|applicable)"
-    r"|blq|bql|bloq|[+-]?inf(inity)?|#.*[!?]|#n/a"
+    r"|[+-]?inf(inity)?|#.*[!?]|#n/a"
     r"|(9999-12-31|1900-01-01|1899-12-3[01]|0000-00-00|0?1/0?1/1900|(12/31|31/12)/9999)"
     r"([ T].*)?)\]?$"
 )
+# These stand where a value exists, or may: they are not simply blanks.
+_UNREAD = r"(?i)^\[?(\?+|unknown|unk|not known|n\.?/?d\.?|#.*[!?]|#n/a)\]?$"
+_BELOW = (
+    r"(?i)^(lowest|bl?[lq][oql]{1,2}|[bl]dl|tnd|(target )?no[nt]e?[ -]?detect(ed|able)"
+    r"|undetect(ed|able)|(<|below) ?(the )?(l{1,2}o?[dq]|dl|(limit|detection|quantif).*))\.?$"
+)
+_NUMERALS = ["i", "ii", "iii", "iv", "v", "vi"]
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NO_NUMBER = r"^$|^[A-Za-z]|\d[-/:]\d|\.\d\d?\."  # words and dates, which need no closer look
-_LIMIT = r"^[<>≤≥]=?\s*"
+_LIMIT = r"^[<>≤≥]=?\s*| ?(\+|or (more|older)|and over)$"
 _AROUND = r"^[$€£] ?| ?[%€]$| ?[*↑↓]+$| (HH?|LL?)$| ?[(\[](HH?|LL?)[)\]]$"  # a lab's flags, too
 _GRADE = r"(?i)^(\d+([.,]\d+)?\s*((-|–|to)\s*\d.*|\+|[a-c]|or more)|placebo|control)$"
 _FLAGS = r"(?i)^(n|no|false)$", r"(?i)^(y|yes|true)$"
@@ -41,6 +49,7 @@ class Cells:
     typed: bool = False  # from a format that stores numbers, so 1.234 is never a thousand
     label: str = ""  # a longer name, where the file has one
     order: tuple[str, ...] = ()  # of its levels, where the file has one
+    day_zero: int = -25_569  # from which its program numbers the days, in days since 1970
 
     @classmethod
     def of(cls, column: Texts, *, typed: bool = False) -> Self:
@@ -60,6 +69,12 @@ class Cells:
         used = np.bincount(codes, minlength=len(self.texts)) > 0
         renumbered = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, codes=renumbered[codes], texts=self.texts.filter(used))
+
+    def recoded(self, new: Mapping[str, str]) -> Self:
+        """With these texts replaced."""
+        texts = pa.array([new.get(text, text) for text in self.texts.to_pylist()], pa.string())
+        merged = pc.dictionary_encode(texts)
+        return replace(self, codes=merged.indices.to_numpy()[self.codes], texts=merged.dictionary)
 
     def shown(self, rows: Bools | Ints) -> Labels:
         return np.asarray(self.texts.take(self.codes[rows]).to_numpy(zero_copy_only=False))
@@ -81,6 +96,14 @@ class Cells:
         return missing
 
     @cached_property
+    def unread(self) -> Bools:
+        return self._matching(_UNREAD)
+
+    @cached_property
+    def undetected(self) -> Bools:
+        return self._matching(_BELOW)
+
+    @cached_property
     def at_limit(self) -> Bools:
         return self._matching(_LIMIT) & self.is_number
 
@@ -90,11 +113,16 @@ class Cells:
 
     @cached_property
     def is_number(self) -> Bools:
-        return np.asarray(~np.isnan(self._readings).all(axis=0))
+        return np.asarray(~np.isnan(self.readings).all(axis=0))
 
-    @property
+    @cached_property
     def distinct(self) -> int:
         return int((~self.missing).sum())
+
+    @property
+    def filled(self) -> Bools:
+        """By row."""
+        return np.asarray(~self.missing[self.codes])
 
     @property
     def values(self) -> list[str]:
@@ -106,7 +134,7 @@ class Cells:
         """Numbers with stray words are numeric; 0, 1-2, 3 are categories."""
         if self.distinct <= MOST_GRADES and self._matching(_GRADE).any():
             return False
-        is_word = ~self.is_number & ~self.missing
+        is_word = ~self.is_number & ~self.missing & ~self.undetected
         mostly = self.counts[self.is_number].sum() >= self.counts[is_word].sum()
         varied = self.is_number.sum() >= 5 * is_word.sum()  # even if most say "not tested"
         return bool((self.is_number & ~self.at_limit).any() and (mostly or varied))
@@ -114,18 +142,18 @@ class Cells:
     @cached_property
     def decimal_marks(self) -> frozenset[str]:
         """The marks that some number here shows beyond doubt."""
-        point, comma = ~np.isnan(self._readings)
+        point, comma = ~np.isnan(self.readings)
         shown = {".": point & ~comma, ",": comma & ~point}
         return frozenset(mark for mark, where in shown.items() if where.any() and self.numeric)
 
     @cached_property
     def doubtful(self) -> Bools:
         """Numbers such as 1.234, whose value depends on the decimal mark."""
-        return np.asarray(np.abs(self._readings[0] - self._readings[1]) > 0)
+        return np.asarray(np.abs(self.readings[0] - self.readings[1]) > 0)
 
     def numbers(self, decimal_mark: str = ".") -> Floats:
         """By row; NaN where there is no number. The mark settles only the doubtful ones."""
-        first, second = self._readings[::-1] if decimal_mark == "," else self._readings
+        first, second = self.readings[::-1] if decimal_mark == "," else self.readings
         return np.asarray(np.where(np.isnan(first), second, first)[self.codes])
 
     @cached_property
@@ -140,7 +168,7 @@ class Cells:
         return found
 
     @cached_property
-    def _readings(self) -> Floats:
+    def readings(self) -> Floats:
         """(2, texts) each text's value with a decimal point, and with a decimal comma."""
         readings = np.full((2, len(self.texts)), np.nan)
         with_comma = self._matching(r"^-?\d+,\d+$")
@@ -155,9 +183,10 @@ class Cells:
         if others.any():
             bare = _bare(self.texts.filter(others))
             readings[:, others] = _written_with(bare, ".", ","), _written_with(bare, ",", ".")
-        if (known := readings[np.isfinite(readings)]).size and np.isin(known, (0, 1)).all():
-            for value, pattern in enumerate(_FLAGS):  # yes and no, typed among ones and zeros
-                readings[:, self._matching(pattern)] = value
+        if (known := readings[np.isfinite(readings)]).size and np.isin(known, range(7)).all():
+            spelt = dict(enumerate((f"(?i)^{each}$" for each in _NUMERALS), start=1))
+            for value, pattern in [*spelt.items(), *(enumerate(_FLAGS) if known.max() < 2 else ())]:
+                readings[:, self._matching(pattern)] = value  # III among 1 and 2; yes among 0 and 1
         return np.where(np.isfinite(readings), readings, np.nan)
 
 

@@ -1,7 +1,6 @@
-"""Dates as people write them, and as spreadsheets number them, in days since 1970."""
+"""Dates as people write them, and as programs number them, in days since 1970."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import Self
 
 import numpy as np
@@ -11,23 +10,17 @@ import pyarrow.compute as pc
 from dynpred_core.arrays import Floats
 from dynpred_core.reading.cells import Cells, Texts, matches
 
-_CLOCK = (
-    r"(?:[ T:,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::[\d.]+)? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|[+-][\d:]+)?)?$"
+CLOCK = r"\d\d?:\d\d(:[\d.]+)? ?([aApP][mM])?"
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p")
+_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
+_ORDERS = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
+_AS_THREE_WORDS = (
+    (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
+    (r"(\d)(st|nd|rd|th)\b", r"\1"),
+    (r"([a-z]{3})[a-z]*", r" \1 "),
+    (r"[^0-9a-z]+", " "),
 )
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_EITHER_ORDER = rf"(?P<day>\d\d?)[-/.] ?(?P<month>\d\d?)[-/.] ?{_YEAR}"
-_FORMS = (
-    r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)[.日]?",
-    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
-    rf"(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<month>[a-z]{{3}})[a-z]*[-/., ]*{_YEAR}",
-    rf"(?P<month>[a-z]{{3}})[a-z]*[-/. ]*(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+{_YEAR}",
-    _EITHER_ORDER,
-)
-_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTHS = {name: number for number, name in enumerate(_NAMES, start=1)}
-_SERIAL_OF_1970 = 25_569
-SERIALS = (1_000, 80_000)  # 1902 to 2119
+SERIALS = (1_000, 80_000)
 SAMPLE = 200
 
 
@@ -40,13 +33,12 @@ class Dates:
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        day_first, month_first = _written(cells.texts)
-        serial = np.full(len(cells.texts), np.nan)
-        serial[cells.codes] = cells.numbers()
+        days = _written(cells.texts)
+        serial = cells.readings[0]
         numbered = (serial >= SERIALS[0]) & (serial <= SERIALS[1])
-        day_first[numbered] = month_first[numbered] = serial[numbered] - _SERIAL_OF_1970
-        day_first[cells.missing] = month_first[cells.missing] = np.nan  # such as 1900-01-01
-        return cls(day_first, month_first)
+        days[:, numbered] = serial[numbered] + cells.day_zero
+        days[:, cells.missing] = np.nan  # such as 1900-01-01
+        return cls(*days)
 
     @property
     def orders(self) -> frozenset[str]:
@@ -72,47 +64,47 @@ class Dates:
         return self.month_first if order == "month first" else self.day_first
 
 
+def today() -> float:
+    return pd.Timestamp.now().timestamp() / 86_400
+
+
 def written_as_dates(cells: Cells) -> bool:
     sample = cells.texts.filter(~cells.missing)[:SAMPLE]
-    sample_of_words = sample.filter(~matches(sample, r"^[\d.]{0,7}$|^\d{8}$"))
-    if not len(sample_of_words):
+    possible = sample.filter(matches(sample, r"\d\D+\d") & ~matches(sample, r"^\d+[.,]\d+$"))
+    if 2 * len(possible) < len(sample):
         return False
-    return bool(2 * (~np.isnan(_written(sample_of_words)).all(axis=0)).sum() >= len(sample))
+    return bool(2 * (~np.isnan(_written(possible)).all(axis=0)).sum() >= len(sample))
+
+
+def time_of_day(texts: Texts) -> Floats:
+    """As a fraction of a day."""
+    return _parsed(pc.replace_substring(texts, " ", ""), _CLOCKS) % 1
 
 
 def _written(texts: Texts) -> Floats:
-    days = np.full((2, len(texts)), np.nan)
-    for form in _FORMS:
-        pattern = f"(?i)^{form}{_CLOCK}"
-        if (rows := matches(texts, pattern)).any():  # far quicker than extracting
-            parts = pc.extract_regex(texts.filter(rows), pattern)
-            year, month, day = (_number(parts.field(name)) for name in ("year", "month", "day"))
-            days[:, rows] = _days(year, month, day)
-            if form == _EITHER_ORDER:
-                days[1, rows] = _days(year, day, month)
-            days[:, rows] += _time_of_day(parts)
+    """(2, texts) with the day first, and with the month first."""
+    iso = matches(texts, r"^\d{4}-\d\d-\d\d($|[ T]\d\d:[\d:.Z+-]*$)")
+    days = np.tile(_parsed(pc.if_else(iso, texts, ""), ("ISO8601",)), (2, 1))
+    if not iso.all():
+        pattern = rf"^(?P<day>.*?)(?:[ t:,]+(?P<clock>{CLOCK.replace('(', '(?:')}).*)?$"
+        parts = pc.extract_regex(pc.utf8_lower(texts.filter(~iso)), f"(?s){pattern}")
+        day, clock = parts.field("day"), np.nan_to_num(time_of_day(parts.field("clock")))
+        for old, new in _AS_THREE_WORDS:
+            day = pc.replace_substring_regex(day, old, new)
+        day = pc.utf8_trim_whitespace(day)
+        days[:, ~iso] = [_parsed(day, (*order, *_DAYS)) + clock for order in _ORDERS]
     return days
 
 
-def _number(texts: Texts) -> Floats:
-    """Digits, or the name of a month; otherwise 0."""
-    encoded = pc.dictionary_encode(texts)
-    distinct = map(str.lower, encoded.dictionary.to_pylist())
-    numbers = [int(text) if text.isdigit() else _MONTHS.get(text, 0) for text in distinct]
-    return np.asarray(np.take(numbers, encoded.indices.to_numpy()), dtype=float)
-
-
-def _days(year: Floats, month: Floats, day: Floats) -> Floats:
-    century = np.select([year >= 100, year + 2000 <= date.today().year + 1], [0, 2000], 1900)
-    months = (12 * (year + century - 1970) + month - 1).astype(np.int64)
-    first, after = (
-        (months + k).astype("datetime64[M]").astype("datetime64[D]").astype(float) for k in (0, 1)
-    )
-    real = (month >= 1) & (month <= 12) & (day >= 1) & (first + day <= after)
-    return np.where(real & (np.abs(year + century - 2000) <= 250), first + day - 1, np.nan)
-
-
-def _time_of_day(parts: Texts) -> Floats:
-    hour, half = _number(parts.field("hour")), parts.field("half")
-    hour = np.where(matches(half, "."), hour % 12 + 12 * matches(half, "[pP]"), hour)
-    return np.asarray((hour + _number(parts.field("minute")) / 60) / 24)
+def _parsed(texts: Texts, formats: tuple[str, ...]) -> Floats:
+    """By the first format that fits. A two-digit year is no later than next year."""
+    places, distinct = pd.factorize(texts.to_pandas())
+    days = np.full(len(distinct), np.nan)
+    for form in formats:
+        unread = np.isnan(days)
+        read = pd.to_datetime(distinct[unread], format=form, errors="coerce", utc=True)
+        if "%y" in form:
+            ahead = read.year > pd.Timestamp.now().year + 1
+            read = read.where(~ahead, read - pd.DateOffset(years=100))
+        days[unread] = np.where(read.isna(), np.nan, read.as_unit("s").asi8 / 86_400)
+    return np.asarray(days[places])

@@ -1,15 +1,18 @@
 """A table whose columns are being given roles, and the facts that the guess rests on."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.reading import words
-from dynpred_core.reading.layout import ROW_TIMES, TIMES, Column, Role, TableLayout
+from dynpred_core.reading.layout import OPEN, ROW_TIMES, TIMES, Column, TableLayout
 from dynpred_core.reading.tables import Table
+
+ENOUGH_PATIENTS = 10  # to believe that a pattern in the values is no accident
 
 
 def extremes(owner: Ints, values: Floats, count: int) -> tuple[Floats, Floats]:
@@ -21,41 +24,46 @@ def extremes(owner: Ints, values: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 class Draft:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.cells = table.columns
-        self.columns: dict[str, Column] = {}
-        self._variation: dict[str, float] = {}
+    def __init__(self, table: Table, columns: dict[str, Column] | None = None) -> None:
+        self.table, self.cells = table, table.columns
+        self.columns = {k: each for k, each in (columns or {}).items() if k in self.cells}
+        self.chosen = frozenset(self.columns)  # by the user
+        self.range = cache(self._range)
+        self.skip_rows_without_id()
 
-    def give(self, heading: str, role: Role) -> None:
-        self.columns[heading] = Column(role)
+    def skip_rows_without_id(self) -> None:
+        """They are a fault, and would look like one erratic patient."""
+        for cells in (
+            self.cells[name] for name in self.having("id") if self.cells[name].blank.any()
+        ):
+            self.table = self.table.take(~cells.blank[cells.codes])
+            self.cells = self.table.columns
+
+    def give(self, heading: str, role: str) -> None:
+        self.columns.setdefault(heading, Column(role))
 
     def ignore(self, heading: str, reason: str) -> None:
-        self.columns[heading] = Column("ignore", reason=reason)
+        self.columns.setdefault(heading, Column("ignore", reason=reason))
 
-    def having(self, *roles: Role) -> list[str]:
+    def ask(self, heading: str, reason: str, *choices: str) -> None:
+        self.columns.setdefault(heading, Column(OPEN, reason=reason, choices=choices))
+
+    def having(self, *roles: str) -> list[str]:
         return TableLayout("", self.columns).having(*roles)
 
     def layout(self) -> TableLayout:
         columns = {heading: self.columns[heading] for heading in self.cells}
         return TableLayout(self.table.name, columns, self.table.instrument)
 
-    def alike(self, other: "Draft") -> bool:
-        """Whether two tables hold the same columns. A REDCap export's parts only seem to."""
-        return (
-            self.cells.keys() == other.cells.keys()
-            and self.table.instrument == other.table.instrument
-        )
-
     def continues(self, main: "Draft") -> bool:
         """Whether this holds more patients, from another site or year, with the same outcome."""
-        if self.alike(main):
-            return True
-        own, needed = set(map(words.key, self.cells)), main.having("status", *TIMES)
-        ids = [each.cells[name].texts for each in (self, main) for name in each.having("id")[:1]]
-        if len(ids) < 2 or not needed or not own.issuperset(map(words.key, needed)):
+        if self.table.instrument != main.table.instrument:
             return False
-        return not pc.any(pc.is_in(*ids)).as_py()
+        own, needed = set(map(words.key, self.cells)), main.having("status", *TIMES)
+        apart = bool(needed) and (self.places_of(main) < 0).all()
+        return self.cells.keys() == main.cells.keys() or (
+            apart and own >= {*map(words.key, needed)}
+        )
 
     def copy_roles(self, main: "Draft") -> None:
         theirs = {words.key(heading): heading for heading in main.columns}
@@ -70,6 +78,11 @@ class Draft:
     def free(self) -> list[str]:
         return [heading for heading in self.cells if heading not in self.columns]
 
+    def beside(self, heading: str) -> list[str]:
+        """The columns next to this one, the right-hand one first."""
+        order = ["", *self.cells, ""]
+        return [name for step in (1, -1) if (name := order[order.index(heading) + step])]
+
     @cached_property
     def owner(self) -> Ints:
         """Each row's patient. The id must have its role before this is used."""
@@ -80,43 +93,74 @@ class Draft:
     def sizes(self) -> Ints:
         return np.bincount(self.owner)
 
-    @property
+    @cached_property
     def repeated(self) -> bool:
         return bool((self.sizes > 1).any())
 
-    def extremes(self, values: Floats) -> tuple[Floats, Floats]:
-        return extremes(self.owner, values, len(self.sizes))
+    def places_of(self, other: "Draft") -> Ints:
+        """Where another table's patients are among this one's; -1 if they are not."""
+        ids = [each.cells[name].texts for each in (other, self) for name in each.having("id")[:1]]
+        if other is self or len(ids) < 2:
+            return np.arange(len(other.sizes)) if other is self else np.full(len(other.sizes), -1)
+        return np.asarray(pc.index_in(*ids).fill_null(-1))
+
+    def measured(self, heading: str) -> bool:
+        return heading in self.table.dated or self.cells[heading].numeric
+
+    def numbers(self, heading: str) -> Floats:
+        """By row: numbers, days, or else a number for each word."""
+        cells = self.cells[heading]
+        if self.measured(heading):
+            return self.table.rough_numbers(heading)
+        return np.where(cells.filled, cells.codes, np.nan)
+
+    def _range(self, heading: str) -> tuple[Floats, Floats]:
+        return extremes(self.owner, self.numbers(heading), len(self.sizes))
+
+    def each(self, heading: str) -> Floats:
+        """By patient: the highest value."""
+        return self.range(heading)[1]
 
     def variation(self, heading: str) -> float:
         """The share of patients with two different values. Blanks are no value."""
-        if self.repeated and heading not in self._variation:
-            cells = self.cells[heading]
-            if cells.numeric:
-                values = cells.numbers()
-            else:
-                values = np.where(cells.missing[cells.codes], np.nan, cells.codes)
-            lowest, highest = self.extremes(values)
-            self._variation[heading] = float((lowest < highest).mean())
-        return self._variation.get(heading, 0.0)
+        return float(np.less(*self.range(heading)).mean()) if self.repeated else 0.0
+
+    def steady(self, heading: str) -> bool:
+        """Whether there is one value a patient, but for the odd slip."""
+        count = int((self.sizes > 1).sum()) if self.variation(heading) else 0
+        slips = max(1, count // 50) if count >= 2 * ENOUGH_PATIENTS else 0
+        return round(self.variation(heading) * len(self.sizes)) <= slips
 
     def everyone_has(self, heading: str) -> bool:
-        cells = self.cells[heading]
-        return bool(np.bincount(self.owner, ~cells.missing[cells.codes]).all())
+        return bool(np.bincount(self.owner, self.cells[heading].filled).all())
+
+    def rises(self, heading: str) -> bool:
+        """Whether a column hardly ever falls from one of a patient's rows to the next."""
+        order = np.argsort(self.owner, kind="stable")
+        steps = np.diff(self.numbers(heading)[order])[np.diff(self.owner[order]) == 0]
+        return bool((steps > 0).sum() > 20 * (steps < 0).sum())
 
     @cached_property
     def row_time(self) -> Floats:
         """What orders a patient's rows. The row's time must have its role before this is used."""
         timed = self.having(*ROW_TIMES)
-        return self.table.rough_numbers(timed[0]) if timed else np.zeros(len(self.table))
+        return self.numbers(timed[0]) if timed else np.zeros(len(self.table))
 
     @cached_property
     def followed(self) -> Bools:
         """The rows that are not their patient's last."""
-        return np.asarray(self.row_time < self.extremes(self.row_time)[1][self.owner])
+        last = extremes(self.owner, self.row_time, len(self.sizes))[1]
+        return np.asarray(self.row_time < last[self.owner])
 
     @cached_property
     def first(self) -> Bools:
-        return np.asarray(self.row_time == self.extremes(self.row_time)[0][self.owner])
+        first = extremes(self.owner, self.row_time, len(self.sizes))[0]
+        return np.asarray(self.row_time == first[self.owner])
+
+    def shares_rows(self, *headings: str) -> int:
+        """How many rows repeat an earlier row's patient and values in these columns."""
+        keys = [self.owner, *(self.cells[heading].codes for heading in headings)]
+        return int(pd.DataFrame(dict(enumerate(keys))).duplicated().sum())
 
     def times(self) -> list[str]:
         """The free columns that plainly hold times or dates."""
@@ -125,24 +169,22 @@ class Draft:
     def possible_times(self) -> list[str]:
         """Also those such as `relapse_time`, which could as well be `prothrombin_time`."""
         vague = (k for k in self.free if words.says(k, words.TIME) and self.cells[k].numeric)
-        vague = (k for k in vague if not (words.says(k, words.FIXED) or self._calendar_year(k)))
+        vague = (k for k in vague if not (words.says(k, words.FIXED) or self.calendar_year(k)))
         return list(dict.fromkeys([*self.times(), *vague]))
 
     def is_time(self, heading: str) -> bool:
         """`survival` and `os` name a time or a status, as their values show."""
         cells = self.cells[heading]
-        if not words.is_time(heading) or self._calendar_year(heading):
+        if not words.is_time(heading) or self.calendar_year(heading):
             return False
-        status = words.says(heading, words.STATUS) or (
-            words.is_status(heading) and cells.distinct <= 3
-        )
+        few = words.is_status(heading) and cells.distinct <= 3
+        status = few or words.says(heading, words.STATUS)
         return words.says(heading, words.TIME) or (cells.numeric and not status)
 
-    def _calendar_year(self, heading: str) -> bool:
-        cells = self.cells[heading]
-        if not cells.numeric or heading in self.table.dated:
+    def calendar_year(self, heading: str) -> bool:
+        if not self.cells[heading].numeric or heading in self.table.dated:
             return False
-        lowest, highest = np.nanmin(cells.numbers()), np.nanmax(cells.numbers())
+        lowest, highest = np.nanmin(self.numbers(heading)), np.nanmax(self.numbers(heading))
         if unit := words.unit_in(heading):
-            return unit == "years" and bool(lowest > 1900)
-        return bool(1900 < lowest < highest < 2100 and len(self.table) >= 10)
+            return unit == "years" and bool(lowest > 1850)
+        return bool(1900 < lowest < highest < 2100 and len(self.table) >= ENOUGH_PATIENTS)

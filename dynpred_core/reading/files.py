@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO, StringIO
 from itertools import islice
@@ -23,7 +24,7 @@ from dynpred_core.archives import megabytes
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.tidy import level_name
 from dynpred_core.errors import DataError
-from dynpred_core.reading.cells import MISSING, Texts, matches
+from dynpred_core.reading.cells import MISSING, Cells, Texts, matches
 from dynpred_core.reading.sizes import check_shape, check_workbook
 
 File = str | PathLike[str] | IO[bytes]
@@ -42,6 +43,12 @@ SAS_LABELS = ".sas7bcat"
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *WORKBOOKS, ".parquet", *STATISTICAL, SAS_LABELS)
 TOO_WIDE = "Row {} has more cells than the header. Check its separators and decimal commas."
 _OUTCOME = "(dead|died|death|deceased|alive|censored)$"
+SAS_DAY_ZERO = -3_653  # 1 January 1960, as in Stata
+_TICKS_A_DAY = {  # by the start of a Stata or SAS format
+    r"%-?t[cC]": 86_400_000,
+    r"DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT|[BE]8601D[NTXZ]|IS8601D[NTZ]": 86_400,
+    r"%-?t?d|DATE|(DDMMYY|MMDDYY|YYMMDD|MONYY|WORDDAT|WEEKDAT|NLDATE|EURDF)|([BE]|IS)8601DA": 1,
+}
 TOP_ROWS = 50  # the header is among these
 
 
@@ -54,6 +61,8 @@ class Grid:
     widths: Ints | None = None  # of each row of text, as it was written
     labels: dict[str, str] = field(default_factory=dict)
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    day_zero: int = Cells.day_zero
+    hidden: bool = False
 
 
 def file_name(file: File) -> PurePath:
@@ -86,6 +95,10 @@ def read_grids(files: Sequence[File]) -> Iterator[Grid]:
         suffix = name.suffix.lower()
         if not content:
             raise DataError(f"'{name.name}' is empty. Export it again.")
+        if suffix == ".json":
+            raise DataError(
+                f"'{name.name}' may be a layout. Give the files of data that it describes."
+            )
         try:
             if suffix in WORKBOOKS or content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
                 yield from _workbook(name.stem, content)
@@ -149,7 +162,9 @@ def _separator(top: str) -> tuple[str, int]:
     found = [(0, 1, ",")]
     for separator in ",;\t| ":
         rows = csv.reader(StringIO(top, newline=""), delimiter=separator, skipinitialspace=True)
-        widths = Counter(len(row) for row in islice(rows, TOP_ROWS) if len(row) > 1)
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):  # under a wrong separator, a quotation mark may never close
+            widths.update(len(row) for row in islice(rows, TOP_ROWS) if len(row) > 1)
         if separator != " " or len(found) == 1:
             found += [(count, width, separator) for width, count in widths.items()]
     separator = max(found)[2]
@@ -171,15 +186,17 @@ def _with_rows(table: pa.Table, uneven: dict[int, list[str]]) -> pa.Table:
 
 
 def _workbook(name: str, content: bytes) -> Iterator[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         check_workbook(content)
         book = CalamineWorkbook.from_filelike(BytesIO(content))
-        for title in book.sheet_names:
-            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(False)
+        for about in book.sheets_metadata:
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            rows = sheet.to_python(False, preserve_errors=True)
             columns = [_sheet_column(cells) for cells in zip(*rows, strict=True)]
-            yield Grid(name if len(book.sheet_names) == 1 else title, columns)
+            title = name if len(book.sheet_names) == 1 else about.name
+            yield Grid(title, columns, hidden=about.visible != SheetVisibleEnum.Visible)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(error) from None
 
@@ -191,7 +208,8 @@ def _sheet_column(cells: tuple[object, ...]) -> Texts:
     numbers = _number_texts(values[stored].astype(float))
     padded = pc.binary_join_element_wise(numbers, "0", "")
     numbers = pc.if_else(matches(numbers, r"\.\d{3}$"), padded, numbers)
-    texts = pa.concat_arrays([numbers, pa.array(list(map(str, values[~stored])), pa.string())])
+    others = [str(getattr(cell, "value", cell)) for cell in values[~stored]]  # #REF! is a value
+    texts = pa.concat_arrays([numbers, pa.array(others, pa.string())])
     return pa.chunked_array([texts.take(np.argsort(np.argsort(~stored, kind="stable")))])
 
 
@@ -237,12 +255,18 @@ def _statistical(name: str, content: bytes, suffix: str, catalogues: list[File])
             coded |= {heading: formats[each] for heading, each in named if each in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise ValueError(error) from None
+    for heading, form in about.original_variable_types.items():
+        ticks = [each for start, each in _TICKS_A_DAY.items() if re.match(start, form or "")]
+        if ticks and frame[heading].dtype.kind in "fi":  # pyreadstat converts only some formats
+            days = frame[heading] / ticks[0] + SAS_DAY_ZERO
+            frame[heading] = pd.to_datetime(days, unit="D", errors="coerce").dt.round("s")
     columns = [_labelled(frame[heading], coded.get(heading, {})) for heading in frame]
     labels = {heading: text for heading, text in about.column_names_to_labels.items() if text}
     orders = {
         k: tuple(names[code] for code in sorted(names, key=_code)) for k, names in coded.items()
     }
-    return Grid(name, columns, list(frame.columns), labels=labels, orders=orders)
+    day_zero = Cells.day_zero if suffix in (".sav", ".zsav", ".por") else SAS_DAY_ZERO
+    return Grid(name, columns, list(frame), labels=labels, orders=orders, day_zero=day_zero)
 
 
 def _code(code: float | str) -> tuple[bool, float | str]:

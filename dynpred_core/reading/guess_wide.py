@@ -5,11 +5,11 @@ from collections import defaultdict
 
 from dynpred_core.reading import words
 from dynpred_core.reading.draft import Draft
-from dynpred_core.reading.layout import DATE, OPEN, Column, Unit
+from dynpred_core.reading.layout import OPEN, Column, Unit
 from dynpred_core.reading.statuses import is_flag
 
-_UNITS: dict[str, Unit] = {word: unit for unit, names in words.UNITS.items() for word in names}
-_UNITS |= {"y": "years", "m": "months", "w": "weeks", "d": "days", "h": "hours", "hr": "hours"}
+_UNITS: dict[str, Unit] = {"y": "years", "m": "months", "w": "weeks", "d": "days", "h": "hours"}
+_UNITS |= words.UNIT_OF | {"hr": "hours"}
 _UNIT, _NUMBER, _GAP = "|".join(_UNITS), r"\d+(?:\.\d+)?", r"[_. -]"
 _SUFFIXES = (
     rf"{_GAP}+(?P<entry>baseline|base|bl|entry)",
@@ -18,7 +18,7 @@ _SUFFIXES = (
     rf"{_GAP}+(?P<visit>v|visit|t|fu|wave){_GAP}?(?P<number>\d+)",
     rf"{_GAP}*(?P<number>\d+)",
 )
-HIGHEST_SCORE = 10
+HIGHEST_SCORE, MOST_VISITS = 10, 30
 Suffix = dict[str, str]
 
 
@@ -33,33 +33,52 @@ def split_suffix(heading: str) -> tuple[str, Suffix]:
     return heading, {}
 
 
-def guess_event_columns(draft: Draft) -> None:
-    numbered = [
-        name
-        for name in draft.free
-        if words.says_only(name, words.RECURRENCE, words.TIME) and re.search(r"\d", name)
-    ]
+def guess_wide_columns(draft: Draft) -> None:
+    events = [k for k in draft.free if words.says_only(k, words.RECURRENCE, words.TIME)]
+    numbered = [name for name in events if re.search(r"\d", name)]
     flags = [k for k in numbered if is_flag(draft.cells[k]) and not draft.cells[k].missing.any()]
-    if len(numbered) > 1 and not flags:
-        for name in numbered:
-            draft.give(name, "event_time")
+    for name in numbered if len(numbered) > 1 and not flags else ():
+        draft.give(name, "event_time")
+    if not draft.repeated:
+        _guess_visit_columns(draft)
+    _guess_own_clocks(draft)
 
 
-def guess_wide_markers(draft: Draft) -> None:
+def _guess_own_clocks(draft: Draft) -> None:
+    """A time column for each marker: `sbp_time` and `hb_time` beside `sbp` and `hb`."""
+    markers = {
+        frozenset(words.tokens(name)): name
+        for name in draft.free
+        if draft.cells[name].numeric and not (is_flag(draft.cells[name]) or words.is_time(name))
+    }
+    named, found = set(draft.possible_times()), {}
+    for clock in (k for k in draft.free if k in named or (draft.repeated and draft.rises(k))):
+        own = [markers[each] for each in markers if each < frozenset(words.tokens(clock))]
+        if len(own) == 1 and own[0] not in named and not words.says(clock, words.OUTCOME):
+            found[own[0]] = clock
+    dated = any(clock in draft.table.dated for clock in found.values())
+    if (len(found) > 1 and draft.repeated) or (dated and not draft.repeated):
+        for marker, clock in found.items():
+            _give_timed(draft, marker, "", clock)
+
+
+def _give_timed(draft: Draft, heading: str, name: str, clock: str) -> None:
+    draft.columns[heading] = Column("marker", name, at=clock)
+    draft.give(clock, "marker_time")
+
+
+def _guess_visit_columns(draft: Draft) -> None:
     groups: dict[str, dict[str, Suffix]] = defaultdict(dict)
     for heading in draft.free:
         stem, suffix = split_suffix(heading)
         if not (words.says(stem, words.OUTCOME | words.FIXED) or words.is_time(stem)):
             groups[words.key(stem)][heading] = suffix
     clocks = {_visit_label(name): name for name in draft.times() if _visit_label(name)}
-    for group in (group for group in groups.values() if len(group) > 1):
+    for group in (group for group in groups.values() if 1 < len(group) < len(draft.cells) - 1):
         name = split_suffix(next(iter(group)))[0]
         if all(_visit_label(heading) in clocks for heading in group):
             for heading in group:
-                clock = clocks[_visit_label(heading)]
-                unit = DATE if clock in draft.table.dated else words.unit_in(clock)
-                draft.columns[heading] = Column("marker", name, unit, at=clock)
-                draft.ignore(clock, "it gives the time of a visit's columns")
+                _give_timed(draft, heading, name, clocks[_visit_label(heading)])
         elif {"number"} < {part for suffix in group.values() for part in suffix} or (
             _numbered_visits(draft, group)
         ):
@@ -71,7 +90,7 @@ def _numbered_visits(draft: Draft, group: dict[str, Suffix]) -> bool:
     """`sbp_0, sbp_6` and `sbp1, sbp2` are; `cd4, cd8` and the items of a questionnaire are not."""
     numbers = sorted(int(suffix.get("number", -1)) for suffix in group.values())
     columns = [draft.cells[heading] for heading in group]
-    if not all(cells.numeric and not is_flag(cells) for cells in columns):
+    if len(group) > MOST_VISITS or not all(k.numeric and not is_flag(k) for k in columns):
         return False
     measured = any((cells.numbers() > HIGHEST_SCORE).any() for cells in columns)
     return numbers[0] == 0 or (measured and numbers == list(range(1, len(group) + 1)))

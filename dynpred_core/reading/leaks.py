@@ -15,40 +15,28 @@ from dynpred_core.reading.layout import Layout
 
 CHANCE = 1e-6  # a pattern less likely than this is no accident
 ENOUGH_PATIENTS = 20  # to trust a correlation
-SAMPLE = 1_000
+SAMPLE, MOST_SUMMED = 1_000, 30
 _LEAVING = words.vocabulary("withdrew withdrawn withdrawal dropout")
 _COURSE = words.vocabulary("progression progressed response responder") | _LEAVING
 _COUNT = words.vocabulary("total number num no n count nr any")
 _LATE = words.vocabulary("last final later subsequent followup follow fu")
-_WHEN = words.vocabulary("time days") | words.DATES
 _TELLING = words.DEATH - {"os", "tod"} | words.REVERSED
 _TIME_TO = r"(?i)(time|days|months|years)[_. ]to[_. ]"
 _NUMBERED = r"\w[^\W_][_. ]([2-9]|[1-9]\d)$"  # sbp_2, but not REDCap's checkbox illness___2
 
 
 def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
-    counts = np.bincount(cohort.event_owner, minlength=len(cohort))
+    during = cohort.events["time"].to_numpy() > cohort.follow_up.entry[cohort.event_owner]
+    counts = np.bincount(cohort.event_owner[during], minlength=len(cohort))
+    values = {name: as_numbers(cohort.patients[name]) for name in cohort.covariates}
     headings = [heading for _, heading, _ in layout.columns("status", "follow_up")]
-    outcome = frozenset().union(*map(words.subject, headings))
+    outcome = frozenset[str]().union(*map(words.subject, headings))
     reasons = {
-        name: _by_name(name, outcome)
-        or _by_values(as_numbers(cohort.patients[name]), cohort, counts)
-        for name in cohort.covariates
+        name: _by_values(own, cohort, counts) or _by_name(name, own, outcome)
+        for name, own in values.items()
     }
     for name, reason in _drawn_from_follow_up(cohort.where(np.arange(len(cohort)) < SAMPLE)):
         reasons[name] = reasons.get(name) or reason
-    timed = [heading for _, heading, _ in layout.columns() if words.says(heading, _WHEN)]
-    for name in cohort.covariates:  # stroke and stroke_time
-        partners = [
-            k for k in timed if k != name and words.subject(k) == words.subject(name) != set()
-        ]
-        if (
-            partners
-            and cohort.patients[name].nunique() <= 3
-            and not words.says(name, words.EARLIER)
-        ):
-            for each in {name, *partners} & set(cohort.covariates):
-                reasons[each] = reasons[each] or "it may tell of an event during follow-up"
     for name in cohort.markers:
         if not _ordered(levels_of(cohort.visits[name])):
             reasons[name] = "its levels have no known order"
@@ -60,15 +48,16 @@ def _drawn_from_follow_up(cohort: Cohort) -> Iterator[tuple[str, str]]:
     if len(cohort) < ENOUGH_PATIENTS:
         return
     values = {name: as_numbers(cohort.patients[name]) for name in cohort.covariates}
-    ages = [values[name] for name in values if words.says(name, words.FIXED)]
-    summaries = [each for name in cohort.markers for each in _summaries(cohort, name)]
+    ages = [values[name] for name in values if words.says(name, words.AGE)][:5]
+    markers = cohort.markers[:MOST_SUMMED] if values else ()
+    summaries = pd.DataFrame([each for name in markers for each in _summaries(cohort, name)]).T
     time = pd.Series(cohort.time).rank().to_numpy()
     for name, own in values.items():
-        if _correlation(pd.Series(own).rank().to_numpy(), time) > 0.97:
+        if correlation(pd.Series(own).rank().to_numpy(), time) > 0.97:
             yield name, "it grows with the follow-up time"
-        elif any(_correlation(own - age, cohort.time) > 0.97 for age in ages):
+        elif any(correlation(own - age, cohort.time) > 0.97 for age in ages):
             yield name, "it is the age at the end of follow-up"
-        elif any(in_step(own, summary) for summary in summaries):
+        elif any(in_step(own, summary) for summary in summaries.to_numpy().T):
             yield name, "it sums up later visits"
     left = cohort.time[cohort.visit_owner] - cohort.visits["time"].to_numpy()
     for name in cohort.markers:
@@ -94,13 +83,23 @@ def _ordered(levels: tuple[str, ...]) -> bool:
     return len(levels) < 3 or len(set(ranks.values())) == len(levels) or not alphabetical
 
 
-def _by_name(name: str, outcome: frozenset[str]) -> str:
+def _by_name(name: str, values: Floats, outcome: frozenset[str]) -> str:
     """`outcome` holds the words that the status and follow-up columns are named with."""
     name = re.sub(r"^(time|status)_baseline$", r"\1", name)
-    if words.says(name, words.EARLIER):
+    calendar = words.unit_in(name) == "years" and np.fmin.reduce(values) > 1850
+    if words.says(name, words.EARLIER) or (
+        calendar and words.says_only(name, words.TIME | words.ENTRY)
+    ):
         return ""
-    related = words.says(name, outcome) and words.says(name, words.STATUS | words.TIME)
-    if related or words.is_status(name) or words.says(name, _TELLING):
+    if (
+        (
+            words.says(name, outcome)
+            and not words.says(name, words.AGE)
+            and words.says(name, words.STATUS | words.TIME)
+        )
+        or words.is_status(name)
+        or words.says(name, _TELLING)
+    ):
         return "it tells of the outcome"
     besides = _COUNT | words.STATUS | words.vocabulary("best overall disease reason")
     if words.says_only(name, words.RECURRENCE | words.OTHER_ENDS | _COURSE, besides):
@@ -122,19 +121,27 @@ def _by_values(values: Floats, cohort: Cohort, counts: Ints) -> str:
     groups = [known, ~known, values > two_valued[0], values < two_valued[1]]
     if any(_only_among(group, ended) for group in groups):
         return "it tells who had the outcome"
-    if np.array_equal(values > two_valued[0], counts > 0) and _only_among(counts > 0, counts > 0):
+    if any(_only_among(group, counts > 0) for group in groups):
         return "it tells who had repeat events"
+    time, end = values[known & (cohort.time > 0)], cohort.time[known & (cohort.time > 0)]
+    if (scale := np.max(time / end, initial=0)) and expected_past_end(time / scale, end) > 15:
+        return "it is bounded by the follow-up time"  # in whatever unit
     return ""
+
+
+def expected_past_end(time: Floats, end: Floats) -> float:
+    """How many of these times would pass the end of follow-up, were they dealt out at random."""
+    return float(np.searchsorted(np.sort(end), time).sum() / len(end))
 
 
 def in_step(values: Floats, other: Floats | Ints) -> bool:
     """Whether one is the other in a different unit, give or take rounding."""
-    return _correlation(values, other) > 0.9999
+    return correlation(values, other) > 0.9999
 
 
-def _correlation(values: Floats, other: Floats | Ints) -> float:
+def correlation(values: Floats, other: Floats | Ints | Bools) -> float:
     """0 unless most pairs are known."""
-    known = ~np.isnan(values + other)
+    known, other = ~np.isnan(values + other), other * 1.0
     if 2 * known.sum() <= len(values) or not (np.ptp(values[known]) and np.ptp(other[known])):
         return 0
     first, second = (each[known] / np.abs(each[known]).max() for each in (values, other))

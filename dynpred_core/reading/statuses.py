@@ -22,6 +22,8 @@ _SPELLINGS = {
 }
 KNOWN = {word: meaning for meaning, text in _SPELLINGS.items() for word in text.split(", ")}
 _SPARED = words.vocabulary("cnsr censored alive living survived survivor free")  # yes is no event
+_HAPPENED = words.DEATH | words.RECURRENCE | words.OTHER_ENDS | {"fail", "failure"}
+_PLAIN = words.vocabulary("final code ind indicator flag fu")
 NO, YES = words.vocabulary("0 no n false"), words.vocabulary("1 yes y true")
 
 
@@ -61,19 +63,20 @@ def meaning_of(answer: object) -> str:
 
 
 def cause_named_by(heading: str) -> str:
-    if words.says(heading, words.DEATH | {"vital", "alive", "survived"}):
+    if words.says(heading, words.DEATH | {"vital", "alive", "survived", "survival"}):
         return "death"
-    rest = [word for word in words.tokens(heading) if word in words.subject(heading)]
+    rest = [word for word in words.tokens(heading) if word[1:] and word in words.subject(heading)]
     if words.is_status(heading) or not rest or words.says(heading, words.STATUS):
         return GENERIC
     return KNOWN.get(" ".join(rest), " ".join(rest))
 
 
-def with_meanings(heading: str, column: Column, cells: Cells, *, blanks: bool) -> Column:
+def with_meanings(heading: str, column: Column, cells: Cells, lasting: str, blanks: bool) -> Column:
     """The column with a meaning, or an open question, for each value that lacks one.
 
-    `blanks` is whether some patient has no status at all. That is asked about only once: in a
-    later export, such patients are simply those who have had no outcome yet.
+    `lasting` is the value of all who reach the study's last day, if there is one. `blanks` is
+    whether some patient has no status at all. That is asked about only once: in a later export,
+    such patients are simply those who have had no outcome yet.
     """
     values = values_in(cells)
     if len(values) > MOST_VALUES:
@@ -84,19 +87,16 @@ def with_meanings(heading: str, column: Column, cells: Cells, *, blanks: bool) -
     given = {status_value(value): meaning_of(meaning) for value, meaning in column.meanings.items()}
     legend = words.legend(f"{heading}, {cells.label}")
     spelt = {value: legend.get(value, value) for value in values | set(given) - {""}}
-    usual, sure = _likely_meanings(heading, set(spelt.values()))
-    likely = {value: usual[word] for value, word in spelt.items() if word in usual}
+    stated = _stated_meanings(heading, set(spelt.values()), spelt.get(lasting, ""))
     if RECURRENT in given.values() and values <= NO | YES:
-        likely |= dict.fromkeys(values & YES, RECURRENT)
+        stated = dict.fromkeys(NO, CENSORED) | dict.fromkeys(YES, RECURRENT)
     meanings = dict(given)
     for value in sorted(values - set(given), key=_rank):
-        meanings[value] = known_meaning(spelt[value]) or (likely[value] if sure else OPEN)
+        meanings[value] = known_meaning(spelt[value]) or stated.get(spelt[value], OPEN)
     if blanks and not given:
         ticked = values <= YES and set(meanings.values()) == {"death"}  # only deaths are marked
-        meanings[""], likely[""] = CENSORED if ticked else OPEN, CENSORED
-    likely |= column.proposed
-    proposed = {value: likely[value] for value in likely if meanings.get(value) == OPEN}
-    return replace(column, meanings=meanings, proposed=proposed)
+        meanings[""] = CENSORED if ticked else OPEN
+    return replace(column, meanings=meanings)
 
 
 def _rank(value: str) -> tuple[int, bool, str]:
@@ -104,22 +104,20 @@ def _rank(value: str) -> tuple[int, bool, str]:
     return len(value) * value.isdigit(), known_meaning(value) != "death", value
 
 
-def _likely_meanings(heading: str, values: set[str]) -> tuple[dict[str, str], bool]:
-    """The usual reading of these values, if there is one, and whether it is beyond doubt."""
-    cause = cause_named_by(heading)
-    if values <= NO | YES:
-        spared = words.says(heading, _SPARED) or words.key(heading) == "survival"
-        if spared and not words.says(heading, words.DEATH - {"os"}):
-            sure = not any(map(str.isdigit, values))
-            return {value: CENSORED if value in YES else cause for value in values}, sure
-        if spared or words.says(heading, words.REVERSED):
-            return {}, False
-        sure = values != {"1"} or cause != GENERIC  # all ones may be the censored of a 1/2 coding
-        if words.says(heading, frozenset({"vital"})) and all(map(str.isdigit, values)):
-            sure = False  # cancer registries write 1 for alive
-        return {value: cause if value in YES else CENSORED for value in values}, sure
-    if {value for value in values if known_meaning(value) in (None, CENSORED)} == {"0"}:
-        return {"0": CENSORED}, True  # beside named outcomes alone
-    if "0" in values and all(map(str.isdigit, values)) and not words.says(heading, words.REVERSED):
-        return {value: meaning_of(value) for value in values}, False
-    return {}, False
+def _stated_meanings(heading: str, values: set[str], lasting: str) -> dict[str, str]:
+    """What the heading or the study's last day shows the values to mean, unless they disagree."""
+    cause, digits = cause_named_by(heading), all(map(str.isdigit, values))
+    if not values <= NO | YES:
+        beside_named = {each for each in values if known_meaning(each) in (None, CENSORED)} == {"0"}
+        return {"0": CENSORED} if beside_named else {}
+    spared = words.says(heading, _SPARED) and not digits  # "yes" under `alive`
+    named = words.says(heading, _HAPPENED) or (
+        digits and words.says_only(heading, words.STATUS, _PLAIN)
+    )
+    named &= not words.says(heading, words.REVERSED | _SPARED | {"vital"})  # registries' 1 is alive
+    if spared and not words.says(heading, words.DEATH - {"os"}) and lasting not in NO:
+        return {value: CENSORED if value in YES else cause for value in values}
+    all_ones = values == {"1"} and cause == GENERIC  # perhaps the censored of a 1/2 coding
+    if lasting in NO or (named and lasting not in YES and not all_ones):
+        return {value: cause if value in YES else CENSORED for value in values}
+    return {}

@@ -1,20 +1,24 @@
 """The table inside a grid: its header and rows, without titles, totals or empty lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from xlsxwriter.utility import xl_col_to_name
 
 from dynpred_core.arrays import Bools, Floats, Ints
+from dynpred_core.cohort.sheets import LEVELS_HEADER
 from dynpred_core.cohort.tidy import Repair
 from dynpred_core.errors import DataError
 from dynpred_core.reading import words
 from dynpred_core.reading.cells import Cells, matches
-from dynpred_core.reading.dates import Dates, written_as_dates
+from dynpred_core.reading.dates import CLOCK, Dates, written_as_dates
 from dynpred_core.reading.files import TOO_WIDE, TOP_ROWS, File, Grid, read_grids
 
 UNNAMED = "unnamed column"
@@ -33,6 +37,8 @@ class Table:
     separator: str = ""
     instrument: str | None = None
     repairs: tuple[Repair, ...] = ()
+    hidden: bool = False  # a sheet that the workbook does not show
+    headless: bool = False  # its headings are made up
     _dates: dict[str, Dates] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -41,6 +47,26 @@ class Table:
     def take(self, chosen: Bools) -> Self:
         columns = {heading: cells.take(chosen) for heading, cells in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[chosen])
+
+    def corrected(self, rename: Mapping[str, str], recode: Mapping[str, Mapping[str, str]]) -> Self:
+        """With the user's headings and values. Both are matched in any letter case."""
+        names = {words.key(old): new for old, new in rename.items() if old not in self.columns}
+        columns, repairs = {}, list(self.repairs)
+        for old, cells in self.columns.items():
+            heading = rename.get(old) or names.get(words.key(old), old)
+            if heading != old and heading in columns.keys() | self.columns.keys() - rename.keys():
+                raise DataError(f"'{self.name}' has a column '{heading}' already. Rename it too.")
+            given = recode.get(heading) or recode.get(old, {})
+            if wanted := {words.key(text): new for text, new in given.items()}:
+                texts = cells.texts.to_pylist()
+                new = {text: wanted[words.key(text)] for text in texts if words.key(text) in wanted}
+                if len(rows := self.shown(np.isin(texts, list(new))[cells.codes], [old])):
+                    repairs.append(Repair(f"Values of {heading}", "recoded", rows))
+                    cells = cells.recoded(new)
+            columns[heading] = cells
+        return (
+            self if columns == self.columns else replace(self, columns=columns, repairs=(*repairs,))
+        )
 
     def shown(self, chosen: Bools | Ints, headings: Sequence[str] | None = None) -> pd.DataFrame:
         """Rows as they were typed, with their place in the file."""
@@ -56,6 +82,22 @@ class Table:
     def dated(self) -> frozenset[str]:
         """The columns of dates. Plain numbers are dates only under a heading that suggests it."""
         return frozenset(name for name, cells in self.columns.items() if _holds_dates(name, cells))
+
+    @cached_property
+    def clocks(self) -> dict[str, str]:
+        """For a column of dates, the column beside it that holds the time of day."""
+        found = {}
+        for pair in pairwise(self.columns):
+            for date, clock in (pair, pair[::-1]):
+                if date in self.dated and clock not in found.values():
+                    texts = self.columns[clock].texts.filter(~self.columns[clock].missing)
+                    if len(texts) and matches(texts, f"^{CLOCK}$").all():
+                        found.setdefault(date, clock)
+        return found
+
+    @cached_property
+    def time_subjects(self) -> set[frozenset[str]]:
+        return {words.subject(name) for name in self.columns if words.says(name, words.TIME)}
 
     @cached_property
     def date_orders(self) -> frozenset[str]:
@@ -89,12 +131,20 @@ def sole(choices: frozenset[str]) -> str:
 
 def read_tables(files: Sequence[File]) -> list[Table]:
     """Every table in the files, under distinct names."""
-    found = [part for grid in read_grids(files) for part in _instruments(_table(grid))]
-    if not (tables := [table for table in found if len(table.columns) > 1]):
+    found = (part for grid in read_grids(files) for part in _instruments(_table(grid)))
+    tables = [table for table in found if table.columns]
+    if not any(len(table.columns) > 1 for table in tables):
         raise DataError(
             "No table was found. Give a file with a header row and a column each for "
             "the patient's id, the follow-up time and the status."
         )
+    for listed in [table for table in tables if tuple(table.columns) == LEVELS_HEADER]:
+        tables.remove(listed)
+        for name, levels in listed.shown(np.arange(len(listed))).groupby(LEVELS_HEADER[0]):
+            for columns in (each.columns for each in tables if name in each.columns):
+                columns[str(name)] = replace(
+                    columns[str(name)], order=tuple(levels[LEVELS_HEADER[1]])
+                )
     names = _distinct([table.name for table in tables])
     return [replace(table, name=name) for table, name in zip(tables, names, strict=True)]
 
@@ -102,6 +152,11 @@ def read_tables(files: Sequence[File]) -> list[Table]:
 def _table(grid: Grid) -> Table:
     place, headings, units = _header(grid)
     first = place + 1 + any(units)
+    if headless := grid.headings is None and _is_data(headings, grid, first):
+        first = place
+        headings = [
+            f"column {xl_col_to_name(k)}" if text else "" for k, text in enumerate(headings)
+        ]
     rows = np.arange(first, len(grid.columns[0]) if grid.columns else 0) + 1
     widths = np.full(len(rows) + first + 1, len(headings)) if grid.widths is None else grid.widths
     columns: dict[str, Cells] = {}
@@ -115,11 +170,23 @@ def _table(grid: Grid) -> Table:
         label = (
             f"{heading} ({units[k].strip('()[]')})" if units[k] else grid.labels.get(heading, "")
         )
-        columns[heading] = replace(cells, label=label, order=grid.orders.get(heading, ()))
+        order = grid.orders.get(heading, ())
+        columns[heading] = replace(cells, label=label, order=order, day_zero=grid.day_zero)
     named = max((k + 1 for k, heading in enumerate(headings) if heading), default=0)
-    return _without_clutter(
-        Table(grid.name, columns, rows, grid.separator), widths[rows - 1] < named
-    )
+    above = pd.DataFrame([column[: max(place, 0)].to_pylist() for column in grid.columns]).T
+    above = above[(above != "").any(axis=1)].rename(columns=xl_col_to_name).reset_index(drop=True)
+    repairs = (Repair(f"Rows above the header of {grid.name}", "set aside", above),)[: len(above)]
+    table = Table(grid.name, columns, rows, grid.separator, None, repairs, grid.hidden, headless)
+    return _without_clutter(table, widths[rows - 1] < named)
+
+
+def _is_data(headings: list[str], grid: Grid, first: int) -> bool:
+    """Whether most headings are numbers or dates, or recur in their own column."""
+    own = Cells.of(pa.chunked_array([headings], pa.string()))
+    like_values = (own.is_number | matches(own.texts, r"^\d+\W\w+\W\d"))[own.codes]
+    below = (column[first:][:TOP_ROWS].to_pylist() for column in grid.columns)
+    recurs = np.array([rest.count(k) > 2 for k, rest in zip(headings, below, strict=True)], bool)
+    return bool(2 * ((like_values | recurs) & own.filled).sum() > own.filled.sum())
 
 
 def _header(grid: Grid) -> tuple[int, list[str], list[str]]:
@@ -139,7 +206,7 @@ def _header(grid: Grid) -> tuple[int, list[str], list[str]]:
 def _likeness_to_header(row: list[str]) -> int:
     named = {cell for cell in row if re.match(r"\W*[^\W\d]", cell)}
     familiar = (
-        words.id_rank(cell) or words.is_time(cell) for cell in named if not cell[-1].isdigit()
+        words.id_rank(cell) > 1 or words.is_time(cell) for cell in named if not cell[-1].isdigit()
     )
     return len(named) + 2 * any(familiar)
 
@@ -178,7 +245,7 @@ def _without_clutter(table: Table, short: Bools) -> Table:
         )
         if rows.any()
     )
-    return replace(table if kept.all() else table.take(kept), repairs=repairs)
+    return replace(table if kept.all() else table.take(kept), repairs=table.repairs + repairs)
 
 
 def _footer(table: Table, filled: Ints) -> Bools:
@@ -199,14 +266,13 @@ def _footer(table: Table, filled: Ints) -> Bools:
 
 def _instruments(table: Table) -> Iterator[Table]:
     """A REDCap export holds a table for each repeating instrument, and one for the rest."""
-    heading = next(
-        (name for name in table.columns if words.tokens(name)[-2:] == ("repeat", "instrument")),
-        None,
-    )
-    if heading is None:
+    named = {words.tokens(name)[-2:]: name for name in table.columns}
+    if ("repeat", "instrument") not in named:
         yield table
         return
-    cells = table.columns[heading]
+    cells = table.columns[named["repeat", "instrument"]]
+    if ("event", "name") in named:
+        table = _dated_by_event(table, cells, table.columns[named["event", "name"]])
     for code, instrument in enumerate(cells.texts.to_pylist()):
         yield replace(
             table.take(cells.codes == code),
@@ -214,6 +280,22 @@ def _instruments(table: Table) -> Iterator[Table]:
             instrument="_".join(words.tokens(instrument)),
             repairs=() if code else table.repairs,
         )
+
+
+def _dated_by_event(table: Table, instrument: Cells, event: Cells) -> Table:
+    """An instrument with no time of its own takes that of its record's plain row for the event."""
+    timed = {k: each for k, each in table.columns.items() if k in table.dated or words.is_time(k)}
+    plain = instrument.blank[instrument.codes]
+    if not (timed and plain.any()):
+        return table
+    heading = max(timed, key=lambda name: (timed[name].filled & plain).sum())
+    any_time = np.any([cells.filled for cells in timed.values()], axis=0)
+    undated = (np.bincount(instrument.codes, any_time) == 0)[instrument.codes]
+    cells, record = timed[heading], next(iter(table.columns.values()))
+    stated = pd.Series(cells.codes).where(plain & cells.filled)
+    lent = stated.groupby([record.codes, event.codes]).transform("first").to_numpy()
+    codes = np.where(undated & ~np.isnan(lent), lent, cells.codes).astype(np.int32)
+    return replace(table, columns=table.columns | {heading: replace(cells, codes=codes)})
 
 
 def _holds_dates(heading: str, cells: Cells) -> bool:

@@ -17,13 +17,16 @@ UNITS: dict[Unit, frozenset[str]] = {
     "weeks": vocabulary("week weeks wk wks wochen"),
     "days": vocabulary("day days dy ady tage"),
     "hours": vocabulary("hour hours hrs"),  # hr is a heart rate
+    "minutes": vocabulary("minute minutes mins"),  # min is a lowest value
 }
 UNIT_WORDS = frozenset().union(*UNITS.values())
+UNIT_OF: dict[str, Unit] = {word: unit for unit, names in UNITS.items() for word in names}
+UNIT_OF["min"] = "minutes"
 FILLER = vocabulary("of to at in on the or is has since from until after")
 PERSON = vocabulary("patient pat pt subject subj usubj participant person case individual record")
 NUMBER = vocabulary("id identifier no nr num number code key mrn pid ptid")
 DATES = vocabulary("date dt dtc datetime timestamp datum dob dod")
-TIME = vocabulary("time times t tte zeit") | UNIT_WORDS | DATES
+TIME = vocabulary("time times t tt tte zeit") | UNIT_WORDS | DATES
 FOLLOW_UP = vocabulary(
     "follow followup fu fup surv survival os last contact seen end exit censor censoring censored"
 )
@@ -38,7 +41,7 @@ ENTRY = vocabulary(
 BIRTH = vocabulary("birth dob born birthday")
 START = vocabulary("start begin entry from")
 STOP = vocabulary("stop end exit to")
-DEATH = vocabulary("death dead died die dies deceased dod mortality os dth tod rip")
+DEATH = vocabulary("death dead died die dies deceased dod mortality os dth tod rip expire")
 STATUS = vocabulary(
     "status stat event outcome state endpoint delta d fail failure cause vital terminal"
 )
@@ -50,17 +53,16 @@ RECURRENCE = vocabulary(
     "admit admitted readmit readmission readmissions hosp rehosp hospitalisation hospitalisations "
     "rehospitalisation rehospitalization "
     "hospitalization hospitalizations episode episodes infection infections exacerbation "
-    "exacerbations attack attacks seizure seizures"
+    "exacerbations attack attacks seizure seizures stroke strokes"
 )
 EARLIER = vocabulary("prior previous prev pre past history hx before baseline family")
 RELATIVES = vocabulary("donor father mother parent sibling spouse partner family")
 PLANNED = vocabulary("next planned scheduled due expected")
-FIXED = vocabulary("age sex gender")
-TEST = vocabulary(
-    "test lab analyte param parameter paramcd variable marker biomarker measure item component "
-    "loinc concept assay investigation"
-)
+AGE = vocabulary("age")
+FIXED = AGE | vocabulary("sex gender")
+TEST = vocabulary("test analyte param parameter paramcd variable marker item component concept")
 VALUE = vocabulary("value val result aval valuenum reading lbstresn")
+NOMINAL = vocabulary("race ethnicity ethnic site centre center hospital region country clinic")
 KIND = vocabulary("type kind reason category event")
 PERSONAL = vocabulary(
     "name surname firstname lastname initials address phone email comment comments note notes "
@@ -71,11 +73,11 @@ PERSONAL = vocabulary(
 _COMPOUND = re.compile(
     r"(t|fu|surv|obs|os|pfs|vis|visit|event|death|birth|entry|last|start|stop|end|follow|followup"
     r"|p|fail|cens|rel|pat|patient|pt|subj|usubj|subject|record|study|case|lb|lab|dth|rand|item"
-    r"|chart|value)"
+    r"|chart|value|admit|disch|unitdischarge|hospitaldischarge)"
     r"(time|years?|yrs|days?|months?|start|stop|stat|status|date|dt|dtc|dy|id|nr|no|num|contact"
-    r"|test|fu|fl|uom)"
+    r"|test|fu|fl|uom|name|result)"
 )
-_CDISC = {
+_DOCUMENTED = {  # by CDISC, and by the eICU database, whose offsets are minutes
     "lstalvdt": "last contact date",
     "brthdt": "birth date",
     "brthdtc": "birth date",
@@ -83,6 +85,7 @@ _CDISC = {
     "rfendtc": "end date",
     "lbstresu": "unit",
     "lbseq": "seq",
+    "patientunitstayid": "patient id",
 }
 # A code and its meaning, as in "Status (0=dead, 1=alive)" or "Status (dead=0, alive=1)".
 _MEANING_FIRST = re.compile(r"(?i)\b([a-z]{2,}) ?= ?(\d)\b")
@@ -98,9 +101,9 @@ def key(text: str) -> str:
 def tokens(heading: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _CODE.sub(" ", _code_first(heading)))
     found: list[str] = []
-    for word in re.findall(r"[^\W\d_]+|\d+", key(spaced)):
+    for word in re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])offset$", " mins", key(spaced))):
         found += parts.groups() if (parts := _COMPOUND.fullmatch(word)) else [word]
-    return tuple(part for word in found for part in _CDISC.get(word, word).split())
+    return tuple(part for word in found for part in _DOCUMENTED.get(word, word).split())
 
 
 def legend(heading: str) -> dict[str, str]:
@@ -122,13 +125,16 @@ def says_only(heading: str, words: frozenset[str], besides: frozenset[str] = fro
     return says(heading, words) and all(t in allowed or t.isdigit() for t in tokens(heading))
 
 
-def subject(heading: str) -> set[str]:
+def subject(heading: str) -> frozenset[str]:
     """What a time or a status is of: `os` in both os_months and os_status."""
-    return {word for word in tokens(heading) if not word.isdigit()} - TIME - STATUS - FILLER
+    return (
+        frozenset(word for word in tokens(heading) if not word.isdigit()) - TIME - STATUS - FILLER
+    )
 
 
 def unit_in(heading: str) -> Unit:
-    return next((unit for unit, words in UNITS.items() if says(heading, words)), "")
+    """Of a column of times. In `5_year_follow_up_days`, the last one counts."""
+    return next((UNIT_OF[word] for word in tokens(heading)[::-1] if word in UNIT_OF), "")
 
 
 def id_rank(heading: str) -> int:
@@ -140,6 +146,10 @@ def id_rank(heading: str) -> int:
     return 2 if says(heading, vocabulary("id mrn pid ptid record case")) else 1
 
 
+def id_key(heading: str) -> bool:
+    return tokens(heading)[-1:] == ("id",)
+
+
 def is_status(heading: str) -> bool:
     besides = FOLLOW_UP | PERSON | vocabulary("final indicator ind flag fl type code all any yn")
     return says_only(heading, OUTCOME, besides - {"contact"})
@@ -148,6 +158,6 @@ def is_status(heading: str) -> bool:
 def is_time(heading: str) -> bool:
     """Whether a heading plainly names a time on the study's clock."""
     besides = VISIT | ENTRY | OUTCOME | OTHER_ENDS | RECURRENCE
-    besides |= vocabulary("up study overall total length duration point known")
+    besides |= vocabulary("up study overall total length duration point known min")
     hormone = key(heading) in ("t3", "t4")
     return says_only(heading, TIME | FOLLOW_UP | START | STOP, besides) and not hormone

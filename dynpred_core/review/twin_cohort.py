@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
+from dynpred_core.cohort.sheets import as_sheets
 from dynpred_core.errors import DataError
 from dynpred_core.review.cautions import usual_gaps
 from dynpred_core.review.twins import TwinMaker, Twins
@@ -72,12 +73,10 @@ def synthetic_entry(like: Cohort) -> float:
 def workbook(cohort: Cohort) -> dict[str, pd.DataFrame]:
     """The sheets of a download. Every id says that its patient is synthetic."""
     names = {0: "censored", **cohort.description.causes}
-    patients = cohort.patients.assign(status=cohort.patients["status"].map(names))
-    sheets = {"patients": patients, "visits": cohort.visits, "events": cohort.events}
+    sheets = as_sheets(cohort)
+    sheets["patients"]["status"] = cohort.patients["status"].map(names)
     return {
-        name: table.assign(id="synthetic-" + table["id"].astype(str)).rename(
-            columns={"time": f"time ({cohort.time_unit})"}
-        )
+        name: table.assign(id="synthetic-" + table["id"].astype(str)) if "id" in table else table
         for name, table in sheets.items()
         if len(table)
     }

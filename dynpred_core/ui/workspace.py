@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
-from weakref import WeakSet
 
 from dynpred_core.cohort.causes import proviso
 from dynpred_core.cohort.cohort import Cohort
@@ -27,7 +26,6 @@ class Workspace:
         """`admit(workspace, bytes)` raises if the server has no room for it at that size."""
         self._admit = admit
         self.jobs = Jobs(self.check_room)
-        self.uploads: WeakSet[object] = WeakSet()  # being read in its tabs; here to be counted
         self._changes = 0
         self.clear()
 

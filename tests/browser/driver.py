@@ -119,7 +119,8 @@ def example_project(name, kinds, bands):
 
 
 def csv_files(tables):
-    """A cohort's patients, visits and events, as files to upload."""
+    """A cohort's patients, visits and events, in years, as files to upload."""
+    tables = [table.rename(columns={"time": "time (years)"}) for table in tables]
     return [
         {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": csv_bytes(table)}
         for name, table in zip(("patients", "visits", "events"), tables, strict=True)

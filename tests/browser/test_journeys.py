@@ -49,8 +49,10 @@ def test_an_upload_reaches_a_risk_that_no_other_browser_sees(app, new_app):
 
 def test_readmissions_give_a_curve_under_each_recurrent_model(app):
     path = shared("reference/data/readmission.csv")
-    cohort, kinds = dp.read_cohort(path), ("jfm", "jhcm", "tvjhcm")
-    app.use_files(path)
+    cohort, kinds = dp.read_cohort(path, time_unit="days"), ("jfm", "jhcm", "tvjhcm")
+    app.upload(path)
+    app.choose("Time unit", "days")
+    app.click("Use this cohort")
     app.fit(kinds)
     app.tab("Compare")
     expect(app.main).to_contain_text("fits best by AIC")

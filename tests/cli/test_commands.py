@@ -1,4 +1,6 @@
 import io
+import re
+import shlex
 
 import pandas as pd
 import pytest
@@ -32,7 +34,6 @@ ANSWER = ("--answer", 'status={1: "censored", 2: "death"}')
 
 def test_from_an_ambiguous_file_to_a_nightly_worklist(run):
     question = run("check patients.csv labs.csv", code=1).err
-    assert len(question.splitlines()) == 1
     assert "--answer 'status=" in question
     assert "160 patients" in run("check patients.csv labs.csv --save-layout l.json", *ANSWER).out
     run(
@@ -46,6 +47,32 @@ def test_from_an_ambiguous_file_to_a_nightly_worklist(run):
     for column in ("risk", "risk_upper"):
         assert listed[column].tolist() == pytest.approx(expected[column].tolist(), nan_ok=True)
     assert listed["risk"].notna().sum() > 20
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,time,state\n1,30,1\n2,60,2\n3,,2\n",
+        "id,days,age\n1,30,60\n2,60,70\n",
+        'id;days;it\'s "$x";wbc\n1;30;yes;1.234\n2;60;no;980\n',
+        "id,entry,exit,dead\n1,01/02/2020,03/04/2021,1\n",
+    ],
+)
+def test_every_suggested_answer_pastes_as_it_is(capsys, tmp_path, text):
+    (path := tmp_path / "a.csv").write_text(text)
+
+    def offered(flags):
+        with pytest.raises(SystemExit) as stop:
+            main(["check", str(path), *flags])
+        found = re.findall(r"(?:Answer like this|Or): (.*)", capsys.readouterr().err)
+        assert bool(found) == bool(stop.value.code)
+        return list(map(shlex.split, found))
+
+    flags = []
+    while answers := offered(flags):
+        assert answers[0] not in offered(flags + answers[-1]) or len(answers) > 2
+        flags += answers[0]
+        assert len(flags) < 12
 
 
 def test_predict_and_simulate_give_the_librarys_numbers(run, pbc):
@@ -88,7 +115,7 @@ def test_validate_prints_a_verdict_and_writes_the_measures_and_report(run, pbc, 
         ("check absent.csv", "absent.csv"),
         ("fit example:pbc -m jfm -o m.dynpred", "needs repeat events"),
         ("fit example:pbc -m cox --set colour=red -o m.dynpred", "no option 'colour'"),
-        ("fit example:pbc -m cox --cause flu -o m.dynpred", "1 (death), 2 (transplant)"),
+        ("fit example:pbc -m cox --cause flu -o m.dynpred", "death (1), transplant (2)"),
         ("fit example:pbc -o absent/m.dynpred", "no folder"),
         ("predict patients.csv labs.csv --window 1", "not a DynPred file"),
         ("predict m.dynpred labs.csv --window 1 -o labs.csv", "one of the inputs"),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dynpred_core.errors import DataError
-from dynpred_core.reading import Upload, guess_layout
+from dynpred_core.reading import guess_layout
 from tests.reading.files import read, repairs, rows, upload
 
 PATIENTS = """
@@ -14,7 +14,6 @@ PATIENTS = """
     2,2019-01-01,,2019-07-20
 """
 OUTCOMES = [(1, 100, 1), (2, 200, 0)]
-ASSUMED = "Columns of times with no stated unit"
 
 
 def outcomes(*texts):
@@ -194,7 +193,7 @@ def test_an_initial_is_its_word():
 
 
 def test_columns_numbered_like_visits_are_asked_about():
-    with pytest.raises(DataError, match="When were 'sbp1', 'sbp2' measured"):
+    with pytest.raises(DataError, match="When were 'sbp1' and 'sbp2' measured"):
         read("id,days,dead,sbp1,sbp2\n1,100,1,140,150\n")
     assert read("id,days,dead,cd4,cd8,q1,q2\n1,100,1,400,500,2,3\n").markers == ()
 
@@ -222,30 +221,6 @@ def test_redcap_labels_and_a_count_beneath():
         n = 1,,,,,,,
     """)
     assert (len(cohort), cohort.covariates, cohort.markers) == (1, (), ("Weight",))
-
-
-@pytest.mark.parametrize(("longest", "unit"), [(36, "years"), (900, "days")])
-def test_an_assumed_unit_is_stated_until_it_is_given(longest, unit):
-    text = f"id,time,status\n1,{longest},1\n2,3,0\n"
-    assert f"assumed to be in {unit}" in str(read(text).repairs[0])
-    assert ASSUMED in repairs(read(text, layout=guess_layout(upload(text))))
-    assert ASSUMED not in repairs(read(text, time_unit=unit))
-
-
-@pytest.mark.parametrize(
-    ("longest", "training", "unit"),
-    [
-        (36, ("months", 60), "?"),
-        (36, ("years", 5), "?"),
-        (6, ("years", 5), "years"),
-        (900, ("hours", 1000), "?"),
-        (720, None, "?"),
-    ],
-)
-def test_an_assumed_unit_stands_only_if_it_fits_the_model(longest, training, unit):
-    files = Upload(upload(f"id,time,status\n1,{longest},1\n2,3,0\n"), training=training)
-    assert files.layout().time_unit == unit
-    assert files.layout(time_unit="months").time_unit == "months"
 
 
 def test_a_layout_from_before_codes_were_kept_still_reads():

@@ -15,7 +15,7 @@ from dynpred_core.export import excel_bytes
 from dynpred_core.reading import read_cohort
 from tests.reading.files import read, repairs, rows
 
-CLEAN = "id,years,status,site\n1,2.5,dead,Zürich\n2,1250.5,alive,Besançon\n"
+CLEAN = "id,days,status,site\n1,2.5,dead,Zürich\n2,1250.5,alive,Besançon\n"
 EXPECTED = [(1, 2.5, 1, "Zürich"), (2, 1250.5, 0, "Besançon")]
 
 
@@ -27,9 +27,9 @@ EXPECTED = [(1, 2.5, 1, "Zürich"), (2, 1250.5, 0, "Besançon")]
         *(CLEAN.replace(",", separator) for separator in ("\t", "|", " , ", "   ", ",,")),
         CLEAN.replace(",", ";").replace(".", ",").replace("1250", "1.250"),
         CLEAN.replace("1250.5", '"1,250.5"'),
-        CLEAN.replace("id,years,status", "ID,Years,STATUS").rstrip(),
+        CLEAN.replace("id,days,status", "ID,Days,STATUS").rstrip(),
         "Liver study, March export\nExported by:,Ward 3\n\n" + CLEAN,
-        CLEAN.replace("site\n", "site\n,(years),,\n"),
+        CLEAN.replace("site\n", "site\n,(days),,\n"),
         CLEAN + ",,,\nTotal,1253,,\nSource: the ward's own records\n",
     ],
 )

@@ -32,8 +32,8 @@ def text(columns):
     return pd.DataFrame(columns).to_csv(index=False)
 
 
-def covariate(values):
-    return read(text(PATIENTS | {"x": np.resize(values, N)})).patients["x"]
+def covariate(values, **answers):
+    return read(text(PATIENTS | {"x": np.resize(values, N)}), **answers).patients["x"]
 
 
 def sas_days(dates):
@@ -90,7 +90,10 @@ def test_a_minus_sign_may_follow_its_number():
 
 
 def test_a_test_that_most_did_not_have_is_still_a_number():
-    values = covariate([value if value > 1.15 else "nicht bestimmt" for value in LEVEL])
+    typed = [value if value > 1.15 else "nicht bestimmt" for value in LEVEL]
+    with pytest.raises(DataError, match="34 of 40 values are like 'nicht bestimmt'"):
+        covariate(typed)
+    values = covariate(typed, recode={"x": {"nicht bestimmt": "missing"}})
     assert values.dropna().tolist() == [value for value in LEVEL[:N] if value > 1.15]
 
 
@@ -111,18 +114,18 @@ PADDED = [f"{k:02}" for k in range(N)]
         ([{"id": range(N), "entry": HALF_SWAPPED, "exit": END, "dead": DEAD}], "swapped their day"),
         ([PATIENTS | {"id": PADDED}, LABS], "'0' has no follow-up, but '00' has"),
         ([PATIENTS | {"id": ["1.23457E+11", *PADDED[1:]]}], "shortened ids"),
-        ([PATIENTS, LABS | {"creatinine_unit": UNITS}], "comes in mg/dl and umol/l"),
+        ([PATIENTS, LABS | {"creatinine_unit": UNITS}], "comes in umol/l and in mg/dl"),
         ([PATIENTS | {"fu_days": [9999, *DAYS[1:]]}], "9999 in 'fu_days'"),
         ([PATIENTS | {"change": ["(1.5)", "(2)", "(3)", *AGE[3:]]}], "numbers in brackets"),
         ([{"id": range(N), "dead": DEAD, "last_contact": AGE // 9 + 2010}], "the follow-up time"),
         (
             [{"id": range(20), "days": DAYS[:20], "dead": 1}, {"id": range(N), "age": AGE}],
-            "20 other",
+            "20 of 40 ids",
         ),
         ([PATIENTS, LABS | {"day": [-99, *DAY[1:]]}], "-99 in 'day'"),
         ([PATIENTS, LABS | {"day": DAY + 400}], "All the visits fall after"),
-        ([{"id": range(N), "days": DAYS, "vital_status": 1 - DEAD}], "meaning of '0', '1'"),
-        ([{"id": range(N), "os_days": DAYS, "os_censor": 1 - DEAD}], "meaning of '0', '1'"),
+        ([{"id": range(N), "days": DAYS, "vital_status": 1 - DEAD}], "meaning of '0' .* '1'"),
+        ([{"id": range(N), "os_days": DAYS, "os_censor": 1 - DEAD}], "meaning of '0' .* '1'"),
     ],
 )
 def test_a_doubt_is_named(tables, cause):

@@ -3,16 +3,12 @@
 import numpy as np
 import pytest
 
-from dynpred_core.reading import Upload
-from dynpred_core.reading.answers import with_proposals
 from tests import reference
-from tests.reading.files import rows
+from tests.reading.files import likeliest, rows
 
 
 def confirmed(*names, folder="reference/data"):
-    """As on the page, with nothing changed before confirming."""
-    upload = Upload(*(reference.shared(f"{folder}/{name}.csv") for name in names))
-    return upload.cohort(with_proposals(upload.layout()))
+    return likeliest(*(reference.shared(f"{folder}/{name}.csv") for name in names))[0]
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,22 @@ import pytest
 from dynpred_core.errors import DataError
 from dynpred_core.export import csv_bytes
 from dynpred_core.reading import read_cohort
-from dynpred_core.reading.templates import TEMPLATES
+from dynpred_core.ui.upload.templates import TEMPLATES
 from tests.reading.files import read, repairs, rows, upload
 
 
-def test_the_cohorts_own_tables_need_no_layout():
+def test_the_cohorts_own_tables_need_only_their_unit():
     cohort = read(
         "id,time\n2,0.5\n",
         "id,time,sbp\n1,0,120\n2,0,130\n",
         "id,time,status,age\n1,2,0,60\n2,1,1,70\n",
+        time_unit="years",
     )
     assert rows(cohort.patients) == [(1, 2, 0, 60), (2, 1, 1, 70)]
     assert rows(cohort.visits) == [(1, 0, 120), (2, 0, 130)]
     assert rows(cohort.events) == [(2, 0.5)]
     assert cohort.time_unit == "years"
-    assert [each.what for each in cohort.repairs] == ["Columns of times with no stated unit"]
+    assert cohort.repairs == ()
 
 
 def test_the_templates_read_as_they_are():
@@ -94,9 +95,9 @@ def test_holes_and_overlaps_are_reported():
 
 
 @pytest.mark.parametrize("more", ["", "1,2,5,1\n"])
-def test_delayed_entry_is_refused(more):
-    with pytest.raises(DataError, match=r"Patient 2 .*Delayed entry"):
-        read(f"id,start,stop,death\n1,0,2,0\n{more}2,1,4,1\n", time_unit="days")
+def test_a_first_interval_that_starts_late_is_late_entry(more):
+    cohort = read(f"id,start,stop,death\n1,0,2,0\n{more}2,1,4,1\n", time_unit="days")
+    assert cohort.patients["entry"].tolist() == [0, 1]
 
 
 def test_wide_table():
@@ -130,7 +131,7 @@ def test_one_row_a_test():
     """
     cohort = read(patients, tests, time_unit="days")
     assert rows(cohort.visits) == [(1, 0, 13, "no"), (1, 10, 5, None)]
-    with pytest.raises(DataError, match="'Hb' comes in g/dl and g/l"):
+    with pytest.raises(DataError, match="'Hb' comes in g/dl and in g/l"):
         read(patients, tests + "    1,2020-02-01,Hb,120,g/l\n")
 
 
@@ -160,7 +161,7 @@ def test_redcap_export():
         ("15/01/2020", "14/02/2020", "15/03/2020"),
         ("1/15/20", "2/14/20", "3/15/20"),
         ("15JAN2020", "14 February 2020", '"Mar 15, 2020"'),
-        ("2020-01-15 23:00:00", "2020-02-14T01:00", "2020-03-15"),
+        ("2020-01-15 23:00:00", "2020-02-14T23:00", "15 Mar 2020 11:00 PM"),
         (43845, 43875, 43905),
         (20200115, 20200214, 20200315),
     ],
@@ -216,7 +217,7 @@ def test_the_outcome_is_paired_with_its_own_time():
 
 
 def test_a_flag_on_last_rows_is_asked_about_and_never_a_marker():
-    with pytest.raises(DataError, match="status column 'z'"):
+    with pytest.raises(DataError, match="'z' is set only on last rows"):
         read(INTERVALS.format("event,z", "1,0", "0,1", "0,0"), time_unit="days")
 
 
@@ -229,4 +230,4 @@ def test_visits_with_no_recognised_time_are_asked_about():
 
 def test_another_event_with_its_own_time_is_no_predictor():
     cohort = read("id,years,dead,stroke,stroke_time,age\n1,2,1,1,1,60\n2,3,0,0,3,50\n")
-    assert set(cohort.description.avoid) == {"stroke", "stroke_time"}
+    assert (cohort.covariates, rows(cohort.events)) == (("age",), [(1, 1, "stroke")])

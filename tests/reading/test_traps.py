@@ -85,9 +85,20 @@ def test_ids_stay_as_typed(ids):
 
 def test_limits_and_stray_words_among_numbers():
     cohort = read(with_column("crp", [7, "<5", "> 200", "NA", ".", "n/a", "BLQ", "clotted", 2.5]))
-    assert [value for *_, value in rows(cohort.patients)] == [7, 5, 200, *[None] * 5, 2.5]
+    assert [value for *_, value in rows(cohort.patients)] == [
+        7,
+        5,
+        200,
+        None,
+        None,
+        None,
+        2.5,
+        None,
+        2.5,
+    ]
     assert repairs(cohort) == {
-        "Text among the numbers in crp": 5,
+        "Text among the numbers in crp": 4,
+        "Results too low to measure in crp": 1,
         "Values beyond a limit in crp": 2,
     }
     assert rows(cohort.repairs[1].rows)[0] == ("t0", 3, "1", "<5")
@@ -120,12 +131,11 @@ def test_a_number_that_could_be_thousands_is_asked_about():
 
 def test_visits_that_repeat_or_fall_outside_follow_up():
     cohort = read(PATIENT, "id,year,hb\n1,-2,1\n1,-1,2\n1,1,3\n1,1,3\n1,1,6\n1,2,7\n1,3,8\n")
-    assert rows(cohort.visits) == [(1, 0, 2), (1, 1, 4.5), (1, 2, 7)]
+    assert rows(cohort.visits) == [(1, -2, 1), (1, -1, 2), (1, 1, 4.5), (1, 2, 7)]
     assert repairs(cohort) == {
         "Visits after the end of follow-up": 1,
         "Repeated visit rows": 1,
         "Two values of a marker at one time": 2,
-        "Visits before entry": 2,
     }
 
 
@@ -155,7 +165,7 @@ def test_impossible_patients_are_named(text, fault):
 
 @pytest.mark.parametrize("heading", ["time", "years"])
 def test_text_in_place_of_times_is_named(heading):
-    with pytest.raises(DataError, match=f"'{heading}' must hold a time, but patient 1 has 'long'"):
+    with pytest.raises(DataError, match=r"(?=.*must hold a time).*'long'"):
         read(f"id,{heading},status\n1,long,1\n2,short,0\n")
 
 

@@ -137,7 +137,7 @@ def test_a_synthetic_cohort_resembles_the_real_one_and_copies_nobody(pbc, backwa
 def test_a_synthetic_workbook_says_what_it_is(hf_action, frailty):
     made = synthetic_cohort(TwinMaker(frailty), hf_action, 50)
     sheets = pd.read_excel(io.BytesIO(excel_bytes(workbook(made))), None, engine="calamine")
-    assert list(sheets) == ["patients", "events"]
+    assert list(sheets) == ["patients", "events", "levels"]
     assert sheets["patients"]["id"].str.startswith("synthetic-").all()
     assert set(sheets["patients"]["status"]) == {"censored", "death"}
 

@@ -143,10 +143,10 @@ def test_models_results_and_uploads_count_towards_a_full_server(monkeypatch, pbc
     assert held > fitted + first.validation.predictions.memory_usage().sum()
 
     monkeypatch.setattr(capacity, "DATA_MEGABYTES", (held + size_of(second) + 10_000) / 1e6)
-    first.uploads.add(pending := Pending("", Upload(*write_registry(99, 0, tmp_path)), None, {}))
+    first.kept["upload"] = Pending("", Upload(*write_registry(99, 0, tmp_path)), None, {})
     with pytest.raises(dp.DataError, match="no room"):
         second.jobs.start("more", "More", lambda job: None)
-    del pending
+    del first.kept["upload"]
     second.jobs.start("more", "More", lambda job: None)
 
 

@@ -1,4 +1,4 @@
-"""The role of each column and the order of each category, all open to change."""
+"""The role of each column, open to change."""
 
 import re
 
@@ -7,33 +7,11 @@ import streamlit as st
 
 from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.reading.cells import Cells
-from dynpred_core.reading.layout import DATE, OPEN, TIMES, Column, Role, TableLayout, address
-from dynpred_core.reading.levels import levels_in
-from dynpred_core.reading.settle import present
+from dynpred_core.reading.layout import DATE, OPEN, ROLES, TIMES, Column, TableLayout, address
 from dynpred_core.ui.upload.state import Pending
-from dynpred_core.ui.widgets import bound, escape, key
+from dynpred_core.ui.widgets import escape, key
 
-ROLES: dict[Role, str] = {
-    "id": "Patient id",
-    "follow_up": "End of follow-up",
-    "status": "Status",
-    "outcome_time": "Time of the outcome, if any",
-    "entry": "Entry",
-    "birth": "Date of birth",
-    "visit_time": "Time of the visit",
-    "start": "Start of the interval",
-    "stop": "End of the interval",
-    "event_time": "Time of a repeat event",
-    "event_type": "Type of repeat event",
-    "test_name": "Name of the test",
-    "test_value": "Result of the test",
-    "test_unit": "Unit of the test",
-    "covariate": "Baseline covariate",
-    "marker": "Repeated marker",
-    "ignore": "Not used",
-}
 _ROLE_NAMED = {label: role for role, label in ROLES.items()}
-MOST_CODES = 20  # a number with more values than this is not offered as a category
 ROWS_IN_VIEW = 30
 EXAMPLE_LETTERS = 32
 
@@ -49,27 +27,37 @@ def column_roles(pending: Pending) -> None:
 
 
 def _editor(pending: Pending, own: TableLayout) -> None:
-    cells = pending.upload.tables[own.name].columns
+    cells = pending.upload.corrected(pending.layout)[own.name].columns
     shown = {heading: column for heading, column in own.columns.items() if heading in cells}
     widget = key(f"{pending.name}-roles-{own.name}-{pending.revision}")
 
     def store() -> None:
         for row, edits in st.session_state[widget]["edited_rows"].items():
-            place = address(own.name, list(shown)[int(row)])
+            heading = list(shown)[int(row)]
+            place = address(own.name, heading)
             if edits.get("Role"):
-                pending.add("roles", {place: _ROLE_NAMED[edits["Role"]]})
+                pending.adder("roles", place)(_ROLE_NAMED[edits["Role"]])
             if edits.get("Unit"):
-                pending.add("units", {place: edits["Unit"]})
+                pending.adder("units", place)(edits["Unit"])
+            if name := (edits.get("Column") or "").strip():
+                old = {new: old for old, new in pending.layout.rename.items()}
+                pending.adder("rename", old.get(heading, heading))(name)
 
     rows = [
-        (heading, ROLES[each.role], _unit(pending, each), _examples(cells[heading]), _note(each))
+        (
+            heading,
+            ROLES.get(each.role),
+            _unit(pending, each),
+            _examples(cells[heading]),
+            _note(each),
+        )
         for heading, each in shown.items()
     ]
     st.data_editor(
         pd.DataFrame(rows, columns=["Column", "Role", "Unit", "First values", "Note"]),
         height="content" if len(rows) <= ROWS_IN_VIEW else "auto",
         hide_index=True,
-        disabled=["Column", "First values", "Note"],
+        disabled=["First values", "Note"],
         placeholder="",
         column_config={
             "Column": st.column_config.TextColumn(width=160),
@@ -85,11 +73,11 @@ def _editor(pending: Pending, own: TableLayout) -> None:
         key=widget,
         on_change=store,
     )
-    st.caption("Double-click a role or a unit to change it.")
+    st.caption("Double-click a name, a role or a unit to change it.")
 
 
 def _unit(pending: Pending, column: Column) -> str | None:
-    if column.role not in TIMES and column.at is None:
+    if column.role not in TIMES and not isinstance(column.at, float):
         return None
     return (column.unit or pending.layout.time_unit).strip(OPEN) or None
 
@@ -106,33 +94,10 @@ def _examples(cells: Cells) -> str:
 def _note(column: Column) -> str:
     if isinstance(column.at, float):
         return f"{column.name} at time {column.at:g}"
+    if column.role == "endpoint":
+        return f"{column.name} ends follow-up"
     if column.role == "test_unit" and column.name:
         return f"of {column.name}"
     if column.at:
-        return f"{column.name} at {column.at}"
+        return f"{column.name} at {column.at}".strip()
     return column.reason or (f"read as {column.name}" if column.name else "")
-
-
-def categories(pending: Pending) -> None:
-    layout = pending.layout
-    offered = {name: levels for name, levels in layout.levels.items() if levels}
-    for table, heading, column in present(layout, pending.upload.tables, "covariate", "marker"):
-        if 0 < table.columns[heading].distinct <= MOST_CODES:
-            offered.setdefault(column.name or heading, levels_in(table.columns[heading]))
-    if not offered:
-        return
-    with st.expander("Categories and their order", icon=":material/sort:"):
-        st.caption("A covariate's first level is its reference. A marker's run from low to high.")
-        name = st.selectbox("Column", offered, key=key(f"{pending.name}-category"), width=400)
-        store, levels = pending.adder("levels", name), layout.levels.get(name, ())
-        st.toggle(
-            "A category, not a number",
-            **bound(f"{pending.name}-levelled", bool(levels), lambda on: store(offered[name] * on)),
-        )
-        if levels:
-            st.multiselect(
-                "Levels in order",
-                levels,
-                help="Remove a level to send it to the end.",
-                **bound(f"{pending.name}-levels", list(levels), lambda new: store(new or levels)),
-            )

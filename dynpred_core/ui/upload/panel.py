@@ -1,6 +1,6 @@
 """The upload panel: files in, the guess shown, the open questions asked, a cohort out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import streamlit as st
 from streamlit.typing import UploadedFile
@@ -8,12 +8,16 @@ from streamlit.typing import UploadedFile
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import duration
-from dynpred_core.reading import Answers, Layout, Span, Upload
+from dynpred_core.cohort.wording import listing
+from dynpred_core.models.contract import AnyModel
+from dynpred_core.reading import Layout, Upload
 from dynpred_core.reading.files import SUFFIXES
-from dynpred_core.reading.templates import TEMPLATES
-from dynpred_core.ui.upload.columns import categories, column_roles
-from dynpred_core.ui.upload.questions import questions
+from dynpred_core.reading.matching import Needs
+from dynpred_core.ui.upload.columns import column_roles
+from dynpred_core.ui.upload.questions import meanings, questions
 from dynpred_core.ui.upload.state import Pending
+from dynpred_core.ui.upload.templates import TEMPLATES
+from dynpred_core.ui.upload.values import categories, ending_events, recoding
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import download, errors_shown, escape, file_button, key, show_problem
 
@@ -27,36 +31,44 @@ def upload_panel(
     name: str = "upload",
     use: Callable[[Cohort], object] | None = None,
     label: str = "Use this cohort",
-    layout: str = "",
-    *,
-    need_events: bool = True,
-    markers: Sequence[str] = (),
-    training: Span | None = None,
+    model: AnyModel | None = None,
 ) -> None:
     """`use` gets the confirmed cohort (default: it becomes the workspace's), and the page reruns.
 
-    `layout` is JSON to start from. Without `need_events`, the files need no outcome at all.
-    Columns named in `markers` are guessed to be markers even where they do not vary. An assumed
-    time unit is asked about unless it fits `training`.
+    Files that `model` is to score are matched to its columns, and need no outcome. The files and
+    answers are kept in the workspace, as Streamlit empties an uploader when its page is left.
     """
-    turn = st.session_state.setdefault(f"{name}-turn", 0)  # a new turn empties the uploader
+    kept, slot = current().kept, f"{name}-pending"
+
+    def discard(empty_uploader: bool = True) -> None:
+        kept.pop(slot, None)
+        st.session_state[f"{name}-turn"] += empty_uploader
+
+    turn = st.session_state.setdefault(f"{name}-turn", 0)
     files = st.file_uploader(
         "Files of patients, visits or events, with a saved layout if you have one",
         [*SUFFIXES, ".json"],
         accept_multiple_files=True,
         key=key(f"{name}-files-{turn}"),
+        on_change=discard,
+        args=(False,),
     )
-    if not files:
-        st.session_state.pop(f"{name}-pending", None)
-        _templates(name)
-        return
     with errors_shown():
-        hints: Answers = {"markers": markers, "all_event_free": not need_events}
-        pending = _pending(name, files, layout, hints, training)
-        if (cohort := _review(pending, need_events)) and _confirmed(pending, label):
+        if slot in kept and kept[slot].upload.needs != Needs.of(model):
+            discard(False)  # the answers were for another model
+        if files and slot not in kept:
+            kept[slot] = _pending(name, files, model)
+        if (pending := kept.get(slot)) is None:
+            _templates(name)
+            return
+        if not files:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                names = listing(list(pending.upload.tables)[:10])
+                st.caption(escape(f"Still open from before: {names}."), width="content")
+                st.button("Discard", key=f"{name}-discard", on_click=discard)
+        if (cohort := _review(pending, model is None)) and _confirmed(pending, label):
             (use or current().set_cohort)(cohort)
-            st.session_state[f"{name}-turn"] += 1
-            del st.session_state[f"{name}-pending"]
+            discard()
             st.rerun()
 
 
@@ -67,22 +79,14 @@ def _templates(name: str) -> None:
             download(table, f"{title} template for {name}", title.capitalize())
 
 
-def _pending(
-    name: str, files: list[UploadedFile], layout: str, answers: Answers, training: Span | None
-) -> Pending:
+def _pending(name: str, files: list[UploadedFile], model: AnyModel | None) -> Pending:
     """The files are parsed when they change, not at every click."""
-    given = [file.file_id for file in files], layout, training
-    if st.session_state.get(f"{name}-pending", (None,))[0] != given:
-        st.session_state.pop(f"{name}-pending", None)
-        layouts = [file for file in files if file.name.lower().endswith(".json")]
-        text = layouts[-1].getvalue() if layouts else layout
-        with st.spinner("Reading…"):
-            upload = Upload(*(file for file in files if file not in layouts), training=training)
-            read = Pending(name, upload, Layout.from_json(text) if text else None, answers)
-        current().check_room(read)
-        current().uploads.add(read)
-        st.session_state[f"{name}-pending"] = given, read
-    pending: Pending = st.session_state[f"{name}-pending"][1]
+    layouts = [file for file in files if file.name.lower().endswith(".json")]
+    with st.spinner("Reading…"):
+        upload = Upload(*[file for file in files if file not in layouts] or layouts, model=model)
+        saved = Layout.from_json(layouts[-1].getvalue()) if layouts else None
+        pending = Pending(name, upload, saved, {"all_event_free": model is not None})
+    current().check_room(pending)
     return pending
 
 
@@ -91,10 +95,12 @@ def _review(pending: Pending, need_events: bool) -> Cohort | None:
     if pending.problem:
         st.warning(escape(pending.problem), icon=":material/warning:")
     questions(pending)
+    meanings(pending)
     column_roles(pending)
     categories(pending)
+    recoding(pending)
+    ending_events(pending)
     if pending.layout.questions:
-        pending.upload.check_times(pending.layout)
         st.caption("Answer the questions above to go on.")
         return None
     cohort = pending.cohort()
@@ -102,13 +108,6 @@ def _review(pending: Pending, need_events: bool) -> Cohort | None:
     if need_events and not cohort.status.any():
         show_problem(NO_EVENTS)
         return None
-    if pending.layout.unit_assumed:
-        st.warning(
-            f"**Are the times in {cohort.time_unit}?** The files do not say. If so, the longest "
-            f"follow-up is {duration(cohort.time.max(), cohort.time_unit)}. If not, change "
-            "**Time unit** above before you go on.",
-            icon=":material/schedule:",
-        )
     return cohort
 
 

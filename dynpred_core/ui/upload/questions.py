@@ -1,153 +1,107 @@
 """What the files leave open, and the meanings and units that a user should check in any case."""
 
 from functools import partial
-from typing import get_args
+from typing import Any
 
 import streamlit as st
 
 from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.cohort.wording import exact
 from dynpred_core.reading import Question
-from dynpred_core.reading.layout import (
-    CENSORED,
-    OPEN,
-    RECURRENT,
-    UNKNOWN,
-    CodeMeaning,
-    DateOrder,
-    DecimalMark,
-    address,
-)
+from dynpred_core.reading.layout import CENSORED, OPEN, RECURRENT, UNKNOWN, address
 from dynpred_core.reading.statuses import GENERIC
 from dynpred_core.ui.upload.state import Pending
-from dynpred_core.ui.widgets import bound, escape, show_problem
+from dynpred_core.ui.widgets import bound, escape
 
 WIDTH = 200
-_SETTINGS = {
-    "time_unit": ("Time unit", tuple(DAYS_IN)),
-    "date_order": ("Order of dates", get_args(DateOrder)[2:]),
-    "decimal_mark": ("Decimal mark", get_args(DecimalMark)[2:]),
-}
-_MARKS = {".": "point (1.5)", ",": "comma (1,5)"}
+_CLOCKS = {"time 0": "time 0", "first visit": "time 0, with late entry", "age": "birth (age)"}
 _CODES = {"missing": "a missing value", "real": "a real value"}
 
 
 def questions(pending: Pending) -> None:
-    asked = pending.asked.questions
-    for number, question in enumerate(asked):
-        if question.role:
-            _missing_role(pending, question, number)
-        else:
-            st.info(escape(f"{question.text} Check or choose below."), icon=":material/help:")
-    if not any(question.role for question in asked):
-        with st.container(horizontal=True):
-            for table, heading, _ in pending.layout.columns("status"):
-                _status_values(pending, table.name, heading)
-            _settings(pending)
-            _visit_times(pending)
-            _codes(pending)
+    for number, (question, chosen) in enumerate(pending.questions):
+        with st.container(border=True):
+            _question(pending, question, chosen, number)
 
 
-def _missing_role(pending: Pending, question: Question, number: int) -> None:
-    show_problem(question.text)
-    places = {
-        address(table.name, heading): heading
-        for table, heading, _ in pending.layout.columns()
-        if question.table in ("", table.name)
-    }
-    several = len(pending.layout.tables) > 1
-    st.selectbox(
-        f"Column for the {question.role.replace('_', ' ')}",
-        places,
+def _question(pending: Pending, question: Question, chosen: int | None, number: int) -> None:
+    icon = ":orange[:material/help:]" if chosen is None else ":green[:material/check_circle:]"
+    text = f"{icon} {escape(question.text)}"
+    if not question.options:
+        st.markdown(text)
+        return
+    st.radio(
+        text,
+        range(len(question.options)),
         None,
-        lambda place: place if several else places[place],
-        width=2 * WIDTH,
+        lambda place: escape(question.options[place].label),
+        captions=[escape(option.effect) for option in question.options],
         **bound(
-            f"{pending.name}-role-{number}",
-            None,
-            lambda place: pending.add("roles", {place: question.role}),
+            f"{pending.name}-question-{number}-{pending.revision}",
+            chosen,
+            partial(pending.choose, question),
         ),
     )
 
 
-def _status_values(pending: Pending, table: str, heading: str) -> None:
-    place = address(table, heading)
-    own = next(each for each in pending.layout.tables if each.name == table)
-    meanings = own.columns[heading].meanings
-    usual = [CENSORED, "death", GENERIC, *pending.layout.causes, RECURRENT, UNKNOWN]
-
-    def store(value: str, meaning: str | None) -> None:
-        pending.add("status", {place: meanings | {value: meaning or OPEN}})
-
-    for value, meaning in sorted(meanings.items()):
-        st.selectbox(
-            escape(f"{heading} = {value or '(blank)'}"),
-            dict.fromkeys(usual),
-            None,
-            lambda each: "repeat event" if each == RECURRENT else each,
-            placeholder="Choose, or type a name",
-            accept_new_options=True,
-            width=WIDTH,
-            **bound(
-                f"{pending.name}-status-{place}-{value}",
-                None if meaning == OPEN else meaning,
-                partial(store, value),
-            ),
-        )
-
-
-def _settings(pending: Pending) -> None:
-    """The order of dates and the decimal mark appear only if the files could not show them."""
-    for keyword, (label, choices) in _SETTINGS.items():
-        value = getattr(pending.layout, keyword)
-        if keyword == "time_unit" or value == OPEN or keyword in pending.answers:
-            st.selectbox(
-                label,
-                choices,
-                None,
-                lambda choice: _MARKS.get(choice, choice),
-                width=WIDTH,
-                **bound(
-                    f"{pending.name}-{keyword}",
-                    None if value == OPEN else value,
-                    partial(pending.answer, keyword),
-                ),
-            )
+def meanings(pending: Pending) -> None:
+    """Also what was read without a question, so that it can be corrected."""
+    layout = pending.layout
+    with st.container(horizontal=True):
+        for table, heading, column in layout.columns("status"):
+            place = address(table.name, heading)
+            usual = [CENSORED, "death", GENERIC, *layout.causes, RECURRENT, UNKNOWN]
+            for value, meaning in sorted(column.meanings.items()):
+                _select(
+                    pending,
+                    f"{heading} = {value or '(blank)'}",
+                    {each: "repeat event" if each == RECURRENT else each for each in usual},
+                    meaning,
+                    ("status", place, value),
+                    placeholder="Choose, or type a name",
+                    accept_new_options=True,
+                )
+        units = {unit: unit for unit in DAYS_IN}
+        _select(pending, "Time unit", units, layout.time_unit, ("time_unit",))
+        _select(pending, "Time counts from", _CLOCKS, layout.clock, ("clock",))
+        for name, codes in layout.codes.items():
+            for code, each in codes.items():
+                _select(pending, f"{name} = {exact(code)}", _CODES, each, ("codes", name, code))
+        for table, heading, column in layout.columns("marker"):
+            place = address(table.name, heading)
+            if column.at == OPEN or {place, heading} & {*pending.answers.get("times", ())}:
+                _number(pending, f"Time of {heading}", column.at, ("times", place))
+        for name, factors in layout.convert.items():
+            for which, factor in list(factors.items())[not next(iter(factors)).startswith("<") :]:
+                _number(pending, f"Factor for {name} {which}", factor, ("convert", name, which))
 
 
-def _visit_times(pending: Pending) -> None:
-    for table, heading, column in pending.layout.columns("marker"):
-        place = address(table.name, heading)
-        if column.at == OPEN or place in pending.answers.get("times", {}):
-            st.number_input(
-                escape(f"Time of {heading}"),
-                value=None,
-                width=WIDTH,
-                **bound(
-                    f"{pending.name}-time-{place}",
-                    None if column.at == OPEN else column.at,
-                    pending.adder("times", place),
-                ),
-            )
+def _select(
+    pending: Pending,
+    label: str,
+    choices: dict[str, str],
+    value: str,
+    answer: tuple[Any, ...],
+    **style: Any,
+) -> None:
+    shown = None if value == OPEN else value
+    st.selectbox(
+        escape(label),
+        choices,
+        None,
+        lambda each: choices.get(each, each),
+        width=WIDTH,
+        **style,
+        **bound(f"{pending.name}-{answer}", shown, pending.adder(*answer)),
+    )
 
 
-def _codes(pending: Pending) -> None:
-    """Also those that were taken as missing without a question, so that they can be kept."""
-
-    def store(name: str, code: float, meaning: CodeMeaning | None) -> None:
-        given = pending.answers.get("codes", {}).get(name, {}) | {code: meaning}
-        pending.add("codes", {name: {each: given[each] for each in given if given[each]}})
-
-    for name, meanings in pending.layout.codes.items():
-        for code, meaning in meanings.items():
-            st.selectbox(
-                escape(f"{name} = {code:g}"),
-                _CODES,
-                None,
-                _CODES.__getitem__,
-                width=WIDTH,
-                **bound(
-                    f"{pending.name}-code-{name}-{code}",
-                    None if meaning == OPEN else meaning,
-                    partial(store, name, code),
-                ),
-            )
+def _number(pending: Pending, label: str, value: object, answer: tuple[Any, ...]) -> None:
+    shown = value if isinstance(value, float) else None
+    st.number_input(
+        escape(label),
+        value=None,
+        format="%g",
+        width=WIDTH,
+        **bound(f"{pending.name}-{answer}", shown, pending.adder(*answer)),
+    )

@@ -1,13 +1,17 @@
 """Files that are being read, and the user's answers so far."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import reduce
+from typing import Any
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
-from dynpred_core.reading import Answers, Layout, Upload
-from dynpred_core.reading.answers import with_proposals
-from dynpred_core.reading.layout import address
+from dynpred_core.reading import Answers, Layout, Question, Upload
+from dynpred_core.reading.answers import merged
+
+Entries = dict[Hashable, dict[str, Any]]  # each control's answer, as keywords; the latest last
+_ON_COLUMNS = {"status", "levels", "codes", "convert", "times", "units", "ending_at"}
 
 
 class Pending:
@@ -17,55 +21,67 @@ class Pending:
         self.name, self.upload, self.saved = name, upload, saved
         self.problem = ""  # with the saved layout, or with the latest answer
         self.revision = 0
-        self._cohort: Cohort | None = None
+        self._asked: dict[str, Question] = {}
         try:
-            self._apply(dict(answers))
+            self._apply({"": dict(answers)})
         except DataError as error:
             if saved is None:
                 raise
             self.saved = None
-            self._apply(dict(answers))
+            self._apply({"": dict(answers)})
             self.problem = f"The saved layout was not used, so check the roles below. {error}"
 
-    def answer(self, keyword: str, value: Any) -> None:
-        try:
-            self._apply(self._with(keyword, value))
-            self.problem = ""
+    @property
+    def questions(self) -> list[tuple[Question, int | None]]:
+        """Those answered, which can be answered anew, then the open ones; each with its choice."""
+        still_open = {question.text: question for question in self.layout.questions}
+        answered = [
+            (question, [{k.keyword: k.answer} for k in question.options].index(self._entries[text]))
+            for text, question in self._asked.items()
+            if text in self._entries and text not in still_open
+        ]
+        return [*answered, *((question, None) for question in still_open.values())]
+
+    def choose(self, question: Question, place: int) -> None:
+        self._asked[question.text] = question
+        option = question.options[place]
+        self.answer(option.keyword, option.answer, question.text)
+
+    def answer(self, keyword: str, value: Any, control: Hashable = None) -> None:
+        """A control's new answer replaces its last. None withdraws it."""
+        control = control or keyword
+        entries = {each: answer for each, answer in self._entries.items() if each != control}
+        new = {} if value is None else {control: {keyword: value}}
+        self.problem, self.revision = "", self.revision + 1
+        with suppress(DataError):
+            self._apply(entries | new)
+            return
+        try:  # answers about what a column no longer is lapse
+            self._apply({k: each for k, each in entries.items() if not _ON_COLUMNS & {*each}} | new)
         except DataError as error:
             self.problem = str(error)
-        self.revision += 1
+            return
+        for each in (each for each in entries if each not in self._entries):
+            with suppress(DataError):
+                self._apply({each: entries[each]} | self._entries)
 
-    def adder(self, keyword: str, name: str) -> Callable[[Any], None]:
-        """What a widget calls to answer for one column."""
-        return lambda value: self.add(keyword, {name: value})
+    def adder(self, keyword: str, *names: Any) -> Callable[[Any], None]:
+        """What a widget calls to answer for one column, or for one value of a column."""
 
-    def add(self, keyword: str, entries: dict[str, Any]) -> None:
-        self.answer(keyword, self.answers.get(keyword, {}) | entries)
+        def add(value: Any) -> None:
+            nested = reduce(lambda inner, name: {name: inner}, reversed(names), value)
+            self.answer(keyword, None if value is None else nested, (keyword, *names))
+
+        return add
 
     def cohort(self) -> Cohort:
         if self._cohort is None:
             self._cohort = self.upload.cohort(self.layout)
         return self._cohort
 
-    def _with(self, keyword: str, value: Any) -> dict[str, Any]:
-        answers = self.answers | {keyword: value}
-        if keyword in ("roles", "levels"):  # answers about what a column no longer is lapse
-            given = {k: v for k, v in answers.items() if k not in ("status", "levels", "codes")}
-            layout = self.upload.layout(self.saved, **cast(Answers, given))
-            levels = layout.levels | answers.get("levels", {})
-            still = {
-                "status": {address(table.name, k) for table, k, _ in layout.columns("status")},
-                "levels": set(layout.levels),
-                "codes": {
-                    name for name in (*layout.numeric, *layout.levels) if not levels.get(name)
-                },
-            }
-            for kept, names in still.items():
-                answers[kept] = {k: each for k, each in answers.get(kept, {}).items() if k in names}
-        return answers
-
-    def _apply(self, answers: dict[str, Any]) -> None:
-        self.asked = self.upload.layout(self.saved, **cast(Answers, answers))
-        self.layout = with_proposals(self.asked)
-        self.answers = answers
-        self._cohort = None
+    def _apply(self, entries: Entries) -> None:
+        answers: Any = reduce(merged, entries.values())
+        self.layout: Layout = self.upload.layout(self.saved, **answers)
+        self.answers: dict[str, Any] = answers
+        self._entries: Entries = entries
+        self._cohort: Cohort | None = None

@@ -71,10 +71,7 @@ def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
         model.design.histories(cohort, np.empty(0, dtype=int), np.empty(0))
         accept(cohort)
 
-    markers = [each.name for each in (*model.design.markers, *model.design.varying)]
-    label, layout = "Score these patients", model.training.layout
-    span = model.design.time_unit, model.design.time_scale
-    upload_panel("scoring", use, label, layout, need_events=False, markers=markers, training=span)
+    upload_panel("scoring", use, "Score these patients", model)
 
 
 def _keep(unit: str, cohort: Cohort) -> None:
