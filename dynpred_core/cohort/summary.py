@@ -8,7 +8,7 @@ import pandas as pd
 from dynpred_core.arrays import Bools, Floats
 from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
-from dynpred_core.cohort.wording import number, sentence
+from dynpred_core.cohort.wording import counted, number, sentence
 
 MOST_LEVELS = 12
 
@@ -22,7 +22,7 @@ def outcome_sentence(cohort: Cohort) -> str:
     rest = f"{np.sum(cohort.status == 0):,} event-free at last contact"
     if censored := cohort.description.censored_causes:
         rest += f", or censored at {' or '.join(censored)}"
-    return f"{len(cohort):,} patient{'s' * (len(cohort) != 1)}: {events and events + '; '}{rest}."
+    return f"{counted(len(cohort), 'patient')}: {events and events + '; '}{rest}."
 
 
 def outcome_names(cohort: Cohort) -> dict[int, str]:

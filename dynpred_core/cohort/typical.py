@@ -54,8 +54,8 @@ class Typical:
         for type in (cohort.event_types or ("",)) if events else ():
             records = cohort.event_records((type,) if type else None).take(rows)
             counts = _counts(records, times)
-            ends = [_medians(t, peers * (counts > 0)) for t in _ends(records, records.time, counts)]
-            medians = (_medians(counts * 1.0, peers), *ends)
+            ends, had_any = _ends(records, records.time, counts), peers * (counts > 0)
+            medians = (_medians(counts * 1.0, peers), *(_medians(each, had_any) for each in ends))
             by_type[type] = TypicalEvents(*(tuple(lower.tolist()) for lower, _ in medians))
         return cls(tuple(times.tolist()), first, latest, by_type)
 

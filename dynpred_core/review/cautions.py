@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import convert, rough_duration
 from dynpred_core.cohort.wording import listing, number
@@ -43,7 +44,7 @@ def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, f
 
 
 def _outside_range(forecaster: Forecaster, case: Case, today: float) -> Iterator[str]:
-    flags = forecaster.model.flags(case.alone(), today).drop_duplicates("column", keep="last")
+    flags = forecaster.model.flags(case.alone(), today).drop_duplicates("label", keep="last")
     for flag in flags.to_dict("records"):
         value, lowest, highest = (number(flag[key]) for key in ("value", "lowest", "highest"))
         yield (
@@ -53,14 +54,21 @@ def _outside_range(forecaster: Forecaster, case: Case, today: float) -> Iterator
 
 
 def _filled_in(forecaster: Forecaster, case: Case) -> Iterator[str]:
-    filled = [
-        f"{name_of(case, each.name)} as "
+    unknown = [c for c in forecaster.model.design.covariates if np.isnan(case.covariate(c.name))]
+    learnt = {each.name: name_of(case, each.name) for each in unknown if each.flags_missing}
+    filled = {
+        each.name: f"{name_of(case, each.name)} as "
         + (each.levels[int(each.fill)] if each.levels else number(each.fill))
-        for each in forecaster.model.design.covariates
-        if np.isnan(case.covariate(each.name))
-    ]
+        for each in unknown
+        if each.name not in learnt
+    }
     if filled:
-        yield f"Unknown, and taken as typical: {listing(filled)}."
+        yield f"Unknown, and taken as typical: {listing([*filled.values()])}."
+    if learnt:
+        yield (
+            f"Unknown: {listing([*learnt.values()])}. The risk follows the training patients who "
+            "lacked it too, and may mislead if it is missing here for another reason."
+        )
 
 
 def _old_or_absent(
@@ -86,7 +94,7 @@ def _thin_follow_up(forecaster: Forecaster, cohort: Cohort, today: float) -> Ite
     thin_from = convert(model.training.thin_from, model.design.time_unit, unit)
     if today + forecaster.window > thin_from:
         yield (
-            f"Few training patients were followed past {rough_duration(thin_from, unit)}, so the "
+            f"Few training patients were followed past {moment(thin_from, cohort)}, so the "
             "end of this window rests on thin evidence."
         )
 

@@ -115,9 +115,9 @@ def what_sets_apart(forecaster: Forecaster, case: Case, today: float) -> Breakdo
     case = replace(case, cohort=cohort).until(known_until)
     typical = typical_case(model, case, today).until(known_until)
     covariates = [
-        each.name
-        for each in model.design.covariates
-        if abs(case.covariate(each.name) - typical.covariate(each.name)) > 0
+        name
+        for name in dict.fromkeys(each.name for each in model.design.covariates)
+        if abs(case.covariate(name) - typical.covariate(name)) > 0
     ]
     markers = [
         name
@@ -191,4 +191,4 @@ def _event_contrast(case: Case, typical: Case, type: int) -> Part:
 
 
 def _times_of(case: Case, type: int) -> Floats:
-    return case.event_times[case.event_types == type]
+    return np.asarray(case.event_times[case.event_types == type])

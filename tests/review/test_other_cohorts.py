@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,16 @@ def test_a_validation_censors_the_test_cohort_as_training_was(pbc, swapped):
     page = validation_report(result, training, models)
     assert "event-free at last contact, or censored at transplant" in page
     assert "Follow-up was censored at transplant" in page
+
+
+def test_a_project_from_before_the_proviso_was_kept_gains_it():
+    project = dp.load(Path(__file__).parent / "censored-version-2.dynpred")
+    assert project.models["Cox"].training.proviso == PROVISO
+    assert PROVISO in dp.verdict(project.validation).headline
+    page = validation_report(project.validation, project.cohort, project.models)
+    assert "censored at transplant" in page
+    assert "Where is it wrong?" not in page and "No marker value yet" not in page
+    assert dp.explain(project.models["Cox"], project.cohort, 2, 1, 3).apart.start < 0.5
 
 
 def test_a_model_is_refused_for_the_other_way_of_counting_causes(pbc, liver_model, death_alone):

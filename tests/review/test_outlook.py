@@ -57,6 +57,14 @@ def test_an_imagined_visit_extends_the_days(pbc):
     assert review_days(Case.of(pbc, 1).with_visit(2.2, {"bili": 1}), 1).max() == 2.2
 
 
+def test_a_gap_that_the_model_learnt_from_is_not_called_typical():
+    cohort = dp.simulate_cohort("traits", 400, trait="untested").cohort
+    notes = cautions(Forecaster(dp.fit("cox", cohort), 1), Case.new(cohort), 0, {})
+    filled, learnt = (note for note in notes if note.startswith("Unknown"))
+    assert "age as" in filled and "walk" not in filled
+    assert learnt.startswith("Unknown: walk.")
+
+
 def test_each_caution_appears_only_with_its_cause(pbc):
     model = dp.fit("landmark", pbc, covariates=["age"], markers=["bili"], window=3)
     plain = Case.new(pbc).with_covariates({"age": 50}).with_visit(0, {"bili": 1})

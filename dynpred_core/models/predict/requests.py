@@ -12,6 +12,7 @@ from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_rows
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.wording import exact
 from dynpred_core.errors import DataError, RangeError
 from dynpred_core.models.predict.predictor import Predictor
 
@@ -71,8 +72,8 @@ def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Flo
     if (early := just_after(times[:, 0]) < landmarks).any():
         row = early.argmax()
         raise RangeError(
-            f"The time {times[row, 0]:g} is before the landmark, {landmarks[row]:g}. Times are on "
-            "the cohort's clock; to count from the landmark, give a window."
+            f"The time {exact(times[row, 0])} is before the landmark, {exact(landmarks[row])}. "
+            "Times are on the cohort's clock; to count from the landmark, give a window."
         )
     reach = model.reach(cohort, landmarks)
     if (beyond := ~(times[:, -1] <= just_after(reach))).any():
@@ -81,7 +82,7 @@ def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Flo
         answer = (
             f"This model cannot predict from {start}."
             if np.isnan(reach[row])
-            else f"From {start} this model predicts up to {reach[row]:g} {unit}, not "
-            f"{times[row, -1]:g}."
+            else f"From {start} this model predicts up to {exact(reach[row])} {unit}, not "
+            f"{exact(times[row, -1])}."
         )
         raise RangeError(f"{answer} {model.limits_in_words()}")

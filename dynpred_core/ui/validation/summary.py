@@ -50,7 +50,7 @@ def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None
         header("Validation", found.headline, wording.design_in_words(result))
     heading = "Mean over the times" if len(result.landmarks) > 1 else "Model"
     measures(result.overall, {"model": heading}, wording.HEADLINE, "validation-summary")
-    return chosen
+    return found.model
 
 
 def measures(
