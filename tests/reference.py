@@ -1,4 +1,8 @@
-"""Outside cohorts and reference values, kept beside the project. Without them a test skips."""
+"""What other programs give, and the cohorts that they were given.
+
+Figures for the cohorts that we ship are in `expected/`. The rest are kept beside the project, and
+without them a test skips.
+"""
 
 import json
 from pathlib import Path
@@ -18,6 +22,10 @@ def shared(relative):
     return path
 
 
+def expected(name):
+    return json.loads((Path(__file__).parent / "expected" / f"{name}.json").read_text())
+
+
 def values(name):
     return json.loads(shared(f"reference/values/{name}.json").read_text())
 
@@ -33,10 +41,23 @@ def from_long(table, id, end, status, time, covariates, markers, unit="years"):
     return dp.Cohort.from_tables(patients, visits, time_unit=unit)
 
 
+def pbc_in_r_years():
+    """The R packages' copy of PBC has years of 365.24 days."""
+    pbc, stretch = dp.example("pbc"), 365.25 / 365.24
+    patients = pbc.patients[["id", "time", "status"]].assign(
+        time=pbc.time * stretch,
+        age=(pbc.patients["age"] * 365.25).round() / 365.24,
+        female=1 * (pbc.patients["sex"] == "female"),
+    )
+    return patients, pbc.visits.assign(time=pbc.visits["time"] * stretch)
+
+
 def pbc2(markers=("serBilir", "albumin", "prothrombin")):
     """As the reference fits have it: the outcome is death, and transplant is censoring."""
-    table = data("pbc2").assign(female=lambda rows: (rows["sex"] == "female") * 1)
-    return from_long(table, "id", "years", "status2", "year", ["age", "female"], markers)
+    patients, visits = pbc_in_r_years()
+    visits = visits.rename(columns={"bili": "serBilir", "prothrombin_time": "prothrombin"})
+    died = patients.assign(status=1 * (patients["status"] == 1))
+    return dp.Cohort.from_tables(died, visits[["id", "time", *markers]])
 
 
 def readmission():

@@ -78,14 +78,16 @@ def hf_action() -> Cohort:
 
 def rotterdam() -> Cohort:
     patients = _breast_cancer("rotterdam").astype({"chemotherapy": _NO_YES})
-    own = {"chemotherapy": "Chemotherapy", "surgery_year": "Year of surgery"}
+    rotterdam_only = {"chemotherapy": "Chemotherapy", "surgery_year": "Year of surgery"}
     description = Description(
         title="Breast cancer (Rotterdam)",
         causes={1: "death"},
         recurrent_event="recurrence",
-        labels=_BREAST_LABELS | own,
+        labels=_BREAST_LABELS | rotterdam_only,
         units=_BREAST_UNITS,
-        avoid=dict.fromkeys(own, "the German trial lacks it, and could not test the model"),
+        avoid=dict.fromkeys(
+            rotterdam_only, "the German trial lacks it, and could not test the model"
+        ),
         credit=f"Rotterdam tumour bank: {_BREAST_CREDIT}",
     )
     return Cohort.from_tables(patients, None, _table("rotterdam-events"), "years", description)

@@ -78,9 +78,9 @@ def breslow(sets: RiskSets, predictor: Floats, weights: Floats) -> Breslow:
         risk = weights * np.exp(predictor)
         events = sets.ending(weights)
         total = np.where(events > 0, sets.at_risk(risk), 1.0)
-        own = (weights[sets.event] * predictor[sets.event]).sum(0)
+        of_events = (weights[sets.event] * predictor[sets.event]).sum(0)
         increments = events / total
-        log_likelihood = own - (events * np.log(total)).sum(0)
+        log_likelihood = of_events - (events * np.log(total)).sum(0)
         return Breslow(log_likelihood, events, increments, risk, risk * sets.exposure(increments))
 
 

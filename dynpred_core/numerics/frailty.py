@@ -144,8 +144,8 @@ class FrailtyCox:
         diagonal = (self._by_patient @ fit.state.expected + fit.penalty[size:])[:, None]
 
         def eased(residual: Floats) -> Floats:
-            own = _ratio(residual[size:], diagonal)
-            return np.vstack([self.plain_covariance @ residual[:size], own])
+            of_frailties = _ratio(residual[size:], diagonal)
+            return np.vstack([self.plain_covariance @ residual[:size], of_frailties])
 
         solution, residual, direction = np.zeros_like(right), right, eased(right)
         error = first_error = (residual * direction).sum(0)

@@ -64,7 +64,7 @@ def test_cross_validated_landmark_models_match_r():
     result = dp.validate(models, cohort, [2, 4, 6], 3, folds, **QUICK)
     found = result.metrics.set_index(["model", "landmark", "metric"])
     for expected, flow in zip(
-        reference.values("cv_pbc2")["scores"], result.flow.itertuples(), strict=True
+        reference.expected("cv_pbc2")["scores"], result.flow.itertuples(), strict=True
     ):
         assert (flow.scored, flow.events) == (expected["n_at_risk"], expected["deaths_in_window"])
         for name in models:

@@ -78,13 +78,12 @@ def test_an_old_value_counts_for_less_than_a_fresh_one(kind):
 
 
 def test_the_grid_follows_a_hazard_that_falls_steeply():
-    """Half die within months; so do most of the few who relapse, whenever they do."""
-    random, n = np.random.default_rng(3), 4000
-    early = np.where(random.random(n) < 0.5, random.exponential(0.15, n), np.inf)
-    relapse = np.where(random.random(n) < 0.15, random.exponential(0.3, n), np.inf)
-    death = np.minimum.reduce(
-        [early, relapse + random.exponential(1, n), random.exponential(20, n)]
-    )
+    """Most of the hazard is spent within months, and a relapse triples what is left."""
+    random, n, grid = np.random.default_rng(3), 6000, np.linspace(0, 10, 10_001)
+    cumulative = 0.7 * -np.expm1(-grid / 0.15) + 0.05 * grid
+    relapse = np.where(random.random(n) < 0.4, random.exponential(0.2, n), np.inf)
+    allowed, spent = random.exponential(size=n), np.interp(relapse, grid, cumulative)
+    death = np.interp(allowed - np.maximum(allowed - spent, 0) * 2 / 3, cumulative, grid)
     events = pd.DataFrame({"id": range(n), "time": relapse})[relapse < death]
     cohort = dp.Cohort.from_tables(censored(death), None, events)
     model = dp.fit("landmark", cohort, window=3)

@@ -24,7 +24,7 @@ def by_reference_name(summary):
 
 @pytest.mark.parametrize(("variant", "case"), [("stratified", "b_ipl"), ("smooth", "c_ipl_star")])
 def test_supermodels_match_r_survival(variant, case):
-    cohort, expected = reference.pbc2(), reference.values("landmark_pbc2")[case]
+    cohort, expected = reference.pbc2(), reference.expected("landmark_pbc2")[case]
     grid = np.arange(0, 6.1, 0.5)
     model = dp.fit("landmark", cohort, variant=variant, landmarks=grid, **AS_THE_REFERENCE)
     summary = by_reference_name(model.summary())
@@ -37,7 +37,7 @@ def test_supermodels_match_r_survival(variant, case):
 
 
 def test_separate_models_match_r_survival():
-    cohort, fits = reference.pbc2(), reference.values("landmark_pbc2")["a_separate"]["fits"]
+    cohort, fits = reference.pbc2(), reference.expected("landmark_pbc2")["a_separate"]["fits"]
     model = dp.fit("landmark", cohort, variant="separate", landmarks=[1, 3, 5], **AS_THE_REFERENCE)
     parts = by_reference_name(model.summary()).groupby("part", sort=False)
     for (_, summary), expected in zip(parts, fits, strict=True):

@@ -13,7 +13,7 @@ SMALL = {"covariates": ["age"], "markers": ["enzyme"], "features": ["value"], "w
 
 @pytest.mark.parametrize("case", [0, 1])
 def test_a_fixed_variance_matches_the_dense_reference(case):
-    values = reference.values("landmark_pbc2")
+    values = reference.expected("landmark_pbc2")
     expected = values["d_converged"]["fixed_variance"][case]
     model = dp.fit(
         "landmark_frailty", reference.pbc2(), variance=expected["variance"], **SUPERMODEL

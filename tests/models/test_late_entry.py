@@ -56,7 +56,7 @@ def test_age_as_the_clock_is_the_same_cohort_later(kind, late):
     aged = on_age(late)
     first, second = (dp.fit(kind, each, **FEW) for each in (late, aged))
     assert_allclose(risks(first, late), risks(second, aged, 57), atol=0.02)
-    with pytest.raises(dp.RangeError, match="under observation from 0 to 55 years"):
+    with pytest.raises(dp.RangeError, match="under observation before age 55"):
         second.predict(aged, 50, window=1)
 
 

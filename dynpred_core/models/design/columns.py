@@ -135,7 +135,7 @@ class Column:
     @property
     def _shift(self) -> str:
         origin = self.log_origin
-        return f" {'-' if origin > 0 else '+'} {abs(origin):.4g}" if origin else ""
+        return f" {'-' if origin > 0 else '+'} {number(abs(origin), 4)}" if origin else ""
 
     def _value_of(self, name: str) -> float:
         if name in self.levels:

@@ -15,7 +15,7 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Histories, Records
-from dynpred_core.cohort.units import convert
+from dynpred_core.cohort.units import at_time, convert
 from dynpred_core.models.design.columns import Covariate, EntryFact, EventStream, Marker
 from dynpred_core.models.options import DEFAULT_WINDOW
 
@@ -26,6 +26,7 @@ COLUMN_ROLES = ("covariates", "facts", "markers", "varying", "events")
 class Design:
     time_unit: str
     time_scale: float  # the last training follow-up, in `time_unit`
+    age_clock: bool = False
     causes: dict[int, str]  # those with training events, by status code
     covariates: tuple[Covariate, ...] = ()
     facts: tuple[EntryFact, ...] = ()  # their terms follow the covariates'
@@ -62,6 +63,10 @@ class Design:
     def first_landmark(self) -> float:
         """The earliest time at which enough patients were at risk."""
         return next((end for start, end in self.thin if start == 0), 0.0)
+
+    def moment(self, time: float) -> str:
+        """One of the model's times in words: "2.5 years", "age 72"."""
+        return at_time(time * self.time_scale, self.time_unit, self.age_clock)
 
     def window(self, given: float | None) -> float:
         """An option's window, or else the default one, in the model's time."""

@@ -8,7 +8,6 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints, just_after, weighted_quantile
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.units import duration
-from dynpred_core.cohort.wording import number
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Design, Sample
 
@@ -127,23 +126,12 @@ class Grid:
         return np.where(served & (just_after(end) >= landmark), end, np.nan)
 
     def in_words(self, design: Design) -> str:
-        times, unit = self.landmarks * design.time_scale, design.time_unit
-        span = f"{duration(times[0], unit).split()[0]} to {duration(times[-1], unit)}"
-        points = ", ".join(f"{time:.6g}" for time in times)
-        starts = f"{points} {unit}" if self.pointwise else span
-        return (
-            f"It predicts from {starts}, at most "
-            f"{duration(self.window * design.time_scale, unit)} ahead and not past "
-            f"{duration(design.time_scale, unit)}"
-        )
-
-    def u_in_words(self, design: Design) -> str:
         scale, unit = design.time_scale, design.time_unit
-        meaning = "Effects may change with u, the time of the prediction"
-        if not len(self.steps):
-            return f"{meaning} divided by {duration(self.landmarks[-1] * scale, unit)}."
-        steps = ", ".join(number(time * scale) for time in self.steps)
-        return f"{meaning} on a scale that rises from 0 to 1 in equal steps over {steps} {unit}."
+        starts = f"{design.moment(self.landmarks[0])} to {design.moment(self.landmarks[-1])}"
+        if self.pointwise:
+            starts = f"{', '.join(f'{time * scale:.6g}' for time in self.landmarks)} {unit}"
+        ahead = duration(self.window * scale, unit)
+        return f"It predicts from {starts}, at most {ahead} ahead and not past {design.moment(1.0)}"
 
     def _point_before(self, landmark: Floats) -> Ints:
         return np.maximum(np.searchsorted(self.landmarks, just_after(landmark), "right") - 1, 0)

@@ -96,6 +96,7 @@ class _Learner:
         return Design(
             time_unit=cohort.time_unit,
             time_scale=scale,
+            age_clock=cohort.description.age_clock,
             causes={code: name for code, name in causes.items() if code in cohort.status},
             covariates=self._covariates(),
             facts=tuple(self._facts(markers)),

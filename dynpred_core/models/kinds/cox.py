@@ -108,7 +108,15 @@ class Cox(ParametricModel[CoxOptions]):
                 features.names, features.labels, features.scales, others.T, strict=True
             )
             terms += covariate_terms(cause, effects, design) + [
-                Term(cause, name, effect / sd, "hazard", f"{label} at entry", sd, sd)
+                Term(
+                    cause,
+                    name,
+                    effect / sd,
+                    "effect" if name.endswith(" faded") else "hazard",
+                    f"{label} at entry",
+                    sd,
+                    sd,
+                )
                 for name, label, sd, effect in by_feature
             ]
         return terms

@@ -118,10 +118,10 @@ class StepHazards:
         relative = np.exp(np.minimum(predictor, 100))
         incidence = np.empty((*predictor.shape[:2], times.shape[1], predictor.shape[2]))
         for level in np.unique(stratum):
-            rows, own = stratum == level, self.stratum == level
-            moments, slot = np.unique(self.time[own], return_inverse=True)
+            rows, steps = stratum == level, self.stratum == level
+            moments, slot = np.unique(self.time[steps], return_inverse=True)
             jumps = np.zeros((len(increments), len(moments), predictor.shape[2]))
-            jumps[:, slot, self.cause[own]] = increments[:, own]
+            jumps[:, slot, self.cause[steps]] = increments[:, steps]
             first = np.searchsorted(moments, just_after(start[rows]), side="right")
             stop = np.searchsorted(moments, just_after(times[rows]), side="right")
             incidence[:, rows] = _between(relative[:, rows], jumps, first, stop)
@@ -148,10 +148,10 @@ def _between(relative: Floats, jumps: Floats, first: Ints, stop: Ints) -> Floats
     edges = np.arange(first.min() // run, stop.max() // run + 1) * run
     incidence = np.empty((replicates, *stop.shape, causes))
     for rows in chunks(len(first), CELLS_A_BLOCK // (replicates * (len(edges) + stop.shape[1]))):
-        own_edges = np.maximum(edges, first[rows, None])
+        patient_edges = np.maximum(edges, first[rows, None])
         last = (stop[rows] - edges[0]) // run
-        last_edge = np.take_along_axis(own_edges, last, 1)
-        whole = hazard(own_edges[:, :-1], own_edges[:, 1:], rows)
+        last_edge = np.take_along_axis(patient_edges, last, 1)
+        whole = hazard(patient_edges[:, :-1], patient_edges[:, 1:], rows)
         spent = np.cumsum(np.pad(whole.sum(-1), ((0, 0), (0, 0), (1, 0))), axis=2)
         alive = np.exp(-spent)[..., None]
         by_edge = np.cumsum(

@@ -13,8 +13,7 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
-from dynpred_core.cohort.units import duration
-from dynpred_core.cohort.wording import listing, number
+from dynpred_core.cohort.wording import listing
 from dynpred_core.models.design.encoding import Design
 from dynpred_core.models.options import About
 
@@ -69,9 +68,9 @@ class Predictor(ABC):
 
     def limits_in_words(self) -> str:
         """Why `reach` ends where it does."""
-        scale, unit = self.design.time_scale, self.design.time_unit
+        moment = self.design.moment
         thin = [
-            f"from {number(start * scale)} to {duration(end * scale, unit)}"
+            f"from {moment(start)} to {moment(end)}" if start else f"before {moment(end)}"
             for start, end in self.design.thin
         ]
         few = f" Too few training patients were under observation {listing(thin)}."
@@ -93,7 +92,7 @@ class Predictor(ABC):
         return np.where(landmark <= just_after(1.0), 1.0, np.nan)
 
     def range_in_words(self) -> str:
-        end = duration(self.design.time_scale, self.design.time_unit)
+        end = self.design.moment(1.0)
         return f"Its training follow-up ends at {end}, and the window must end by then."
 
     def marker_quantiles(self, histories: Histories, times: Floats, levels: Floats) -> Floats:

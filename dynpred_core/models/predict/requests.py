@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_rows
 from dynpred_core.cohort.history import Histories
-from dynpred_core.cohort.units import duration
+from dynpred_core.cohort.units import at_time
 from dynpred_core.cohort.wording import exact
 from dynpred_core.errors import DataError, RangeError
 from dynpred_core.models.predict.predictor import Predictor
@@ -68,7 +69,7 @@ def ask(
 
 
 def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Floats) -> None:
-    unit = cohort.time_unit
+    moment = partial(at_time, unit=cohort.time_unit, age_clock=cohort.description.age_clock)
     if (early := just_after(times[:, 0]) < landmarks).any():
         row = early.argmax()
         raise RangeError(
@@ -78,11 +79,11 @@ def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Flo
     reach = model.reach(cohort, landmarks)
     if (beyond := ~(times[:, -1] <= just_after(reach))).any():
         row = beyond.argmax()
-        start = duration(landmarks[row], unit)
+        start = moment(landmarks[row])
         answer = (
             f"This model cannot predict from {start}."
             if np.isnan(reach[row])
-            else f"From {start} this model predicts up to {exact(reach[row])} {unit}, not "
-            f"{exact(times[row, -1])}."
+            else f"From {start} this model predicts up to {exact(reach[row])} "
+            f"{cohort.time_unit}, not {exact(times[row, -1])}."
         )
         raise RangeError(f"{answer} {model.limits_in_words()}")

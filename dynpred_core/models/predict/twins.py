@@ -10,6 +10,7 @@ from dynpred_core import limits
 from dynpred_core.arrays import Bools, Floats, chunks, just_after
 from dynpred_core.cohort.cohort import as_times
 from dynpred_core.cohort.history import Histories
+from dynpred_core.cohort.wording import exact
 from dynpred_core.errors import RangeError
 from dynpred_core.models.design.encoding import Design
 from dynpred_core.models.predict.future_covariates import covariate_paths
@@ -71,7 +72,7 @@ def _cap(model: Predictor, request: Request, max_event_time: float | None) -> Fl
     cap = np.full(len(reach), as_times(max_event_time, "max_event_time")[0])
     if ((cap > just_after(reach)) | (cap < request.landmark)).any():
         raise RangeError(
-            f"max_event_time must lie between the landmark and {reach.min():g} "
+            f"max_event_time must lie between the landmark and {exact(reach.min())} "
             f"{request.cohort.time_unit}. {model.limits_in_words()}"
         )
     return cap

@@ -1,7 +1,6 @@
 """Against the figures in the documentation of the R package BJM 0.3, and on real cohorts."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import dynpred_core as dp
@@ -17,17 +16,10 @@ AS_BJM = {
 
 @pytest.fixture(scope="module")
 def as_bjm():
-    table = pd.read_csv(reference.shared("examples/pbcseq.csv"))
-    table = table.assign(
-        end=table["futime"] / 365.24,
-        year=table["day"] / 365.24,
-        age=table["age"] * 365.25 / 365.24,
-        sex=(table["sex"] == "f") * 1,
-        status=table["status"].map({0: 0, 2: 1, 1: 2}),
-    )
-    columns = ["age", "sex"], ["bili", "albumin"]
-    cohort = reference.from_long(table, "id", "end", "status", "year", *columns)
-    return cohort, dp.fit("backward", cohort, **AS_BJM), reference.values("backward_pbc")
+    patients, visits = reference.pbc_in_r_years()
+    visits = visits[["id", "time", "bili", "albumin"]]
+    cohort = dp.Cohort.from_tables(patients.rename(columns={"female": "sex"}), visits)
+    return cohort, dp.fit("backward", cohort, **AS_BJM), reference.expected("backward_pbc")
 
 
 def test_estimates_match_bjm(as_bjm):

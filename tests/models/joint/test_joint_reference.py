@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import dynpred_core as dp
-from dynpred_core.numerics.censoring import LifeTable
 from tests import reference
 
 PLAIN = {"trajectory": "linear", "baseline": "weibull", "prior": False}
@@ -38,7 +37,7 @@ def assert_matches(model, marker, exact):
     ("case", "link"), [("value", ["value"]), ("value_and_slope", ["value", "slope"])]
 )
 def test_pbc2_matches_an_independent_fit(case, link):
-    cohort, known = reference.pbc2(), reference.values("jm_pbc2")[case]
+    cohort, known = reference.pbc2(), reference.expected("jm_pbc2")[case]
     model = dp.fit("joint", cohort, markers=["serBilir"], transform="log", link=link, **PLAIN)
     assert_matches(model, "log(serBilir)", known["exact_mle"])
     wanted = pd.DataFrame(known["survival_predictions"])
@@ -60,7 +59,11 @@ def held_out(cohort, landmarks, window, **options):
 
 def test_two_markers_predict_held_out_pbc2_patients_as_well_as_jmbayes2():
     result = held_out(reference.pbc2(), [2, 4, 6], 3, markers=["serBilir", "albumin"])
-    assert result.metrics.query("metric == 'brier'")["estimate"].mean() <= 0.106
+    ours = result.metrics.groupby("metric")["estimate"].mean()
+    scores = reference.expected("cv_pbc2")["scores"]
+    theirs = pd.DataFrame([each["JMbayes2_bili_albumin_centred"] for each in scores]).mean()
+    assert ours["brier"] <= theirs["brier"]
+    assert ours["auc"] >= theirs["auc"] - 0.01
     assert result.coverage.query("band == 0.95")["estimate"].between(0.90, 0.98).tolist() == [1, 1]
 
 
@@ -70,10 +73,10 @@ def test_forecast_bands_cover_held_out_prothro_values():
 
 
 @pytest.mark.parametrize("name", ["pbc2", "heart_valve", "prothro", "epileptic", "wbc"])
-def test_the_default_fit_gives_about_the_observed_risk(name):
+def test_the_default_fit_expects_the_observed_events_to_within_15_percent(name):
     cohort = getattr(reference, name)()
     landmark, horizon = np.quantile(cohort.time, [0.2, 0.7])
     risk = dp.fit("joint", cohort).predict(cohort, landmark, [horizon])["risk"].mean()
     at_risk = cohort.where(cohort.follow_up.at_risk(landmark))
-    observed = 1 - LifeTable.of(at_risk.time, at_risk.status).survival(np.array([horizon]))
-    assert risk == pytest.approx(observed.item(), abs=0.06)
+    observed = 1 - at_risk.follow_up.life_table().survival(horizon)
+    assert observed / risk == pytest.approx(1, abs=0.15)

@@ -113,7 +113,7 @@ def test_the_readmissions_show_no_dependence_beyond_the_frailty():
 
 
 def test_the_heart_failure_fits_match(hf_action):
-    expected = reference.values("recurrent_real")["hfaction"]
+    expected = reference.expected("hf_action")
     jfm, jhcm = (dp.fit(kind, hf_action, **PLAIN) for kind in ("jfm", "jhcm"))
     found = {
         "jfm_log_likelihood": jfm.log_likelihood,
@@ -126,8 +126,10 @@ def test_the_heart_failure_fits_match(hf_action):
 
 @pytest.mark.parametrize("name", ["readmission", "hfaction"])
 def test_held_out_accuracy_matches(name, hf_action):
-    cohort = hf_action if name == "hfaction" else readmission_in_years()
-    expected = reference.values("recurrent_real")[name]["cross_validated"]
+    cohort, expected = hf_action, reference.expected("hf_action")["cross_validated"]
+    if name == "readmission":
+        cohort = readmission_in_years()
+        expected = reference.values("recurrent_real")[name]["cross_validated"]
     folds = pd.Series(np.arange(len(cohort)) % 5, np.sort(cohort.ids))
     landmarks = [row["landmark"] for row in expected]
     result = dp.validate({"JFM": dp.Spec("jfm", **PLAIN)}, cohort, landmarks, 2, folds)

@@ -130,17 +130,19 @@ class TwoStageFit:
             events = self.event.refit(weights)
             markers = [each.stage.refitter(len(self.weights))(weights) for each in self.markers]
             for row in np.flatnonzero(np.isfinite(np.hstack([events, *markers])).all(1)):
-                own = [each[row] for each in markers]
-                margins = self._margins(weights[row], events[row], own)
+                marginal = [each[row] for each in markers]
+                margins = self._margins(weights[row], events[row], marginal)
                 likelihood = self.regression.likelihood(self._density(margins))
                 association = replace(self.association, likelihood=likelihood)
                 found = association.refitter(len(self.weights))(weights[row, None])[0]
-                replicates[row] = np.concatenate([found, margins.correlations, *own, events[row]])
+                replicates[row] = np.concatenate(
+                    [found, margins.correlations, *marginal, events[row]]
+                )
         return replicates
 
     def _margins(self, weights: Floats, event: Floats, markers: list[Floats]) -> Margins:
         by_marker = zip(self.markers, markers, self.visits.latest.T, strict=True)
-        scores = np.column_stack([fit.scores(own)[latest] for fit, own, latest in by_marker])
+        scores = np.column_stack([fit.scores(fitted)[latest] for fit, fitted, latest in by_marker])
         scores *= self.observed
         products, squares = self._pair_sums(scores, weights)
         return Margins(self.remainder.hazard(event), scores, products / squares)
@@ -161,8 +163,8 @@ class TwoStageFit:
         influence = np.empty((count, len(self.pairs[0])))
         for at, (j, k) in enumerate(zip(*self.pairs, strict=True)):
             both, r = self.observed[:, j] & self.observed[:, k], self.margins.correlations[at]
-            own = both * (z[j] * z[k] - r * (z[j] ** 2 + z[k] ** 2) / 2)
-            influence[:, at] = np.bincount(owner, own, count)
+            direct = both * (z[j] * z[k] - r * (z[j] ** 2 + z[k] ** 2) / 2)
+            influence[:, at] = np.bincount(owner, direct, count)
             for one, other in ((j, k), (k, j)):
                 by_score = self.weights[owner] * both * (z[other] - r * z[one])
                 influence[:, at] += markers[one] @ (by_score @ slopes[one])

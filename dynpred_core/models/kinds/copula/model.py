@@ -80,7 +80,9 @@ class MarkerCopula(ParametricModel[CopulaOptions]):
         structure, x, landmark = self.structure, histories.covariates, histories.landmark
         parts = structure.split(parameters)
         by_marker = zip(structure.markers, parts.markers, histories.markers, strict=True)
-        scores = np.stack([each.latest_score(own, known, x) for each, own, known in by_marker], -1)
+        scores = np.stack(
+            [each.latest_score(fitted, known, x) for each, fitted, known in by_marker], -1
+        )
         observed = np.column_stack([known.counts > 0 for known in histories.markers])
         start = landmark
         # The t copula links opposite tails too: outliving a dire value would foretell a long life.

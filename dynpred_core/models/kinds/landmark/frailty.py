@@ -160,8 +160,8 @@ class _Stacks:
         )
         starts = model.coefficients(start[None])[0]
         self.plain = [
-            rows.fit(sample.weights, *own)
-            for rows, *own in zip(self.stacks, self.ridge, starts, strict=True)
+            rows.fit(sample.weights, *tuning)
+            for rows, *tuning in zip(self.stacks, self.ridge, starts, strict=True)
         ]
         blocks = [rows.x for rows in self.stacks]
         x: Floats | sparse.csr_array = blocks[0]
@@ -247,9 +247,9 @@ class _Stacks:
 
     def _partial(self, effects: Floats, weights: Floats) -> float:
         return sum(
-            float(breslow(sets, rows.x @ own, weights[rows.patient]).log_likelihood)
+            float(breslow(sets, rows.x @ effect, weights[rows.patient]).log_likelihood)
             for rows, by_cause in zip(self.stacks, effects, strict=True)
-            for sets, own in zip(rows.risk_sets, by_cause, strict=True)
+            for sets, effect in zip(rows.risk_sets, by_cause, strict=True)
         )
 
     def _effects(self, fits: list[FrailtyFit]) -> Floats:

@@ -52,8 +52,6 @@ class Landmark(ParametricModel[LandmarkOptions]):
             fits += by_cause
             covariances.append(rows.covariance(by_cause, sample, ridges[-1]))
         notes = [f"{stacking.grid.in_words(sample.design)}."]
-        if (stacking.modifier > len(sample.design.terms)).any():
-            notes.append(stacking.grid.u_in_words(sample.design))
         if options.ridge != 0:
             notes.append("Effects are shrunk towards none, to predict better for new patients.")
         return cls(

@@ -13,7 +13,7 @@ from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Histories
-from dynpred_core.cohort.units import rough_duration
+from dynpred_core.cohort.wording import number
 from dynpred_core.models.design.encoding import Design, Sample
 from dynpred_core.models.design.features import HistoryFeatures
 from dynpred_core.models.design.landmarks import Grid
@@ -115,57 +115,33 @@ class Stacking:
         plain = coefficients @ (mixing * to_modifiers[np.ix_(self.modifier, self.modifier)])
         names = self._named(":", self.features.names, (*design.terms, "u", "u^2"))
         labels = list(self._named(" × ", self.features.labels, (*design.term_labels, "u", "u²")))
-        spreads = (
-            np.append(1, self.features.scales)[self.feature]
-            * np.r_[1, design.scales, 1, 1][self.modifier]
-        )
-        timed = self.modifier > len(design.terms)
-        for j in np.flatnonzero(timed)[:1]:
-            last = rough_duration(self.grid.landmarks[-1] * design.time_scale, design.time_unit)
+        by_feature = np.append(1, self.features.scales)[self.feature]
+        spreads = by_feature * np.r_[1, design.scales, 1, 1][self.modifier]
+        power = np.maximum(self.modifier - len(design.terms), 0)  # of u
+        for j in np.flatnonzero(power)[:1]:
+            last = design.moment(self.grid.landmarks[-1])
             labels[j] += f" (u is the time of the prediction, from 0 at the start to 1 at {last})"
-        main = ((self.feature == 0) | (self.modifier == 0)) & ~timed
-        changing = main & np.isin(self.feature, self.feature[timed & (self.feature > 0)])
+        main = ((self.feature == 0) | (self.modifier == 0)) & (power == 0)
+        sds = np.where(main, by_feature * np.r_[1, design.sds, 1, 1][self.modifier], np.nan)
         # With interactions a main effect is that at covariates of zero, which nobody has.
-        ratio = main & (main | timed).all()
-        sds = (
-            np.append(1, self.features.scales)[self.feature]
-            * np.r_[1, design.sds, 1, 1][self.modifier]
-        )
-        middle = self.grid.landmarks[len(self.grid.landmarks) // 2]
-        terms = []
+        ratio = main & (main | (power > 0)).all()
+        middle, terms = self.grid.landmarks[len(self.grid.landmarks) // 2], []
         for j, feature in enumerate(self.feature):
-            term = Term(
-                part,
-                names[j],
-                plain[:, j],
-                "effect",
-                labels[j],
-                spreads[j],
-                sds[j] if main[j] else np.nan,
-            )
-            # An effect that changes is quoted at a time when patients have such a history.
-            at = middle if feature and self.features.counts_events(feature - 1) else 0.0
-            if ratio[j] and changing[j] and (u := self.grid.u(np.array(at))):
-                powers = np.append(
-                    1, u ** (self.modifier[timed & (self.feature == feature)] - len(design.terms))
-                )
-                value = plain[:, (main | timed) & (self.feature == feature)] @ powers
-                when = rough_duration(at * design.time_scale, design.time_unit)
-                label = f"{labels[j]}, when predicting at {when}"
-                terms.append(replace(term, label=f"{labels[j]}, at u = 0"))
-                terms.append(
-                    replace(
-                        term,
-                        term=f"{names[j]} at {when}",
-                        value=value,
-                        scale="hazard",
-                        label=label,
-                        derived=True,
-                    )
-                )
+            term = Term(part, names[j], plain[:, j], "effect", labels[j], spreads[j], sds[j])
+            same = (self.feature == feature) & (feature > 0)
+            if not ratio[j] or names[j].endswith(" faded"):
+                terms.append(term)
+            elif not power[same].any():
+                terms.append(replace(term, scale="hazard"))
+            elif design.first_landmark or self.features.counts_events(feature - 1):
+                # At the start, few patients had entered or nobody had had an event.
+                value = plain[:, same] @ self.grid.u(middle) ** power[same]
+                label = f"{labels[j]}, when predicting at {design.moment(middle)}"
+                quoted = replace(term, value=value, scale="hazard", label=label, derived=True)
+                terms += [replace(term, label=f"{labels[j]}, at u = 0"), quoted]
             else:
-                label = labels[j] + ", when predicting at the start" * bool(changing[j])
-                terms.append(replace(term, scale="hazard" if ratio[j] else "effect", label=label))
+                label = f"{labels[j]}, when predicting at the start"
+                terms.append(replace(term, scale="hazard", label=label))
         return terms
 
     def trends(self, outcome: str, coefficients: Floats, design: Design) -> list[Trend]:
@@ -180,7 +156,7 @@ class Stacking:
         return [
             Trend(
                 f"{self.features.labels[feature - 1]}: effect on {outcome}",
-                f"Hazard ratio per SD ({self.features.scales[feature - 1]:.2g})",
+                f"Hazard ratio per SD ({number(self.features.scales[feature - 1], 2)})",
                 time,
                 by_term[..., self.feature == feature].sum(-1),
                 np.exp,
