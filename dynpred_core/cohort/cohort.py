@@ -182,10 +182,13 @@ class Cohort:
 
     def marker_records(self, name: str) -> Records:
         """A marker's measured values; for a category, the positions of its levels."""
-        values = as_numbers(self.visits[name])
-        measured = ~np.isnan(values)
-        counts = np.bincount(self.visit_owner[measured], minlength=len(self))
-        return Records(counts, self.visits["time"].to_numpy()[measured], values[measured])
+        if name not in self._marker_records:
+            values = as_numbers(self.visits[name])
+            measured = np.flatnonzero(~np.isnan(values))
+            counts = np.bincount(self.visit_owner[measured], minlength=len(self))
+            times = self.visits["time"].to_numpy()[measured]
+            self._marker_records[name] = Records(counts, times, values[measured])
+        return self._marker_records[name]
 
     def event_records(self, types: tuple[str, ...] | None = None) -> Records:
         """Recurrent events of the given types (default: all). Those at one moment count once."""
@@ -227,6 +230,10 @@ class Cohort:
     def event_owner(self) -> Ints:
         """The position in `patients` of each event's patient."""
         return self.rows_of(self.events["id"])
+
+    @cached_property
+    def _marker_records(self) -> dict[str, Records]:
+        return {}
 
     @cached_property
     def _index(self) -> "pd.Index[Any]":

@@ -1,8 +1,12 @@
 """Folds and resamples of patients, dealt in content order (see `Cohort.content_order`)."""
 
+import zlib
+
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
+
+FOLDS = 8  # in which a model is tested on its own training patients
 
 
 def deal_folds(order: Ints, count: int, seed: int) -> Ints:
@@ -26,3 +30,11 @@ def resample_weights(order: Ints, weights: Floats, seed: int, replicates: range)
         random = np.random.default_rng([seed, replicate])
         counts[row, order] = random.multinomial(round(units.sum()), units / units.sum())
     return counts if whole else counts * weights
+
+
+def resample_randoms(
+    order: Ints, weights: Floats, usual: Floats, purpose: str
+) -> list[np.random.Generator]:
+    """A random stream for each resample (R, n), seeded by who was drawn more than `usual`."""
+    drawn = (weights > usual * (1 + 1e-9))[:, order]
+    return [np.random.default_rng(zlib.crc32(purpose.encode() + row.tobytes())) for row in drawn]

@@ -9,14 +9,24 @@ frozen dataclasses of them. It holds no patient rows.
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Floats
-from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_rows, levels_of
+from dynpred_core.arrays import Floats, Ints
+from dynpred_core.cohort.causes import Cause
+from dynpred_core.cohort.cohort import (
+    Cohort,
+    Landmarks,
+    as_times,
+    check_cohort,
+    landmark_rows,
+    levels_of,
+)
+from dynpred_core.cohort.folds import FOLDS, deal_folds
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Sample
@@ -32,6 +42,7 @@ from dynpred_core.models.predict.forecasts import fitted_table, forecast_table
 from dynpred_core.models.predict.predictor import FutureRequest, Futures, Predictor
 from dynpred_core.models.predict.requests import Times, ask
 from dynpred_core.models.predict.risks import prediction_table
+from dynpred_core.models.predict.shapes import Probe, importance_table, shape_table, usual_landmark
 from dynpred_core.models.predict.twins import futures_from_curve, twin_table
 from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.progress import Progress, silent
@@ -69,16 +80,29 @@ class Model(Predictor, Generic[OptionsT]):
     def fit(
         cls, cohort: Cohort, options: OptionsT, weights: Weights = None, progress: Progress = silent
     ) -> Self:
+        progress(0.0, "Preparing the data")
+        sample, notes = cls.prepared(cohort, options, weights)
+        return cls.fit_sample(sample, options, notes, progress)
+
+    @classmethod
+    def prepared(
+        cls, cohort: Cohort, options: OptionsT, weights: Weights
+    ) -> tuple[Sample, tuple[str, ...]]:
+        """The first half of `fit`: the encoded patients, and notes on the columns."""
         cohort, weights = training_patients(cohort, weights)
         if reason := cls.unsuitable(cohort, options):
             raise DataError(f"{cls.about.title} does not suit this cohort. {reason}")
-        progress(0.0, "Preparing the data")
-        sample, notes = prepare(cls.about, cohort, weights, options)
+        return prepare(cls.about, cohort, weights, options)
+
+    @classmethod
+    def fit_sample(
+        cls, sample: Sample, options: OptionsT, notes: tuple[str, ...], progress: Progress
+    ) -> Self:
         try:
             model = cls.estimate(sample, options, progress)
         except NoMaximum:
             raise FitError(
-                f"{cls.about.title} did not converge with {np.count_nonzero(cohort.status):,} "
+                f"{cls.about.title} did not converge with {sample.follow_up.had_event.sum():,} "
                 f"events among {len(sample):,} patients. Try fewer columns, or a simpler model."
             ) from None
         model = model.checked(sample)
@@ -132,6 +156,38 @@ class Model(Predictor, Generic[OptionsT]):
     def effects_over_time(self) -> pd.DataFrame:
         """What the model lets change with time."""
         return pd.DataFrame(columns=TREND_COLUMNS)
+
+    def shapes(
+        self,
+        cohort: Cohort,
+        landmark: float | None = None,
+        window: float | None = None,
+        *,
+        cause: Cause = None,
+        columns: Sequence[str] | None = None,
+        bands: bool = True,
+    ) -> pd.DataFrame:
+        """How the risk varies with each predictor, with a band if bootstrapped."""
+        return shape_table(self._probe(cohort, landmark, window, cause), columns, bands)
+
+    def importance(
+        self,
+        cohort: Cohort,
+        landmark: float | None = None,
+        window: float | None = None,
+        *,
+        cause: Cause = None,
+    ) -> pd.DataFrame:
+        """The predictors, ranked by how far each moves the risk."""
+        return importance_table(self._probe(cohort, landmark, window, cause))
+
+    def _probe(
+        self, cohort: Cohort, landmark: float | None, window: float | None, cause: Cause
+    ) -> Probe:
+        check_cohort(cohort)
+        if landmark is None:
+            landmark = usual_landmark(self, cohort, self.fixed_landmarks(cohort))
+        return Probe.of(self, cohort, landmark, window, cause)
 
     @property
     def parameter_count(self) -> float:
@@ -222,6 +278,11 @@ class Model(Predictor, Generic[OptionsT]):
     @abstractmethod
     def refitter(self, sample: Sample) -> Refit:
         """What gives the parameters under other patient weights, with the tuning fixed."""
+
+    def held_out(self, sample: Sample) -> tuple[Ints, Floats]:
+        """Each patient's fold (n,), and the parameters without each fold (F, P), tuning fixed."""
+        folds = deal_folds(sample.cohort.content_order(), FOLDS, self.options.seed)
+        return folds, self.refitter(sample)(sample.weights * (folds != np.arange(FOLDS)[:, None]))
 
     def checked(self, sample: Sample) -> Self:
         """A fresh fit, with any notes on its faults; or a `FitError`."""

@@ -27,6 +27,7 @@ class About:
     markers_at_entry: bool = False  # uses only the values known at entry
     default_markers: int = 30  # the most that are chosen when the user names none
     every_column: bool = False  # takes sparse, many-levelled and collinear columns, however many
+    has_grid: bool = False  # predicts only from the landmarks that it was set up for
     mixes: bool = False  # is made of other kinds
     separates_causes: bool = False
     forecasts: bool = False  # has marker paths of its own: `forecast`, and markers in `simulate`

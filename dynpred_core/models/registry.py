@@ -17,6 +17,8 @@ KINDS = {
     "cox": "cox:Cox",
     "landmark": "landmark:Landmark",
     "landmark_frailty": "landmark.frailty:LandmarkFrailty",
+    "additive": "learners:Additive",
+    "boosted": "learners:Boosted",
     "copula": "copula:MarkerCopula",
     "joint": "joint:Joint",
     "backward": "backward:Backward",

@@ -166,3 +166,11 @@ def trend_table(
         cells = (trend.title, trend.axis, trend.time * scale, *band)
         tables.append(pd.DataFrame(dict(zip(TREND_COLUMNS, cells, strict=True))))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=TREND_COLUMNS)
+
+
+def plain_table(part: str, estimates: dict[str, float], details: bool) -> pd.DataFrame:
+    """A summary of figures that have no standard errors."""
+    names = list(estimates)
+    rows = {"term": names, "estimate": list(estimates.values()), "label": names}
+    table = pd.DataFrame(rows).assign(part=part, scale="plain")
+    return table.reindex(columns=SUMMARY_COLUMNS + ["label", "scale", "spread"] * details)

@@ -19,17 +19,24 @@ class Member:
     weights: None = None  # refuses a member's own: all are fitted under the ensemble's
 
 
-# A kind that suits the cohort joins with its default options, unless it is listed here. Members
-# help a mix most when they differ: two that predict alike would only double one view's share.
-DEFAULT_MEMBERS: dict[str, tuple[Member, ...]] = {
-    "landmark": (Member("landmark", {"features": ("value", "average", "count", "recency")}),),
-    "landmark_frailty": (),
-    "joint": (
-        Member("joint", {"trajectory": "linear"}, "Joint model, straight paths"),
-        Member("joint", {"trajectory": "spline"}, "Joint model, curved paths"),
-    ),
-    "tvjhcm": (),
-    "ensemble": (),
+@dataclass(frozen=True)
+class Place:
+    """How a kind joins by default."""
+
+    share: float = 1.0  # of the weight before the data speak, against the other members'
+    on_trial: bool = True  # in a large cohort, it must first earn a weight on a sample
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+# A kind that suits the cohort has the plain `Place`, unless it is listed here. The learners assume
+# least, so they start with most. A kind that predicts almost as another does has no share.
+PLACES = {
+    "cox": Place(on_trial=False),
+    "landmark": Place(options={"features": ("value", "average", "count", "recency")}),
+    "landmark_frailty": Place(share=0),
+    "additive": Place(share=4, on_trial=False),
+    "boosted": Place(share=2, on_trial=False),
+    "tvjhcm": Place(share=0),
 }
 
 
@@ -56,7 +63,7 @@ class EnsembleOptions(Options):
             "help": "The starting times at which the mix should be best.",
         },
     )
-    cause: int | None = field(
+    cause: int | str | None = field(
         default=None,
         metadata={
             "label": "Cause to predict",
@@ -90,20 +97,25 @@ class EnsembleOptions(Options):
         )
 
 
+def place_of(kind: str, options: EnsembleOptions) -> Place:
+    """Members that the user names start equal, and are fitted in full."""
+    return PLACES.get(kind, Place()) if options.members is None else Place(on_trial=False)
+
+
 def member_specs(options: EnsembleOptions, cohort: Cohort) -> dict[str, Spec]:
     """Each member by name. The ensemble's columns and seed apply where a member sets none."""
     wanted = options.members or tuple(
-        member
+        Member(each.about.kind, place.options)
         for each in model_classes()
-        if not each.unsuitable(cohort)
+        if (place := place_of(each.about.kind, options)).share
+        and not (each.about.mixes or each.unsuitable(cohort))
         and (each.about.separates_causes or not _needs_causes(options, cohort))
-        for member in DEFAULT_MEMBERS.get(each.about.kind, (Member(each.about.kind),))
     )
     specs: dict[str, Spec] = {}
     for given in wanted:
         member = Member(given) if isinstance(given, str) else given
         about = model_class(member.kind).about
-        if model_class(member.kind).options_type is EnsembleOptions:
+        if about.mixes:
             raise DataError("An ensemble cannot be a member of another.")
         if _needs_causes(options, cohort) and not about.separates_causes:
             raise DataError(f"{about.title} cannot predict one cause. Leave it out, or the cause.")

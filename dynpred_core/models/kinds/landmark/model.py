@@ -33,6 +33,7 @@ class Landmark(ParametricModel[LandmarkOptions]):
         "little about how markers move.",
         markers="optional",
         events="optional",
+        has_grid=True,
         separates_causes=True,
     )
     options_type: ClassVar[type[Options]] = LandmarkOptions
