@@ -47,7 +47,8 @@ VARIANTS = [
     Kind("jfm", {"frailty": "gamma", "clock": "calendar"}),
     Kind("jhcm", {"family": "frank", "baseline": "weibull"}),
     Kind("jhcm", {"earlier_events": "complete"}, WHOLE),
-    *(Kind(name, {}, WHOLE) for name in ("cox", "landmark", "copula", "jfm")),
+    *(Kind(name, {}, WHOLE) for name in ("cox", "landmark", "additive", "copula", "jfm")),
+    Kind("boosted", {}, WHOLE),
     *(Kind(name, {"markers": ["enzyme"]}, WHOLE) for name in ("joint", "backward")),
 ]
 

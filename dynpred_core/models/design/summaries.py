@@ -141,7 +141,9 @@ _CHOSEN_BY = dict.fromkeys(HABITS, "testing") | {"ever": "count", "activity": "r
 
 def predictor_labels(design: Design) -> list[str]:
     """In the order that `Feature.predictor` counts in."""
-    return [each.label for each in (*design.baseline, *design.markers, *design.events)]
+    return [each.label for each in (*design.baseline, *design.markers)] + [
+        each.label for each in design.events
+    ]
 
 
 def _of_marker(

@@ -124,7 +124,7 @@ def shape_table(probe: Probe, columns: Sequence[str] | None, bands: bool) -> pd.
     model, parts = probe.model, []
     parameters = model.parameters[None]
     if banded := bands and model.replicates is not None:
-        parameters = np.vstack([parameters, model.replicates[:MOST_REPLICATES]])  # type: ignore[index]
+        parameters = np.vstack([parameters, model.replicates[:MOST_REPLICATES]])
     for each in probe.inputs(columns):
         values, levels, eligible = _values_to_try(probe, each)
         if not len(values):

@@ -34,7 +34,9 @@ def select_members(
     holdout, specs = _aimed(sample, options)
     places = {name: place_of(spec.kind, options) for name, spec in specs.items()}
     members: dict[str, AnyModel] = {}
-    risks, shares, notes, outclassed, trial = [], [], [], [], _trial_size(sample)
+    risks: list[Floats] = []
+    shares: list[float] = []
+    notes, outclassed, trial = [], [], _trial_size(sample)
     for done, name in enumerate(sorted(specs, key=lambda name: places[name].on_trial)):
         doing = f"Fitting and testing {name}"
         stage = between(progress, done / len(specs), (done + 1) / len(specs), doing)

@@ -1,7 +1,7 @@
 """The weights that minimise the cross-validated Brier score, shrunk towards prior shares."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Holdout:
         share = np.bincount(place, np.concatenate(shares))
         order = sample.cohort.content_order()
         every = -(-sum(follow_up.followed_past(start).sum() for start in starts) // MOST_ROWS)
-        parts = []
+        parts: list[list[Any]] = []
         for at, start in enumerate(starts):
             rows = order[follow_up.followed_past(start)[order]]
             if not len(rows):

@@ -44,7 +44,7 @@ class AdditiveTerms:
         centres = (modifiers * expected).sum((1, 2)) / np.sum(expected)
 
         def strength(x: Floats, time: Floats | float = 1.0) -> Floats:
-            return np.sum([each.score_statistics(x, time) for each in counts], axis=0)
+            return np.asarray(sum(each.score_statistics(x, time) for each in counts))
 
         main = summaries.positions(*MAIN)
         straight = strength(scores[:, main])
