@@ -1,14 +1,17 @@
 """The charts that read a fitted model."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from dynpred_core.charts import theme
+from dynpred_core.cohort.wording import number, percent
 
 MOST_POINTS = 1_500
+FEW_VALUES = 5  # of a number, are drawn as points
 WIDEST_RATIO = 50  # the axis stops here; the numbers beside it do not
 _REFERENCE = {"color": theme.GREY, "width": 1, "dash": "dot"}
 
@@ -67,6 +70,44 @@ def weights_chart(weights: pd.DataFrame, colours: dict[str, str]) -> go.Figure:
         xaxis={"tickformat": ".0%", "range": [0, 1.05]},
         yaxis={"autorange": "reversed", "tickfont_size": 13},
     )
+
+
+def importance_chart(ranks: pd.DataFrame, colour: str) -> go.Figure:
+    title, rows = "Mean change in risk (percentage points)", np.arange(len(ranks))
+    chart = theme.figure(title, height=80 + 28 * len(ranks), margin_t=8, margin_r=40)
+    chart.add_bar(
+        x=100 * ranks["importance"],
+        y=rows,
+        orientation="h",
+        marker_color=colour,
+        texttemplate="%{x:.1f}",
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="%{x:.2f} points<extra></extra>",
+    )
+    labels = [theme.plain(textwrap.shorten(text, 40, placeholder="…")) for text in ranks["label"]]
+    return chart.update_yaxes(
+        tickvals=rows, ticktext=labels, autorange="reversed", tickfont_size=13
+    )
+
+
+def shape_chart(shape: pd.DataFrame, highest: float, colour: str) -> go.Figure:
+    """One column of `shapes`: a curve, or a point for each of a few values."""
+    chart = theme.figure(shape["label"].iloc[0], "Risk", 280, showlegend=False, margin_t=8)
+    value, risk = shape["value"].infer_objects(), shape["risk"]
+    lower, upper = (shape.get(name, risk) for name in ("risk_lower", "risk_upper"))
+    hover: dict[str, Any] = {"text": [*map(percent, risk)], "hovertemplate": "%{text} at %{x}"}
+    if value.dtype.kind == "f" and len(value) > FEW_VALUES:
+        chart.add_trace(theme.band(value, lower, upper, colour))
+        chart.add_trace(theme.line(value, risk, "", colour, **hover))
+    else:
+        names = [theme.plain(each if isinstance(each, str) else number(each)) for each in value]
+        bars = {"array": upper - risk, "arrayminus": risk - lower, "color": colour, "width": 0}
+        dots: dict[str, Any] = {"mode": "markers", "marker_size": 10, "error_y": bars}
+        chart.add_trace(theme.line(names, risk, "", colour, **dots, **hover))
+        chart.update_xaxes(type="category", range=[-0.5, len(names) - 0.5])
+    top = min(max(1.08 * highest, 0.05), 1)
+    return chart.update_yaxes(range=[0, top], tickformat=".0%", nticks=6)
 
 
 def trend_chart(trend: pd.DataFrame, clock: str, colour: str) -> go.Figure:

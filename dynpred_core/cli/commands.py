@@ -28,7 +28,8 @@ from dynpred_core.errors import DataError
 from dynpred_core.evaluation import wording
 from dynpred_core.evaluation.members import Member
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.outcome import check_outcome, model_cause
+from dynpred_core.models.outcome import check_outcome
+from dynpred_core.models.predict.requests import model_cause
 from dynpred_core.models.registry import KINDS, Spec, model_class
 from dynpred_core.parallel import workers
 from dynpred_core.progress import between

@@ -12,7 +12,7 @@ from dynpred_core.evaluation.coverage import band_hits
 from dynpred_core.evaluation.plan import Plan
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.encoding import Design
-from dynpred_core.models.outcome import model_cause
+from dynpred_core.models.predict.requests import model_cause
 from dynpred_core.models.registry import Spec
 from dynpred_core.progress import Progress
 

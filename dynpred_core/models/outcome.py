@@ -2,29 +2,11 @@
 
 from collections.abc import Iterable
 
-from dynpred_core.cohort.causes import Cause, offered, proviso, same_cause, same_outcome
+from dynpred_core.cohort.causes import Cause, proviso, same_outcome
 from dynpred_core.cohort.cohort import Description
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-
-
-def model_cause(model: AnyModel, described: Description, cause: Cause) -> int | None:
-    """The model's own code for a cause, given by name or by the cohort's status code."""
-    if cause is None:
-        return None
-    known, code = model.design.causes, same_cause(cause, described.causes, model.design.causes)
-    if code is None:
-        wanted = cause if isinstance(cause, str) else described.outcome(cause)
-        raise DataError(
-            f"{model.about.title} has no risk for {wanted}. It knows: {offered(known)}. If one of "
-            "those is meant, give the cause that name."
-        )
-    if len(known) > 1 and not model.causes:
-        raise DataError(
-            f"{model.about.title} does not separate {known[code]} from the other causes. Ask for "
-            "the first event of any cause, or use another model."
-        )
-    return code
+from dynpred_core.models.predict.requests import model_cause
 
 
 def check_outcome(model: AnyModel, described: Description, cause: Cause) -> str | None:

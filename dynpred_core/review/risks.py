@@ -13,8 +13,7 @@ from dynpred_core.cohort.cohort import Cohort, Description, as_numbers, levels_o
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.outcome import model_cause
-from dynpred_core.models.predict.requests import Times
+from dynpred_core.models.predict.requests import Times, model_cause
 from dynpred_core.review.case import Case, as_cohort
 
 

@@ -106,7 +106,8 @@ def test_every_kind_shows_its_results():
     assert len(workspace.models) == len(KINDS), workspace.problems
     for name in workspace.models:
         run(page).pills[0].set_value(name)
-        assert run(page).get("plotly_chart"), name
+        shown = [each.value for each in run(page).subheader]
+        assert "How the risk varies with each" in shown and not page.error, name
 
 
 @pytest.mark.parametrize("status", [0, 1])

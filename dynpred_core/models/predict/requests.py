@@ -10,7 +10,8 @@ import pandas as pd
 
 from dynpred_core import limits
 from dynpred_core.arrays import Floats, Ints, just_after
-from dynpred_core.cohort.cohort import Cohort, Landmarks, as_times, landmark_rows
+from dynpred_core.cohort.causes import Cause, offered, same_cause
+from dynpred_core.cohort.cohort import Cohort, Description, Landmarks, as_times, landmark_rows
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.units import at_time
 from dynpred_core.cohort.wording import exact
@@ -87,3 +88,22 @@ def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Flo
             f"{cohort.time_unit}, not {exact(times[row, -1])}."
         )
         raise RangeError(f"{answer} {model.limits_in_words()}")
+
+
+def model_cause(model: Predictor, described: Description, cause: Cause) -> int | None:
+    """The model's own code for a cause, given by name or by the cohort's status code."""
+    if cause is None:
+        return None
+    known, code = model.design.causes, same_cause(cause, described.causes, model.design.causes)
+    if code is None:
+        wanted = cause if isinstance(cause, str) else described.outcome(cause)
+        raise DataError(
+            f"{model.about.title} has no risk for {wanted}. It knows: {offered(known)}. If one of "
+            "those is meant, give the cause that name."
+        )
+    if len(known) > 1 and not model.causes:
+        raise DataError(
+            f"{model.about.title} does not separate {known[code]} from the other causes. Ask for "
+            "the first event of any cause, or use another model."
+        )
+    return code

@@ -15,6 +15,7 @@ from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.registry import model_classes
 from dynpred_core.ui import fitting
 from dynpred_core.ui.models import checks
+from dynpred_core.ui.models.learnt import what_was_learnt
 from dynpred_core.ui.models.options import family_badge, state
 from dynpred_core.ui.models.tables import estimates
 from dynpred_core.ui.widgets import bound, card, chart, escape, recall, remember, section
@@ -31,6 +32,8 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
     _about(workspace, name, cohort, own)
     if model.about.mixes:
         _weights(model)
+    what_was_learnt(workspace, model, cohort)
+    if model.about.mixes:
         return
     _hazard_ratios(workspace, model)
     _trends(workspace, model, cohort)
