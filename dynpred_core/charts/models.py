@@ -93,18 +93,30 @@ def importance_chart(ranks: pd.DataFrame, colour: str) -> go.Figure:
 
 def shape_chart(shape: pd.DataFrame, highest: float, colour: str) -> go.Figure:
     """One column of `shapes`: a curve, or a point for each of a few values."""
-    chart = theme.figure(shape["label"].iloc[0], "Risk", 280, showlegend=False, margin_t=8)
-    value, risk = shape["value"].infer_objects(), shape["risk"]
-    lower, upper = (shape.get(name, risk) for name in ("risk_lower", "risk_upper"))
-    hover: dict[str, Any] = {"text": [*map(percent, risk)], "hovertemplate": "%{text} at %{x}"}
-    if value.dtype.kind == "f" and len(value) > FEW_VALUES:
-        chart.add_trace(theme.band(value, lower, upper, colour))
-        chart.add_trace(theme.line(value, risk, "", colour, **hover))
+    title = shape["label"].iloc[0] + ", number so far" * (shape["role"].iloc[0] == "events")
+    chart = theme.figure(title, "Mean risk", 280, margin_t=26)
+    shape = shape.assign(**{end: shape["risk"] for end in ("lower", "upper") if end not in shape})
+    known, unknown = shape[shape["value"].notna()], shape[shape["value"].isna()]
+
+    def hover(rows: pd.DataFrame) -> dict[str, Any]:
+        words = [*map(percent, rows["risk"])]
+        return {"text": words, "hovertemplate": "%{text} at %{x}", "showlegend": False}
+
+    if len(known) > FEW_VALUES and not known["level"].any():
+        chart.add_trace(theme.band(known["value"], known["lower"], known["upper"], colour))
+        chart.add_trace(theme.line(known["value"], known["risk"], "", colour, **hover(known)))
+        for risk in unknown["risk"]:
+            ends, name = known["value"].iloc[[0, -1]], f"If missing: {percent(risk)}"
+            chart.add_trace(
+                theme.line(ends, [risk] * 2, name, theme.GREY, dash="dot", showlegend=True)
+            )
     else:
-        names = [theme.plain(each if isinstance(each, str) else number(each)) for each in value]
-        bars = {"array": upper - risk, "arrayminus": risk - lower, "color": colour, "width": 0}
+        values = zip(shape["level"], shape["value"], strict=True)
+        names, risk = [theme.plain(level or number(x)) for level, x in values], shape["risk"]
+        bars = {"array": shape["upper"] - risk, "arrayminus": risk - shape["lower"], "width": 0}
         dots: dict[str, Any] = {"mode": "markers", "marker_size": 10, "error_y": bars}
-        chart.add_trace(theme.line(names, risk, "", colour, **dots, **hover))
+        chart.add_trace(theme.line(names, risk, "", colour, **dots, **hover(shape)))
+        chart.update_traces(error_y_color=colour)
         chart.update_xaxes(type="category", range=[-0.5, len(names) - 0.5])
     top = min(max(1.08 * highest, 0.05), 1)
     return chart.update_yaxes(range=[0, top], tickformat=".0%", nticks=6)

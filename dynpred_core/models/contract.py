@@ -186,7 +186,7 @@ class Model(Predictor, Generic[OptionsT]):
     ) -> Probe:
         check_cohort(cohort)
         if landmark is None:
-            landmark = usual_landmark(self, cohort, self.fixed_landmarks(cohort))
+            landmark = usual_landmark(self, cohort, self.fixed_landmarks(cohort), window)
         return Probe.of(self, cohort, landmark, window, cause)
 
     @property

@@ -1,6 +1,6 @@
 """Short lessons on simulated cohorts whose truth is known."""
 
-from dynpred_core.teaching import accuracy, markers, recurrent
+from dynpred_core.teaching import accuracy, curves, markers, recurrent
 
 LESSONS = {
     lesson.title: lesson
@@ -9,6 +9,7 @@ LESSONS = {
         recurrent.DEPENDENCE,
         markers.NOISY_VISITS,
         recurrent.WRONG_COPULA,
+        curves.CURVES,
         accuracy.FLATTERY,
         accuracy.BANDS,
     )

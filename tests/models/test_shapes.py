@@ -75,10 +75,15 @@ def test_every_kind_has_both_with_no_arguments(kind):
     assert importance["importance"].is_monotonic_decreasing
 
 
+def test_the_default_landmark_leaves_room_for_the_window(pbc):
+    model = dp.fit("joint", pbc, markers=["bili"], covariates=[], trajectory="linear")
+    assert model.importance(pbc, window=13.5)["landmark"][0] < 0.8
+
+
 def test_what_cannot_be_answered_is_named(model, cohort):
     with pytest.raises(dp.DataError, match="does not use 'height'"):
         model.shapes(cohort, columns=["height"])
-    with pytest.raises(dp.DataError, match="no risk of 'stroke'"):
+    with pytest.raises(dp.DataError, match="no risk for stroke"):
         model.importance(cohort, cause="stroke")
     with pytest.raises(dp.RangeError):
         model.shapes(cohort, 2, 50)

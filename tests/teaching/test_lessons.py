@@ -41,6 +41,12 @@ def test_shrinkage_is_set_beside_the_fit_without_it():
     assert f"Without shrinkage, the two AUCs are {own} and {new}." in on.detail
 
 
+def test_a_curve_wins_only_where_the_truth_is_curved():
+    lesson = LESSONS["Lines and curves"]
+    assert lesson.answer().takeaway.startswith("The model that can curve comes closer")
+    assert "curve comes closer" not in lesson.answer(effect="Straight").takeaway
+
+
 def test_bands_do_not_allow_for_a_wrong_model():
     answer = LESSONS["Bands"].answer(n=400, model="Misses a risk factor")
     held = answer.numbers["truth"].between(answer.numbers["lower"], answer.numbers["upper"]).sum()

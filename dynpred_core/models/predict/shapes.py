@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints, just_after, weighted_quantile
-from dynpred_core.cohort.causes import Cause, offered, same_cause
+from dynpred_core.cohort.causes import Cause
 from dynpred_core.cohort.cohort import Cohort, as_numbers, as_times, levels_of
 from dynpred_core.cohort.history import Records
 from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.predict.predictor import Predictor
-from dynpred_core.models.predict.requests import ask
+from dynpred_core.models.predict.requests import ask, model_cause
 from dynpred_core.models.predict.risks import incidence_in_chunks
 
 SHAPE_PATIENTS, IMPORTANCE_PATIENTS = 60, 400
@@ -103,7 +103,7 @@ class Probe:
         return table.assign(landmark=self.landmark, window=self.window)
 
 
-def usual_landmark(model: Predictor, cohort: Cohort, fixed: Floats) -> float:
+def usual_landmark(model: Predictor, cohort: Cohort, fixed: Floats, window: float | None) -> float:
     """When half of the records are in, if most patients are still followed and it can predict."""
     design, follow_up = model.design, cohort.follow_up
     times = [cohort.visits["time"]] * bool(design.markers and not model.about.markers_at_entry)
@@ -112,11 +112,12 @@ def usual_landmark(model: Predictor, cohort: Cohort, fixed: Floats) -> float:
     entered = float(np.median(follow_up.entry))
     wanted = float(np.median(recorded)) if len(recorded) else entered
     wanted = max(min(wanted, float(np.quantile(follow_up.exit, 0.25))), entered)
-    if len(fixed):
-        return float(fixed[np.abs(fixed - wanted).argmin()])
     first = design.first_landmark * design.scale_of(cohort)
     tried = np.array([float(f"{wanted:.2g}"), *np.linspace(wanted, first, 5)])
-    return float(tried[(model.reach(cohort, tried) > tried).argmax()])
+    if len(fixed):
+        tried = fixed[np.argsort(np.abs(fixed - wanted), kind="stable")]
+    room = just_after(model.reach(cohort, tried)) - tried
+    return float(tried[(room >= window if window else model.reach(cohort, tried) > tried).argmax()])
 
 
 def shape_table(probe: Probe, columns: Sequence[str] | None, bands: bool) -> pd.DataFrame:
@@ -156,15 +157,8 @@ def importance_table(probe: Probe) -> pd.DataFrame:
 
 
 def _place_of(cause: Cause, model: Predictor, cohort: Cohort) -> int | None:
-    if cause is None:
-        return None
-    code = same_cause(cause, cohort.description.causes, model.design.causes)
-    if code in model.causes:
-        return list(model.causes).index(code)
-    if code is None or len(model.design.causes) > 1:
-        own = offered(model.causes)
-        raise DataError(f"This model gives no risk of {cause!r} alone. Its separate causes: {own}.")
-    return None
+    code = model_cause(model, cohort.description, cause)
+    return list(model.causes).index(code) if code in model.causes else None
 
 
 def _values_to_try(probe: Probe, each: Input) -> tuple[Floats, list[str], Floats | float]:

@@ -46,8 +46,8 @@ def what_was_learnt(workspace: Workspace, model: AnyModel, cohort: Cohort) -> No
         chart(drawn, ranks, "importance", "The predictors, from the one that counts most")
         section(
             "How the risk varies with each",
-            f"The risk of {question} for a typical patient at {when}, with one value changed. A "
-            "marker is held steady there. These are associations, not effects of treatment.",
+            f"The mean risk of {question} at {when}, if every patient had this value and all else "
+            "stayed as it is. These are associations, not effects of treatment.",
         )
         _shapes(workspace, model, cohort, ranks, colour)
 
@@ -58,7 +58,7 @@ def _ranks(
     """The latest ranking outlasts the cache, which is emptied as each model or band arrives."""
     asked = model.about.kind, model.parameters.tobytes(), workspace.question, landmark
     if workspace.kept.get("ranks", [None])[0] != asked:
-        rank = partial(model.importance, cohort, landmark, workspace.window, workspace.cause)
+        rank = partial(model.importance, cohort, landmark, workspace.window, cause=workspace.cause)
         with st.spinner("Ranking the predictors…"):
             workspace.kept["ranks"] = asked, workspace.cached(("ranks", model, landmark), rank)
     ranks: pd.DataFrame = workspace.kept["ranks"][1]
@@ -79,10 +79,15 @@ def _shapes(
             key(f"shapes-{hash(tuple(names))}"),
             label_visibility="collapsed",
         )
-    asked = ranks["landmark"][0], workspace.window, workspace.cause, tuple(names)
-    table = workspace.cached(("shapes", model, *asked), partial(model.shapes, cohort, *asked))
-    highest = float(table.filter(like="risk").to_numpy(float).max(initial=0))
-    shapes = [rows for _, rows in table.groupby("column", sort=False)]
+    landmark = ranks["landmark"][0]
+    find = partial(model.shapes, cohort, landmark, workspace.window, cause=workspace.cause)
+    with st.spinner("Drawing the curves…"):
+        shapes = [
+            workspace.cached(("shape", model, landmark, name), partial(find, columns=[name]))
+            for name in names
+        ]
+    shapes = [rows for rows in shapes if len(rows)]
+    highest = max((rows.get("upper", rows["risk"]).max() for rows in shapes), default=0)
     for start in range(0, len(shapes), 2):
         pair = zip(st.columns(2, gap="large"), shapes[start:], strict=False)
         for place, (cell, rows) in enumerate(pair, start + 1):
