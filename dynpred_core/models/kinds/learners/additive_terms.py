@@ -24,6 +24,7 @@ MODIFIERS = (("lag", 1), ("lag", 2), ("clock", 1), ("clock", 2), ("clock", 3), (
 
 # Prior sds before tuning, and how far tuning may move a group's log variance.
 LINE_SD, CURVE_SD, TIME_SD, PAIR_SD, BASELINE_SD, LEVEL_SD = 0.15, 0.06, 0.04, 0.03, 0.3, 2.0
+FADING_SD = 0.1
 SORT_SPREAD, PREDICTOR_SPREAD = 1.5, 1.0
 
 
@@ -104,7 +105,7 @@ class AdditiveTerms:
         for a, b in self.pairs:
             yield PAIR_SD, ("ageing" if features[b].sort == "staleness" else "pair", (a, b))
         for time, _ in MODIFIERS:
-            yield LINE_SD, ("fading",)
+            yield FADING_SD, ()
             yield BASELINE_SD, ()
             for each in (features[at] for at in self.timed):
                 yield TIME_SD, (f"by {time}", each.predictor, ("time", each.predictor))
