@@ -8,6 +8,7 @@ import pytest
 import dynpred_core as dp
 from dynpred_core.models.registry import KINDS
 from dynpred_core.ui import fitting, saving
+from dynpred_core.ui.models import learnt
 from dynpred_core.ui.models.options import NOT_ASKED
 from dynpred_core.ui.workspace import FITTING
 from tests.ui.test_patient_page import app_test
@@ -104,10 +105,14 @@ def test_every_kind_shows_its_results():
     assert workspace.jobs.get(FITTING).ended.wait(300)
     workspace.jobs.collect()
     assert len(workspace.models) == len(KINDS), workspace.problems
+    run(page)
     for name in workspace.models:
-        run(page).pills[0].set_value(name)
-        shown = [each.value for each in run(page).subheader]
-        assert "How the risk varies with each" in shown and not page.error, name
+        page.pills[0].set_value(name)
+        run(page)
+        assert workspace.jobs.get(learnt.JOB).ended.wait(120)
+        workspace.jobs.collect()
+        assert "Mean risk" in str([each.proto.spec for each in run(page).get("plotly_chart")]), name
+        assert not page.error and not workspace.jobs.running(), name
 
 
 @pytest.mark.parametrize("status", [0, 1])

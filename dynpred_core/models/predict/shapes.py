@@ -104,13 +104,15 @@ class Probe:
 
 
 def usual_landmark(model: Predictor, cohort: Cohort, fixed: Floats, window: float | None) -> float:
-    """When half of the records are in, if most patients are still followed and it can predict."""
+    """When half of each sort of record is in, if most are still followed and it can predict."""
     design, follow_up = model.design, cohort.follow_up
-    times = [cohort.visits["time"]] * bool(design.markers and not model.about.markers_at_entry)
-    times += [cohort.events["time"]] * bool(design.events)
-    recorded = np.concatenate([[], *times])
+    reads_visits = bool(design.markers) and not model.about.markers_at_entry
+    times = [cohort.visits["time"].to_numpy()] * reads_visits
+    if design.events:
+        times += [cohort.event_records((name,)).time for name in cohort.event_types]
+        times += [cohort.events["time"].to_numpy()]
     entered = float(np.median(follow_up.entry))
-    wanted = float(np.median(recorded)) if len(recorded) else entered
+    wanted = max((float(np.median(each)) for each in times if len(each)), default=entered)
     wanted = max(min(wanted, float(np.quantile(follow_up.exit, 0.25))), entered)
     first = design.first_landmark * design.scale_of(cohort)
     tried = np.array([float(f"{wanted:.2g}"), *np.linspace(wanted, first, 5)])
