@@ -47,7 +47,7 @@ def held_out(
         pooled = pd.concat(found)
         rows = cohort.rows_of(pooled["id"])
         outcomes = cohort.time[rows], cohort.status[rows]
-        scores.append(dp.score(*outcomes, pooled["risk"], landmark + window))
+        scores.append(dp.score(*outcomes, pooled["risk"], landmark + window, None))
     ipa, auc = np.mean([(score.ipa, score.auc) for score in scores], axis=0)
     return ipa, auc, float(np.median(seconds))
 

@@ -2,11 +2,11 @@
 
 N rows of features are each followed through J pieces. The log hazard ratio is
 
-    η_ij = x_i·β + Σ_m φ_mij (a_m x_i·β + v_i·γ_m),
+    η_ij = x_i·β + Σ_m φ_mij v_i·γ_m,
 
-where v is some of the columns of x, and the φ_m are functions of time. a_m lets all effects fade
-together; γ_m lets each go its own way. Every term is a row's feature times a function of time, so
-the information is summed over the pieces first, and no row is repeated for each piece.
+where v is some of the columns of x, and the φ_m are functions of time. Every term is a row's
+feature times a function of time, so the information is summed over the pieces first, and no row is
+repeated for each piece.
 """
 
 from dataclasses import dataclass
@@ -50,48 +50,37 @@ class Counts:
 
 @dataclass(frozen=True, eq=False)
 class PieceTerms:
-    """The coefficients are β, then for each m: a_m, γ_m."""
+    """The coefficients are β, then each γ_m."""
 
     x: Floats  # (N, p)
-    varying: Ints  # (q,) columns of x
+    varying: Ints  # (q,) the columns of x that make v
     modifiers: Floats  # (M, N, J)
-
-    @cached_property
-    def v(self) -> Floats:
-        return self.x[:, self.varying]
-
-    @cached_property
-    def _single(self) -> Floats:
-        return self.x.astype(np.float32)
 
     def take(self, rows: Ints | Bools) -> Self:
         return type(self)(self.x[rows], self.varying, self.modifiers[:, rows])
 
     def log_ratio(self, coefficients: Floats) -> Floats:
         """(..., N, J) from coefficients (..., P)."""
-        main, timed = self._split(coefficients)
-        index = main @ self.x.T
-        slopes = timed[..., :1] * index[..., None, :] + timed[..., 1:] @ self.v.T
-        return np.asarray(index[..., None] + np.einsum("...mn,mnj->...nj", slopes, self.modifiers))
+        main, timed = np.split(coefficients, [self.x.shape[1]], axis=-1)
+        timed = timed.reshape(*main.shape[:-1], len(self.modifiers), len(self.varying))
+        changes = np.einsum("...mn,mnj->...nj", timed @ self._v.T, self.modifiers)
+        return np.asarray((main @ self.x.T)[..., None] + changes)
 
-    def row_scores(self, coefficients: Floats, residuals: Floats) -> Floats:
+    def row_scores(self, residuals: Floats) -> Floats:
         """(N, P) from events less fitted events (N, J)."""
-        blocks = self._jacobian(coefficients)
-        return np.hstack([x * _dot(residuals, time)[:, None] for x, time in blocks])
+        timed = (self._v * _dot(residuals, each)[:, None] for each in self.modifiers)
+        return np.hstack([self.x * residuals.sum(1, keepdims=True), *timed])
 
-    def score(self, coefficients: Floats, residuals: Floats) -> Floats:
-        blocks = self._jacobian(coefficients)
-        return np.concatenate([_dot(residuals, time) @ x for x, time in blocks])
+    def score(self, residuals: Floats) -> Floats:
+        timed = np.einsum("nj,mnj->mn", residuals, self.modifiers) @ self._v
+        return np.append(residuals.sum(1) @ self.x, timed)
 
-    def information(self, coefficients: Floats, fitted: Floats) -> Floats:
-        """(P, P) the expected information, from the fitted events (N, J)."""
-        # Single precision is twice as quick, and an error here cannot move the optimum.
-        blocks = self._jacobian(coefficients)
-        blocks[0] = self._single, blocks[0][1]
-        columns = blocks[-1][0].astype(np.float32)
-        blocks[1:] = [(columns, each) for each in self.modifiers]
-        parts = {}
-        for a, b in combinations_with_replacement(range(len(blocks)), 2):
+    def information(self, fitted: Floats) -> Floats:
+        """(P, P) from the fitted events (N, J)."""
+        x, v = self._single
+        blocks = [(x, np.ones_like(fitted)), *((v, each) for each in self.modifiers)]
+        parts, places = {}, range(len(blocks))
+        for a, b in combinations_with_replacement(places, 2):
             (left, first), (right, second) = blocks[a], blocks[b]
             weights = _dot(fitted * first, second)[:, None].astype(np.float32)
             if a == b:  # a product with its own transpose takes half the time
@@ -100,20 +89,16 @@ class PieceTerms:
             else:
                 parts[a, b] = left.T @ (right * weights)
                 parts[b, a] = parts[a, b].T
-        return np.block(
-            [[parts[a, b] for b in range(len(blocks))] for a in range(len(blocks))]
-        ).astype(float)
+        return np.block([[parts[a, b] for b in places] for a in places]).astype(float)
 
-    def _split(self, coefficients: Floats) -> tuple[Floats, Floats]:
-        main, timed = np.split(coefficients, [self.x.shape[1]], axis=-1)
-        return main, timed.reshape(*main.shape[:-1], len(self.modifiers), 1 + len(self.varying))
+    @cached_property
+    def _v(self) -> Floats:
+        return self.x[:, self.varying]
 
-    def _jacobian(self, coefficients: Floats) -> list[tuple[Floats, Floats]]:
-        """∂η / ∂coefficients in blocks, each some columns (N, ·) times one function (N, J)."""
-        main, timed = self._split(coefficients)
-        gain = 1 + np.tensordot(timed[:, 0], self.modifiers, 1)
-        columns = np.column_stack([self.x @ main, self.v])
-        return [(self.x, gain), *((columns, each) for each in self.modifiers)]
+    @cached_property
+    def _single(self) -> tuple[Floats, Floats]:
+        """Single precision is twice as quick, and its errors cannot move the optimum."""
+        return self.x.astype(np.float32), self._v.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +111,10 @@ class GroupPrior:
     sd: Floats  # (P,)
     membership: Floats  # (P, G) 1 where a term is in a group
     spread: Floats  # (G,)
+
+    @classmethod
+    def fixed(cls, sd: Floats) -> Self:
+        return cls(sd, np.empty((len(sd), 0)), np.empty(0))
 
     def sds(self, theta: Floats) -> Floats:
         return np.asarray(self.sd * np.exp(self.membership @ theta / 2))
@@ -155,9 +144,9 @@ def fit_poisson(terms: PieceTerms, counts: Counts, prior: GroupPrior) -> Poisson
     log_ratio, sd, last = np.zeros_like(counts.expected), prior.sd, 0.0
     for number in range(MOST_STEPS):
         fitted = counts.fitted(log_ratio)
-        score = terms.score(coefficients, counts.events - fitted)
+        score = terms.score(counts.events - fitted)
         if number < TUNED_STEPS or last < 0:
-            information = terms.information(coefficients, fitted)
+            information = terms.information(fitted)
             for _ in range(TUNING_UPDATES * (0 < number < TUNED_STEPS)):
                 theta = prior.tuned(theta, information, score + information @ coefficients)
             sd = prior.sds(theta)
@@ -171,6 +160,23 @@ def fit_poisson(terms: PieceTerms, counts: Counts, prior: GroupPrior) -> Poisson
         last = decrement if decrement < last / 2 else -1.0
         coefficients, log_ratio = _climb(terms, counts, sd, coefficients, log_ratio, step)
     raise NoMaximum(coefficients, step)
+
+
+def without_each_fold(
+    terms: PieceTerms, counts: Counts, fit: PoissonFit, folds: Ints, count: int
+) -> Floats:
+    """(count, P) one Newton step from the fit, on the information left without each fold of rows."""
+    fitted = counts.fitted(terms.log_ratio(fit.coefficients))
+    scores, informations = [], []
+    for fold in range(count):
+        part = terms.take(inside := folds == fold)
+        scores.append(part.score((counts.events - fitted)[inside]))
+        informations.append(part.information(fitted[inside]))
+    whole = sum(informations, np.diag(fit.prior_sd**-2.0))
+    pairs = zip(informations, scores, strict=True)
+    return np.asarray(
+        fit.coefficients - [cho_solve(cho_factor(whole - lost), score) for lost, score in pairs]
+    )
 
 
 def _climb(

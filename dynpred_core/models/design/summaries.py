@@ -100,6 +100,12 @@ class Summaries:
         """(n, F) about standard normal, and NaN where unknown."""
         return self._scored(dict(self._raw(histories)), len(histories))
 
+    def lateness(self, landmark: Floats) -> Floats:
+        """Each landmark's place between the first in training, 0, and the last, 1."""
+        clock = next((each for each in self.features if each.sort == "landmark"), None)
+        reading = landmark / (landmark + self.pace)
+        return np.interp(reading, clock.knots, [0, 1]) if clock else np.zeros(len(landmark))
+
     def positions(self, *sorts: str) -> Ints:
         return np.flatnonzero([feature.sort in sorts for feature in self.features])
 

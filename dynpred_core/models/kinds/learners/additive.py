@@ -7,19 +7,28 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from dynpred_core.arrays import Floats, Ints
-from dynpred_core.cohort.folds import FOLDS, deal_folds, resample_randoms
+from dynpred_core.cohort.folds import FOLDS, resample_randoms
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.kinds.learners.additive_terms import AdditiveTerms
-from dynpred_core.models.kinds.learners.model import Frame, Learner
+from dynpred_core.models.kinds.learners.calibration import Calibration
+from dynpred_core.models.kinds.learners.frame import Frame
+from dynpred_core.models.kinds.learners.model import Learner
 from dynpred_core.models.kinds.learners.options import LearnerOptions
-from dynpred_core.models.kinds.learners.rows import LandmarkRows
+from dynpred_core.models.kinds.learners.rows import LandmarkRows, alike_and_folds
 from dynpred_core.models.options import About, Options
-from dynpred_core.numerics.poisson import Counts, PieceTerms, fit_poisson
+from dynpred_core.numerics.poisson import (
+    Counts,
+    PieceTerms,
+    PoissonFit,
+    fit_poisson,
+    without_each_fold,
+)
 from dynpred_core.progress import Progress
 
 # The pieces end at quantiles of the waits for an event in the window, then at multiples of it.
 QUANTILES, MULTIPLES = np.array([0.04, 0.1, 0.2, 0.38, 0.65]), np.array([1, 1.6, 2.6, 5])
+SLOPE_SD = 0.1  # of its calibration: the shrinkage is about right already
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,21 +58,28 @@ class Additive(Learner[LearnerOptions]):
         counts = rows.counts(frame.cuts, frame.reference)
         structure = AdditiveTerms.learn(frame, scores, rows.landmark, counts)
         terms = structure.of(frame, scores, rows.landmark, frame.pieces)
-        prior, fits = structure.prior(frame.summaries.features), []
+        prior, fits, calibrations = structure.prior(frame.summaries.features), [], []
+        folds = _folds(sample, options)[rows.patient]
+        waves = Calibration.waves(frame, rows.landmark)
         for done, each in enumerate(counts):
             progress(0.3 + 0.7 * done / len(counts), "Fitting the curves")
             fits.append(fit_poisson(terms, each, prior))
+            by_fold = terms.log_ratio(without_each_fold(terms, each, fits[-1], folds, FOLDS))
+            held_out, seen = by_fold[folds, np.arange(len(folds))], each.expected > 0
+            cells = Counts(each.events[seen], each.expected[seen])
+            calibrations.append(Calibration.fit(held_out[seen], waves[:, seen], cells, SLOPE_SD))
         return cls(
             options=options,
             design=sample.design,
             parameters=np.concatenate([fit.coefficients for fit in fits]),
             frame=frame,
+            calibrations=tuple(calibrations),
             influence={},
             structure=structure,
             prior_sd=np.array([fit.prior_sd for fit in fits]),
         ).described(rows, scores)
 
-    def log_ratios(
+    def raw_ratios(
         self, scores: Floats, landmark: Floats, pieces: int, parameters: Floats
     ) -> Floats:
         by_cause = parameters.reshape(len(parameters), *self.prior_sd.shape).swapaxes(0, 1)
@@ -76,13 +92,11 @@ class Additive(Learner[LearnerOptions]):
         """
         rows, terms, causes = self._training(sample)
         order, parts = sample.cohort.content_order(), []
-        for counts, coefficients, sd in causes:
-            fitted = counts.fitted(terms.log_ratio(coefficients))
-            patients, scores = rows.by_patient(
-                terms.row_scores(coefficients, counts.events - fitted)
-            )
-            factor = cho_factor(terms.information(coefficients, fitted) + np.diag(sd**-2.0))
-            parts.append((scores, sd, factor))
+        for counts, fit in causes:
+            fitted = counts.fitted(terms.log_ratio(fit.coefficients))
+            patients, scores = rows.by_patient(terms.row_scores(counts.events - fitted))
+            factor = cho_factor(terms.information(fitted) + np.diag(fit.prior_sd**-2.0))
+            parts.append((scores, fit.prior_sd, factor))
 
         def refit(weights: Floats) -> Floats:
             change = (weights / sample.weights - 1)[:, patients]
@@ -96,29 +110,21 @@ class Additive(Learner[LearnerOptions]):
         return refit
 
     def held_out(self, sample: Sample) -> tuple[Ints, Floats]:
-        """One Newton step without each fold, on the information that is then left."""
         rows, terms, causes = self._training(sample)
-        folds = deal_folds(sample.cohort.content_order(), FOLDS, self.options.seed)
-        steps = []
-        for counts, coefficients, sd in causes:
-            fitted = counts.fitted(terms.log_ratio(coefficients))
-            scores, informations = [], []
-            for fold in range(FOLDS):
-                inside = folds[rows.patient] == fold
-                part = terms.take(inside)
-                scores.append(part.score(coefficients, (counts.events - fitted)[inside]))
-                informations.append(part.information(coefficients, fitted[inside]))
-            whole = sum(informations, np.diag(sd**-2.0))
-            pairs = zip(informations, scores, strict=True)
-            steps.append([-cho_solve(cho_factor(whole - lost), score) for lost, score in pairs])
-        return folds, self.parameters + np.hstack(steps)
+        folds = _folds(sample, self.options)
+        refits = [without_each_fold(terms, *each, folds[rows.patient], FOLDS) for each in causes]
+        return folds, np.hstack(refits)
 
     def _training(
         self, sample: Sample
-    ) -> tuple[LandmarkRows, PieceTerms, list[tuple[Counts, Floats, Floats]]]:
-        """The rows and terms again, with each cause's counts, coefficients and prior."""
-        frame, (rows, scores) = self.frame, self.training_rows(sample)
-        counts = rows.counts(frame.cuts, frame.reference)
-        coefficients = self.parameters.reshape(self.prior_sd.shape)
+    ) -> tuple[LandmarkRows, PieceTerms, list[tuple[Counts, PoissonFit]]]:
+        """The rows and terms again, with each cause's counts and fit."""
+        frame, rows = self.frame, LandmarkRows.of(sample, self.options)
+        scores = frame.summaries.scores(rows.histories())
+        fits = map(PoissonFit, self.parameters.reshape(self.prior_sd.shape), self.prior_sd)
         terms = self.structure.of(frame, scores, rows.landmark, frame.pieces)
-        return rows, terms, list(zip(counts, coefficients, self.prior_sd, strict=True))
+        return rows, terms, list(zip(rows.counts(frame.cuts, frame.reference), fits, strict=True))
+
+
+def _folds(sample: Sample, options: LearnerOptions) -> Ints:
+    return alike_and_folds(sample, FOLDS, options.seed)[1]

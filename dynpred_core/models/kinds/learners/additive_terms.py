@@ -10,21 +10,20 @@ import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.models.design.summaries import CLOCKS, WIDEST_SCORE, Feature
-from dynpred_core.models.kinds.learners.model import Frame, strongest
+from dynpred_core.models.kinds.learners.frame import Frame, strongest
 from dynpred_core.numerics.poisson import Counts, GroupPrior, PieceTerms
 
 CURVED = ("covariate", "value", "average", "count", "recency", *CLOCKS)
 MAIN = ("covariate", "level", "missing", "value", "ever", "count", "recency")
 BENDS = 3  # terms of a curve, beside its straight line
 # Where more features could have such terms, those with the largest score statistics do.
-MOST_CURVED, MOST_TIMED, MOST_PAIRED = 60, 30, 8
+MOST_CURVED, MOST_TIMED, MOST_PAIRED = 60, 30, 14
 # The functions of time: cosines in the time since the landmark, in the cohort's clock, and in
 # the landmark.
 MODIFIERS = (("lag", 1), ("lag", 2), ("clock", 1), ("clock", 2), ("clock", 3), ("landmark", 1))
 
 # Prior sds before tuning, and how far tuning may move a group's log variance.
 LINE_SD, CURVE_SD, TIME_SD, PAIR_SD, BASELINE_SD, LEVEL_SD = 0.15, 0.06, 0.04, 0.03, 0.3, 2.0
-FADING_SD = 0.1
 SORT_SPREAD, PREDICTOR_SPREAD = 1.5, 1.0
 
 
@@ -40,7 +39,7 @@ class AdditiveTerms:
     @classmethod
     def learn(cls, frame: Frame, scores: Floats, landmark: Floats, counts: list[Counts]) -> Self:
         summaries, features = frame.summaries, frame.summaries.features
-        scores, modifiers = np.nan_to_num(scores), _modifiers(frame, scores, landmark)
+        scores, modifiers = np.nan_to_num(scores), _modifiers(frame, landmark)
         expected = sum(each.expected for each in counts)
         centres = (modifiers * expected).sum((1, 2)) / np.sum(expected)
 
@@ -78,7 +77,7 @@ class AdditiveTerms:
         x = np.hstack(
             [np.ones((len(scores), 1)), scores, *_bends(scores[:, self.curved]), products]
         )
-        modifiers = _modifiers(frame, scores, landmark)[..., :pieces] - self.centres[:, None, None]
+        modifiers = _modifiers(frame, landmark)[..., :pieces] - self.centres[:, None, None]
         return PieceTerms(x, np.append(0, self.timed + 1), modifiers)
 
     def prior(self, features: tuple[Feature, ...]) -> GroupPrior:
@@ -105,26 +104,15 @@ class AdditiveTerms:
         for a, b in self.pairs:
             yield PAIR_SD, ("ageing" if features[b].sort == "staleness" else "pair", (a, b))
         for time, _ in MODIFIERS:
-            yield FADING_SD, ()
             yield BASELINE_SD, ()
             for each in (features[at] for at in self.timed):
                 yield TIME_SD, (f"by {time}", each.predictor, ("time", each.predictor))
 
 
-def _modifiers(frame: Frame, scores: Floats, landmark: Floats) -> Floats:
+def _modifiers(frame: Frame, landmark: Floats) -> Floats:
     """(M, n, J) each with a mean square of about 1 / its order²."""
-    progress = frame.progress(landmark)
-    first = next(iter(frame.summaries.features), None)
-    lateness = np.zeros(len(landmark))
-    if first is not None and first.sort == "landmark":
-        lateness = np.interp(scores[:, 0], first.scores, [0, 1])
-    positions = {
-        "lag": (np.arange(frame.pieces) + 0.5) / frame.pieces,
-        "clock": progress,
-        "landmark": lateness[:, None],
-    }
-    waves = (np.sqrt(2) * np.cos(np.pi * k * positions[time]) / k for time, k in MODIFIERS)
-    return np.array([np.broadcast_to(wave, progress.shape) for wave in waves])
+    positions = frame.positions(landmark)
+    return np.array([np.sqrt(2) * np.cos(np.pi * k * positions[time]) / k for time, k in MODIFIERS])
 
 
 def _bends(scores: Floats) -> Floats:

@@ -10,12 +10,12 @@ import pandas as pd
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.contract import Model
-from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.design.summaries import HABITS, Summaries, predictor_labels
+from dynpred_core.models.design.summaries import HABITS, predictor_labels
 from dynpred_core.models.inference.terms import plain_table
+from dynpred_core.models.kinds.learners.calibration import Calibration
+from dynpred_core.models.kinds.learners.frame import Frame
 from dynpred_core.models.kinds.learners.options import LearnerOptions
 from dynpred_core.models.kinds.learners.rows import LandmarkRows
-from dynpred_core.numerics.reference_hazard import ReferenceHazard
 
 OptionsT = TypeVar("OptionsT", bound=LearnerOptions)
 
@@ -24,48 +24,25 @@ ROWS_TO_MEASURE = 400
 LEANING = 0.1
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """What a learner sees of a history, and the pieces of time that it gives a hazard for."""
-
-    summaries: Summaries
-    reference: ReferenceHazard
-    cuts: Floats  # (J + 1,) times after the landmark, from 0 to 1
-
-    @classmethod
-    def learn(
-        cls, rows: LandmarkRows, options: LearnerOptions, cuts: Floats
-    ) -> tuple[Self, Floats]:
-        """It also gives the rows' scores."""
-        sample, follow_up = rows.sample, rows.sample.follow_up
-        summaries, scores = Summaries.learn(sample, rows.histories(), rows.weight, options.features)
-        reference = ReferenceHazard.learn(
-            follow_up.entry, follow_up.exit, follow_up.cause, follow_up.weight
-        )
-        return cls(summaries, reference, cuts), scores
-
-    @property
-    def pieces(self) -> int:
-        return len(self.cuts) - 1
-
-    def edges(self, landmark: Floats) -> Floats:
-        return np.asarray(landmark[:, None] + self.cuts)
-
-    def progress(self, landmark: Floats) -> Floats:
-        """(n, J) where each piece lies on the cohort's clock, as a share of its events."""
-        return self.reference.progress(self.edges(landmark))
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Learner(Model[OptionsT], Generic[OptionsT]):
     frame: Frame
+    calibrations: tuple[Calibration, ...]  # by cause
     influence: dict[str, float]  # of each predictor: the sd of what it adds to the log hazard
 
     @abstractmethod
+    def raw_ratios(
+        self, scores: Floats, landmark: Floats, pieces: int, parameters: Floats
+    ) -> Floats:
+        """`log_ratios` before calibration."""
+
     def log_ratios(
         self, scores: Floats, landmark: Floats, pieces: int, parameters: Floats
     ) -> Floats:
         """(K, R, n, pieces) against the reference hazards, in the leading pieces."""
+        raw = self.raw_ratios(scores, landmark, pieces, parameters)
+        waves = Calibration.waves(self.frame, landmark)[..., :pieces]
+        return np.array([own.of(x, waves) for own, x in zip(self.calibrations, raw, strict=True)])
 
     def incidence(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
         frame, landmark = self.frame, histories.landmark
@@ -77,10 +54,6 @@ class Learner(Model[OptionsT], Generic[OptionsT]):
     def summary(self, details: bool = False) -> pd.DataFrame:
         """Each predictor's influence. `shapes` has the curves themselves."""
         return plain_table("influence", self.influence, details)
-
-    def training_rows(self, sample: Sample) -> tuple[LandmarkRows, Floats]:
-        rows = LandmarkRows.of(sample, self.options)
-        return rows, self.frame.summaries.scores(rows.histories())
 
     def described(self, rows: LandmarkRows, scores: Floats) -> Self:
         """With each predictor's influence, and a note if it leans on how patients were tested."""
@@ -114,8 +87,3 @@ class Learner(Model[OptionsT], Generic[OptionsT]):
             )
         ranked = dict(sorted(influence.items(), key=lambda item: -item[1]))
         return replace(self, influence=ranked, notes=tuple(notes))
-
-
-def strongest(positions: Ints, strength: Floats, count: int) -> Ints:
-    """At most `count` of the positions, in order."""
-    return np.sort(positions[np.argsort(-strength.round(6), kind="stable")[:count]])

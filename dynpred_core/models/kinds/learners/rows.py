@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints, just_after, weighted_quantile
+from dynpred_core.cohort.folds import deal_folds
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError
 from dynpred_core.models.design.encoding import Sample
@@ -22,6 +23,7 @@ EVENTS_TO_BORROW = 150
 # The rows that are kept: this many over the number of predictors, within these bounds.
 ROWS_BY_PREDICTORS, FEWEST_ROWS, MOST_ROWS = 550_000, 14_000, 100_000
 CASE_PREFERENCE = 2.5  # how much likelier a row is to be kept if its patient has an event
+MOST_ALIKE = 4  # identical patients who stay together
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ class LandmarkRows:
             if not outside[follow_up.had_event[place]].all():
                 relevance[outside] = min(1, EVENTS_TO_BORROW / follow_up.events()[1].sum())
         preference = relevance * np.where(follow_up.had_event, CASE_PREFERENCE, 1)[place]
-        chance = inclusion_chances(preference, _most_rows(sample))
+        chance = _inclusion_chances(preference, _most_rows(sample))
         kept = np.diff(np.floor(np.cumsum(np.append(0.4999, chance)))) > 0
         weight = follow_up.weight[place] * relevance / chance
         window = sample.design.window(options.window)
@@ -119,7 +121,26 @@ class LandmarkRows:
         return counts.weighted(np.asarray(1 / repeats if counts.events.any() else 1.0))
 
 
-def inclusion_chances(preference: Floats, total: int) -> Floats:
+def alike_and_folds(sample: Sample, count: int, seed: int) -> tuple[Ints, Ints]:
+    """(n,) the first of a few patients with the same data as each patient, and each one's fold.
+
+    They share a fold, so that a patient who is entered twice acts as one of weight 2.
+    """
+    order, histories, follow_up = sample.cohort.content_order(), sample.histories, sample.follow_up
+    facts = [follow_up.entry, follow_up.exit, follow_up.cause, *histories.values.T]
+    for records in (*histories.markers, *histories.events):
+        facts += [records.counts, records.total(records.time), records.total(records.value)]
+    table = np.nan_to_num(np.array(facts)[:, order], nan=np.inf, posinf=np.inf)
+    place = np.arange(len(order))
+    differs = np.append(True, (table[:, 1:] != table[:, :-1]).any(0))
+    leads = (place - np.maximum.accumulate(place * differs)) % MOST_ALIKE == 0
+    first, folds, group = np.empty_like(order), np.empty_like(order), np.cumsum(leads) - 1
+    first[order] = order[leads][group]
+    folds[order] = deal_folds(np.arange(leads.sum()), count, seed)[group]
+    return first, folds
+
+
+def _inclusion_chances(preference: Floats, total: int) -> Floats:
     """Chances in proportion to `preference`, but at most 1, which sum to about `total`."""
     if len(preference) <= total:
         return np.ones(len(preference))
