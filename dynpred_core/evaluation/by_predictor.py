@@ -21,6 +21,8 @@ from dynpred_core.evaluation.pooling import HeldOutRisks
 from dynpred_core.evaluation.subgroups import MOST_LEVELS, grouped
 
 KEYS = ("model", "predictor", "label", "group", "landmark", "patients", "events")
+# Effective numbers of cases and controls, and the weight of one case in controls.
+EVIDENCE = ("cases", "controls", "case_weight")
 CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles; the tails are narrow, since curves bend there
 EVENT_COUNTS = ("0", "1", "2", "3 or more")
 FEWEST_IN_GROUP = 20
@@ -43,7 +45,7 @@ class _Group:
 
     landmark: float
     outcomes: Outcomes
-    predicted: dict[str, float]  # by model
+    predicted: dict[str, Estimate]  # by model
     row_weights: tuple[float, float]  # of a typical case and a typical control, in any group
 
     @classmethod
@@ -52,16 +54,11 @@ class _Group:
         outcomes = held.outcomes.where(rows)
         outcomes = replace(outcomes, patient=place[outcomes.patient], population=place[-1] + 1)
         predicted = {
-            name: float(outcomes.share @ risk[rows])
+            name: outcomes.plain_mean(risk[rows])
             for name, risk in held.risks.items()
             if not isinstance(risk, str)
         }
         return cls(held.landmark, outcomes, predicted, held.outcomes.typical_weights)
-
-    def trials(self, model: str) -> float:
-        """The size of a plain binomial sample that would be as precise, if the model were right."""
-        risk, (case, control) = self.predicted[model], self.row_weights
-        return self.outcomes.represented / ((1 - risk) * case + risk * control)
 
 
 def predictor_table(
@@ -82,7 +79,7 @@ def predictor_table(
                         {"model": model, "landmark": landmark} | keys | _pooled(parts, model)
                         for landmark, parts in looks.items()
                     ]
-    return _judged(pd.DataFrame(rows, columns=[*KEYS, "predicted", "observed", "trials"]))
+    return _judged(pd.DataFrame(rows, columns=[*KEYS, "predicted", "observed", *EVIDENCE]))
 
 
 def _predictors(
@@ -136,19 +133,31 @@ def _groups(
 def _pooled(groups: Sequence[_Group], model: str) -> dict[str, Any]:
     sizes = np.array([group.outcomes.represented for group in groups])
     observed = Estimate.mean([group.outcomes.observed for group in groups], sizes)
-    # The observed error allows for patients who count at several landmarks, and for a group's own
-    # censoring. But it collapses where events or controls are scarce, and there the model's holds.
-    trials = [group.trials(model) for group in groups]
-    varies = 1e-9 < observed.value < 1 - 1e-9
+    predicted = Estimate.mean([group.predicted[model] for group in groups], sizes)
+    risk = min(observed.value, 1.0)
+    weights = np.average([group.row_weights for group in groups], 0, sizes)
+    counts = sizes.sum() * np.array([risk, 1 - risk]) / weights
+    # Patients count at several landmarks, a group may be censored more than most, and in a sample
+    # the mean prediction is noisy too. The error of the gap knows all that, but vanishes without
+    # cases or controls: then one landmark's worth is sure.
+    if 1e-9 < risk < 1 - 1e-9:
+        gap = _log_odds_influence(observed) - _log_odds_influence(predicted)
+        counts /= max(1.0, gap @ gap / (1 / counts).sum())
+    else:
+        counts *= sizes.max() / sizes.sum()
     patients = np.concatenate([group.outcomes.patient for group in groups])
     cases = np.concatenate([group.outcomes.case for group in groups])
     return {
         "patients": np.count_nonzero(np.bincount(patients)),
         "events": np.count_nonzero(np.bincount(patients, cases)),
-        "predicted": float(np.average([group.predicted[model] for group in groups], weights=sizes)),
-        "observed": min(observed.value, 1.0),
-        "trials": min(sum(trials), observed.trials) if varies else max(trials),
+        "predicted": predicted.value,
+        "observed": risk,
+        **dict(zip(EVIDENCE, (*counts, weights[0] / weights[1]), strict=True)),
     }
+
+
+def _log_odds_influence(risk: Estimate) -> Floats:
+    return risk.influence / max(risk.value * (1 - risk.value), 1e-9)
 
 
 def _judged(table: pd.DataFrame) -> pd.DataFrame:
@@ -159,11 +168,11 @@ def _judged(table: pd.DataFrame) -> pd.DataFrame:
     pooled = table["landmark"].isna()
     looks = table.groupby(["model", pooled])["model"].transform("size").to_numpy(dtype=float)
     tail = FALSE_ALARMS / pooled.nunique() / looks / 2 if len(table) else looks
-    trials = table.pop("trials").to_numpy(dtype=float)
+    cases, controls, case_weight = (table.pop(name).to_numpy(dtype=float) for name in EVIDENCE)
     observed, predicted = (table[name].to_numpy(dtype=float) for name in ("observed", "predicted"))
-    shape = trials * observed + 0.5, trials * (1 - observed) + 0.5
-    lower = np.minimum(betaincinv(*shape, tail), observed)
-    upper = np.maximum(betaincinv(*shape, 1 - tail), observed)
+    shares = betaincinv(cases + 0.5, controls + 0.5, [tail, 1 - tail])
+    lower, upper = shares * case_weight / (shares * case_weight + 1 - shares)
+    lower, upper = np.minimum(lower, observed), np.maximum(upper, observed)
     missed = (predicted < lower) | (predicted > upper)
     return table.assign(lower=lower, upper=upper, wrong=missed & _matters(observed, predicted))
 

@@ -34,7 +34,7 @@ class Estimate:
         value, margin = self.value, self.critical_value * self.se
         match self.bounds:
             case "share":
-                lower, upper = wilson(np.array(value), self.trials)
+                lower, upper = wilson(np.array(value), self._as_binomial())
                 return float(lower), float(upper)
             case "positive":
                 return _on_log_scale(value, margin)
@@ -71,8 +71,7 @@ class Estimate:
             / mean.se,
         )
 
-    @property
-    def trials(self) -> float:
+    def _as_binomial(self) -> float:
         """The number of trials that would give a share this standard error."""
         spread = self.value * (1 - self.value)
         # At 0 or 1 the standard error is zero, though the share is far from certain.
