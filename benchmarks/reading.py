@@ -42,6 +42,17 @@ def long_table(rows: int) -> pa.Table:
     )
 
 
+def wide_seconds(path: Path, columns: int) -> float:
+    """A third of the columns are flags, and the rest measurements."""
+    random = np.random.default_rng(1)
+    table = {"id": np.arange(400), "years": random.exponential(5, 400), "dead": np.arange(400) % 2}
+    for k in range(columns):
+        values = random.normal(50, 10, 400).round(1)
+        table[f"gene{k}x"] = values if k % 3 else (values > 50) * 1
+    csv.write_csv(pa.table(table), path)
+    return measured(path)[0]
+
+
 def oversized(folder: Path) -> list[Path]:
     paths = [
         folder / name
@@ -119,6 +130,9 @@ def main() -> None:
             "about 10×",
             "",
         )
+        wide = [wide_seconds(Path(name, "wide.csv"), columns) for columns in (200, 800)]
+        against_limit("Read 800 columns of 400 patients", wide[1], 3)
+        row("Its time over that of 200 columns", f"{wide[1] / wide[0]:.1f}×", "", "", "4×", "")
         refusals = [measured(each) for each in oversized(Path(name))]
     assert all("The limit is" in result for *_, result in refusals), refusals
     against_limit(

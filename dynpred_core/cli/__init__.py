@@ -10,7 +10,7 @@ from dynpred_core.cli import commands, study
 from dynpred_core.cli.arguments import as_flag
 from dynpred_core.cli.terminal import say
 from dynpred_core.errors import DynPredError
-from dynpred_core.reading.layout import OpenQuestions
+from dynpred_core.reading.doubts import OpenQuestions
 from dynpred_core.version import __version__
 
 program = typer.Typer(
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         program(arguments, prog_name="dynpred")
     except OpenQuestions as error:
-        say("Error: " + "\n".join(question.worded(as_flag) for question in error.questions))
+        say("Error: " + "\n".join(question.worded(as_flag) for question in error.args[0]))
         sys.exit(1)
     except DynPredError as error:
         say("Error: " + " ".join(str(error).splitlines()))

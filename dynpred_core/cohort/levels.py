@@ -17,6 +17,7 @@ _SCALES = [
         "a, b, c, d, e, f",
     )
 ]
+_NUMERALS = ("I", "II", "III", "IV")
 _LOWEST = re.compile(
     r"(?i)(?<![^\W_])(no[nt]?|n|none|false|absent|neg(ative)?|never|normal|without|placebo|control"
     r"|untreated|usual|standard|unchecked)(?![^\W_])"
@@ -38,6 +39,8 @@ def natural_ranks(levels: Iterable[str]) -> dict[str, tuple[float, float]]:
 
 
 def _rank(level: str) -> tuple[float, float]:
+    if (numeral := re.sub(r"(?i)^stage +|[a-c]$", "", level).upper()) in _NUMERALS:
+        return _NUMERALS.index(numeral) + 1, 0
     if number := re.search(r"(^-)?\d+([.,]\d+)?", level):
         side = bool(re.match(r"[>≥]|over", level)) - bool(re.match(r"[<≤]|under", level))
         return float(number[0].replace(",", ".")), side

@@ -4,7 +4,8 @@
 """
 
 from dynpred_core.reading.answers import Answers
-from dynpred_core.reading.layout import Layout, Question
+from dynpred_core.reading.doubts import Question
+from dynpred_core.reading.layout import Layout
 from dynpred_core.reading.upload import Upload, guess_layout, read_cohort
 
 __all__ = ["Answers", "Layout", "Question", "Upload", "guess_layout", "read_cohort"]

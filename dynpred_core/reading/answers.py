@@ -8,21 +8,17 @@ from dynpred_core.cohort.tidy import level_name
 from dynpred_core.cohort.units import known_unit
 from dynpred_core.errors import DataError
 from dynpred_core.reading import words
-from dynpred_core.reading.layout import (
-    DATE,
-    EVERY_FAULT,
-    OPEN,
-    RECURRENT,
-    ROLES,
-    SETTINGS,
-    Column,
-    Layout,
-    TableLayout,
-    address,
-)
+from dynpred_core.reading.doubts import EVERY_FAULT
+from dynpred_core.reading.layout import DATE, OPEN, RECURRENT, ROLES, Column, Layout, TableLayout
 from dynpred_core.reading.statuses import meaning_of, status_value
+from dynpred_core.reading.tables import Tables, address
 
 Place = tuple[str, str]  # a table's name and a heading
+_SETTINGS = {
+    "date_order": ("day first", "month first"),
+    "decimal_mark": (".", ","),
+    "clock": ("time 0", "first visit", "age"),
+}
 _LISTS = ("set_aside", "accept")
 _NESTED = ("codes", "recode", "convert")
 _BY_NAME = ("roles", "status", "levels", "times", "units", "rename", *_NESTED)
@@ -63,9 +59,9 @@ def merged(first: Any, second: Any, keyword: str = "") -> Any:
 
 
 def _names(given: Any) -> tuple[str, ...]:
-    if isinstance(given, bool | str):
-        return (EVERY_FAULT,) * given if isinstance(given, bool) else (given,)
-    return tuple(map(str, given))
+    if isinstance(given, bool):
+        return (EVERY_FAULT,) if given else ()
+    return tuple(map(str, given)) if isinstance(given, list | tuple | set) else (str(given),)
 
 
 def with_settings(layout: Layout, answers: Answers) -> Layout:
@@ -77,42 +73,36 @@ def with_settings(layout: Layout, answers: Answers) -> Layout:
         if keyword in _BY_NAME and not all(isinstance(part, Mapping) for part in parts):
             inner = "a dict of answers" if keyword in _NESTED else "an answer"
             raise DataError(f"'{keyword}' must be a dict, with {inner} for each name.")
-    new = {
-        k: _choice(given[k], each, k.replace("_", " "))
-        for k, each in SETTINGS.items()
-        if k in given
-    }
+    new: dict[str, Any] = {k: given[k] for k in ("recurrent_event", "all_event_free") if k in given}
     new |= {
-        k: tuple(dict.fromkeys(getattr(layout, k) + _names(given[k]))) for k in _LISTS if k in given
+        k: _choice(given[k], _SETTINGS[k], k.replace("_", " ")) for k in _SETTINGS if k in given
     }
-    new |= {k: given[k] for k in ("recurrent_event", "all_event_free") if k in given}
+    new |= {k: tuple(merged(getattr(layout, k), _names(given.get(k, ())), k)) for k in _LISTS}
     new["ending_at"] = _names(given.get("ending_at", layout.ending_at))
     if "time_unit" in given:
         new |= {"time_unit": known_unit(str(given["time_unit"])), "unit_assumed": False}
-    new["rename"] = layout.rename | {
-        str(k): str(name) for k, name in given.get("rename", {}).items()
-    }
-    recode = {
-        name: {_text(old): _text(text) for old, text in part.items()}
-        for name, part in given.get("recode", {}).items()
-    }
-    convert = {
-        name: {
-            _bound(k): each and _number(each, f"A factor for '{name}'") for k, each in part.items()
-        }
-        for name, part in given.get("convert", {}).items()
-    }
-    new |= {"recode": merged(layout.recode, recode), "convert": merged(layout.convert, convert)}
-    return replace(layout, **new)
+    for name, part in given.get("recode", {}).items():
+        texts = {_text(old): _text(text) for old, text in part.items()}
+        new["recode"] = merged(new.get("recode", layout.recode), {name: texts})
+    for name, part in given.get("convert", {}).items():
+        factors = {str(k): each and _number(each, "A factor") for k, each in part.items()}
+        new["convert"] = merged(new.get("convert", layout.convert), {name: factors})
+    rename = {str(old): str(name) for old, name in given.get("rename", {}).items()}
+
+    def renamed(by_name: dict[str, Any]) -> dict[str, Any]:  # what a saved layout knows of them
+        return {rename.get(name, name): each for name, each in by_name.items()}
+
+    tables = tuple(replace(own, columns=renamed(own.columns)) for own in layout.tables)
+    new |= {"tables": tables, "levels": renamed(layout.levels), "codes": renamed(layout.codes)}
+    return replace(layout, rename=layout.rename | rename, **new)
 
 
-def chosen_roles(
-    answers: Answers, places: list[Place], layout: Layout
-) -> dict[str, dict[str, Column]]:
+def chosen_roles(answers: Answers, layout: Layout, tables: Tables) -> dict[str, dict[str, Column]]:
     """By table and heading."""
+    places = [(name, heading) for name in tables for heading in tables[name].columns]
     chosen: dict[str, dict[str, Column]] = {}
     for (table, heading), role in _by_place(answers.get("roles", {}), places, layout).items():
-        reason = "you chose so" * (role == "ignore")
+        reason = "you chose so" if role == "ignore" else ""
         chosen.setdefault(table, {})[heading] = Column(_choice(role, ROLES, "role"), reason=reason)
     return chosen
 
@@ -120,15 +110,12 @@ def chosen_roles(
 def with_answers(layout: Layout, answers: Answers) -> Layout:
     """The answers about single columns, once these have their roles."""
     places = [(table.name, heading) for table, heading, _ in layout.columns()]
-    times, units = (
-        _by_place(each, places, layout)
-        for each in (answers.get("times", {}), answers.get("units", {}))
-    )
+    times = _by_place(answers.get("times", {}), places, layout)
+    units = _by_place(answers.get("units", {}), places, layout)
     statuses = _status_answers(layout, answers.get("status", {}))
     _by_place(answers.get("recode", {}), places, layout)
-    for old, name in answers.get("rename", {}).items():
-        if str(name) not in layout.levels:  # it may be a test
-            _by_place({old: name}, places, layout)
+    if not layout.has("test_name", "event_time"):  # else it may rename a test or an event
+        _by_place(answers.get("rename", {}), places, layout)
     for name in answers.get("convert", {}):
         _choice(name, layout.numeric, "numeric column")
 
@@ -143,21 +130,16 @@ def with_answers(layout: Layout, answers: Answers) -> Layout:
             column = replace(column, name=level_name(answers.get("endpoint", column.name)))
         return replace(column, meanings=column.meanings | statuses.get(place, {}))
 
-    levels = {
-        _choice(layout.rename.get(name, name), layout.levels, "covariate or marker"): tuple(
-            dict.fromkeys(map(level_name, given))
-        )
-        for name, given in answers.get("levels", {}).items()
-    }
-    layout = replace(layout.changed(change), levels=layout.levels | levels)
-    codes = {
-        _choice(layout.rename.get(name, name), layout.numeric, "numeric column"): {
-            _number(code, f"A code of '{name}'"): _choice(each, ("missing", "real"), "meaning")
-            for code, each in given.items()
-        }
-        for name, given in answers.get("codes", {}).items()
-    }
-    return replace(layout, codes=merged(layout.codes, codes))
+    for name, levels in answers.get("levels", {}).items():
+        name = _choice(layout.rename.get(name, name), layout.levels, "covariate or marker")
+        in_order = tuple(dict.fromkeys(map(level_name, levels)))
+        layout = replace(layout, levels=layout.levels | {name: in_order})
+    for name, codes in answers.get("codes", {}).items():
+        name = _choice(layout.rename.get(name, name), layout.numeric, "numeric column")
+        meanings = (_choice(each, ("missing", "real"), "meaning") for each in codes.values())
+        by_code = {_number(code, f"A code of '{name}'"): next(meanings) for code in codes}
+        layout = replace(layout, codes=merged(layout.codes, {name: by_code}))
+    return layout.changed(change)
 
 
 def _status_answers(layout: Layout, given: Mapping[Any, Any]) -> dict[Place, dict[str, str]]:
@@ -177,12 +159,6 @@ def _status_answers(layout: Layout, given: Mapping[Any, Any]) -> dict[Place, dic
 
 def _text(value: object) -> str:
     return "" if value in (None, "(blank)", "missing") else level_name(value)
-
-
-def _bound(which: object) -> str:
-    """A unit as it is, or a checked bound such as "<2"."""
-    text = str(which)
-    return f"<{_number(text[1:], 'A bound'):g}" if text.startswith("<") else text
 
 
 def _by_place(given: Mapping[str, Any], places: list[Place], layout: Layout) -> dict[Place, Any]:

@@ -64,10 +64,6 @@ class Dates:
         return self.month_first if order == "month first" else self.day_first
 
 
-def today() -> float:
-    return pd.Timestamp.now().timestamp() / 86_400
-
-
 def written_as_dates(cells: Cells) -> bool:
     sample = cells.texts.filter(~cells.missing)[:SAMPLE]
     possible = sample.filter(matches(sample, r"\d\D+\d") & ~matches(sample, r"^\d+[.,]\d+$"))

@@ -13,6 +13,7 @@ from dynpred_core.reading.layout import OPEN, ROW_TIMES, TIMES, Column, TableLay
 from dynpred_core.reading.tables import Table
 
 ENOUGH_PATIENTS = 10  # to believe that a pattern in the values is no accident
+SAMPLE = 100_000  # rows that show a table's order
 
 
 def extremes(owner: Ints, values: Floats, count: int) -> tuple[Floats, Floats]:
@@ -21,6 +22,26 @@ def extremes(owner: Ints, values: Floats, count: int) -> tuple[Floats, Floats]:
     np.fmin.at(lowest, owner, values)
     np.fmax.at(highest, owner, values)
     return lowest, highest
+
+
+def expected_past_end(time: Floats, end: Floats) -> float:
+    """How many of these times would pass the end of follow-up, were they dealt out at random."""
+    return float(np.searchsorted(np.sort(end), time).sum() / len(end))
+
+
+def in_step(values: Floats, other: Floats | Ints) -> bool:
+    """Whether one is the other in a different unit, give or take rounding."""
+    return correlation(values, other) > 0.9999
+
+
+def correlation(values: Floats, other: Floats | Ints | Bools) -> float:
+    """0 unless most pairs are known."""
+    known, other = ~np.isnan(values + other), other * 1.0
+    if 2 * known.sum() <= len(values) or not (np.ptp(values[known]) and np.ptp(other[known])):
+        return 0
+    first, second = (each[known] / np.abs(each[known]).max() for each in (values, other))
+    first, second = first - first.mean(), second - second.mean()
+    return float(first @ second / np.sqrt((first @ first) * (second @ second)))
 
 
 class Draft:
@@ -33,9 +54,7 @@ class Draft:
 
     def skip_rows_without_id(self) -> None:
         """They are a fault, and would look like one erratic patient."""
-        for cells in (
-            self.cells[name] for name in self.having("id") if self.cells[name].blank.any()
-        ):
+        for cells in (self.cells[k] for k in self.having("id") if self.cells[k].blank.any()):
             self.table = self.table.take(~cells.blank[cells.codes])
             self.cells = self.table.columns
 
@@ -61,9 +80,8 @@ class Draft:
             return False
         own, needed = set(map(words.key, self.cells)), main.having("status", *TIMES)
         apart = bool(needed) and (self.places_of(main) < 0).all()
-        return self.cells.keys() == main.cells.keys() or (
-            apart and own >= {*map(words.key, needed)}
-        )
+        same = self.cells.keys() == main.cells.keys()
+        return same or bool(apart and own >= {*map(words.key, needed)})
 
     def copy_roles(self, main: "Draft") -> None:
         theirs = {words.key(heading): heading for heading in main.columns}
@@ -136,7 +154,7 @@ class Draft:
 
     def rises(self, heading: str) -> bool:
         """Whether a column hardly ever falls from one of a patient's rows to the next."""
-        order = np.argsort(self.owner, kind="stable")
+        order = np.argsort(self.owner[:SAMPLE], kind="stable")
         steps = np.diff(self.numbers(heading)[order])[np.diff(self.owner[order]) == 0]
         return bool((steps > 0).sum() > 20 * (steps < 0).sum())
 
@@ -157,10 +175,13 @@ class Draft:
         first = extremes(self.owner, self.row_time, len(self.sizes))[0]
         return np.asarray(self.row_time == first[self.owner])
 
-    def shares_rows(self, *headings: str) -> int:
+    def shares_rows(self, *headings: str, by_patient: bool = True) -> int:
         """How many rows repeat an earlier row's patient and values in these columns."""
-        keys = [self.owner, *(self.cells[heading].codes for heading in headings)]
+        keys = [self.owner * by_patient, *(self.cells[heading].codes for heading in headings)]
         return int(pd.DataFrame(dict(enumerate(keys))).duplicated().sum())
+
+    def unit(self, heading: str) -> str:
+        return "days" if heading in self.table.dated else words.unit_in(heading)
 
     def times(self) -> list[str]:
         """The free columns that plainly hold times or dates."""

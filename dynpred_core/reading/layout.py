@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Final, Literal, Self
+from typing import Final, Literal, Self
 
 import msgspec
 
 from dynpred_core.errors import DataError
+from dynpred_core.reading.doubts import Question
 
 OPEN: Final = "?"  # stands wherever a question is still to be answered
 DATE: Final = "date"  # the unit of a column of dates
-EVERY_FAULT: Final = "every fault"
 
 # A status value means one of these, or else names the cause that ended follow-up.
 CENSORED: Final = "censored"
@@ -45,11 +45,6 @@ ROLES: Final = {
 }
 ROW_TIMES = ("stop", "visit_time", "event_time")
 TIMES = ("follow_up", "outcome_time", "entry", "late_entry", "start", "marker_time", *ROW_TIMES)
-SETTINGS: Final = {
-    "date_order": ("day first", "month first"),
-    "decimal_mark": (".", ","),
-    "clock": ("time 0", "first visit", "age"),
-}
 
 Unit = Literal["", "?", "date", "minutes", "hours", "days", "weeks", "months", "years"]
 CodeMeaning = Literal["?", "missing", "real"]
@@ -60,7 +55,7 @@ class Column:
     role: str
     name: str = ""  # in the cohort, if not the file's; or the cause or type of event that it dates
     unit: Unit = ""  # of its times; blank for the layout's own
-    at: float | str | None = None  # a marker's or flag's time, or its column; a date's time of day
+    at: float | str | None = None  # a marker's or flag's time, or its column
     meanings: dict[str, str] = field(default_factory=dict)  # of a status's or flag's values
     reason: str = ""  # why it is ignored, or why its role is open
     choices: tuple[str, ...] = ()  # for an open role, the likeliest first
@@ -84,39 +79,6 @@ class TableLayout:
     @property
     def used(self) -> bool:
         return any(column.role not in ("id", "ignore") for column in self.columns.values())
-
-
-@dataclass(frozen=True)
-class Option:
-    label: str
-    keyword: str  # of `read_cohort`
-    answer: Any
-    effect: str = ""  # on the cohort: "71 deaths, longest follow-up 4 years"
-
-
-@dataclass(frozen=True)
-class Question:
-    """Something that the files leave open, with its possible answers, the likeliest first."""
-
-    text: str
-    options: tuple[Option, ...]
-
-    @property
-    def keyword(self) -> str:
-        return self.options[0].keyword if self.options else "roles"
-
-    def __str__(self) -> str:
-        return self.worded(lambda keyword, answer: f"{keyword}={answer!r}")
-
-    def worded(self, write: Callable[[str, Any], str]) -> str:
-        """With each answer as `write` spells it, and beneath it what it means."""
-        lines = (
-            ("\n  Or: " if place else " Answer like this: ")
-            + f"{write(each.keyword, each.answer)}\n"
-            f"    {'. '.join(filter(None, [each.label, each.effect]))}."
-            for place, each in enumerate(self.options)
-        )
-        return self.text + "".join(lines)
 
 
 @dataclass(frozen=True)
@@ -201,9 +163,11 @@ class Layout:
                 f"This is not a layout that DynPred can read: {error}. Correct it, or save the "
                 "layout again."
             ) from None
-        clocks = {(own.name, each.at): each.unit for own, _, each in layout.columns("marker")}
+        return layout._from_version_1() if layout.version == 1 else layout
 
-        old = ("last row", "first visit")  # version 1 took these without a question
+    def _from_version_1(self) -> Self:
+        """It ignored a wide marker's time column, and took first and last rows unasked."""
+        clocks = {(own.name, each.at): each.unit for own, _, each in self.columns("marker")}
 
         def migrated(own: TableLayout, heading: str, column: Column) -> Column:
             if (own.name, heading) in clocks:
@@ -211,27 +175,7 @@ class Layout:
             late = column.role == "entry" and column.unit != DATE  # it could hold only zeros
             return replace(column, role="late_entry") if late else column
 
-        return (
-            layout
-            if layout.version > 1
-            else replace(layout.changed(migrated), accept=old, version=2)
-        )
+        return replace(self.changed(migrated), accept=("first row", "last row"), version=2)
 
     def save(self, path: str | PathLike[str]) -> None:
         Path(path).write_text(self.to_json(), encoding="utf-8")
-
-
-class OpenQuestions(DataError):
-    """The files cannot be read until these are answered."""
-
-    def __init__(self, questions: tuple[Question, ...]) -> None:
-        super().__init__(questions)
-        self.questions = questions
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, self.questions))
-
-
-def address(table: str, heading: str) -> str:
-    """Names a column in an answer, where two tables have the same heading."""
-    return f"{table}: {heading}"

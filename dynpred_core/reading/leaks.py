@@ -10,12 +10,13 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.levels import natural_ranks
 from dynpred_core.reading import words
+from dynpred_core.reading.draft import correlation, expected_past_end, in_step
 from dynpred_core.reading.guess_wide import split_suffix
 from dynpred_core.reading.layout import Layout
 
 CHANCE = 1e-6  # a pattern less likely than this is no accident
 ENOUGH_PATIENTS = 20  # to trust a correlation
-SAMPLE, MOST_SUMMED = 1_000, 30
+SAMPLE = 1_000
 _LEAVING = words.vocabulary("withdrew withdrawn withdrawal dropout")
 _COURSE = words.vocabulary("progression progressed response responder") | _LEAVING
 _COUNT = words.vocabulary("total number num no n count nr any")
@@ -48,16 +49,20 @@ def _drawn_from_follow_up(cohort: Cohort) -> Iterator[tuple[str, str]]:
     if len(cohort) < ENOUGH_PATIENTS:
         return
     values = {name: as_numbers(cohort.patients[name]) for name in cohort.covariates}
-    ages = [values[name] for name in values if words.says(name, words.AGE)][:5]
-    markers = cohort.markers[:MOST_SUMMED] if values else ()
-    summaries = pd.DataFrame([each for name in markers for each in _summaries(cohort, name)]).T
+    aged = [name for name in values if words.says(name, words.AGE)][:5]
+    summaries = _summaries(cohort) if values and cohort.markers else np.empty((0, len(cohort)))
+    table = np.reshape([*values.values()], (-1, len(cohort)))
+    close = _standard_scores(table) @ _standard_scores(summaries).T > 0.5
     time = pd.Series(cohort.time).rank().to_numpy()
-    for name, own in values.items():
+    for (name, own), similar in zip(values.items(), close, strict=True):
         if correlation(pd.Series(own).rank().to_numpy(), time) > 0.97:
             yield name, "it grows with the follow-up time"
-        elif any(correlation(own - age, cohort.time) > 0.97 for age in ages):
+        elif any(
+            correlation(own - values[k], cohort.time) > 0.97
+            for k in (values if name in aged else aged)
+        ):
             yield name, "it is the age at the end of follow-up"
-        elif any(in_step(own, summary) for summary in summaries.to_numpy().T):
+        elif any(in_step(own, k) for k in summaries[similar]):
             yield name, "it sums up later visits"
     left = cohort.time[cohort.visit_owner] - cohort.visits["time"].to_numpy()
     for name in cohort.markers:
@@ -68,12 +73,28 @@ def _drawn_from_follow_up(cohort: Cohort) -> Iterator[tuple[str, str]]:
             yield name, "it tells of the outcome"
 
 
-def _summaries(cohort: Cohort, marker: str) -> list[Floats]:
-    """By patient, those statistics of a marker that its first value does not give."""
-    by_patient = pd.Series(as_numbers(cohort.visits[marker])).groupby(cohort.visit_owner)
-    table = by_patient.agg(["first", "last", "mean", "median", "min", "max", "size"])
-    first, *rest = table.reindex(range(len(cohort))).to_numpy(dtype=float).T
-    return [each for each in rest if not in_step(each, first)]
+def _summaries(cohort: Cohort) -> Floats:
+    """(statistics, patients) those of each marker that its first value does not give."""
+    visits = pd.DataFrame({name: as_numbers(cohort.visits[name]) for name in cohort.markers})
+    groups, everyone = visits.groupby(cohort.visit_owner), range(len(cohort))
+    first, *rest = (
+        groups.agg(statistic).reindex(everyone).to_numpy(dtype=float).T
+        for statistic in ("first", "last", "mean", "median", "min", "max", "count")
+    )
+    later = [
+        own
+        for each in rest
+        for own, start in zip(each, first, strict=True)
+        if not in_step(own, start)
+    ]
+    return np.reshape(later, (-1, len(cohort)))
+
+
+def _standard_scores(values: Floats) -> Floats:
+    """Of length 1, with 0 for a gap, so that their products screen for correlations."""
+    known = np.ma.masked_invalid(values)
+    centred = known - known.mean(-1, keepdims=True)
+    return np.asarray((centred / np.sqrt((centred**2).sum(-1, keepdims=True))).filled(0))
 
 
 def _ordered(levels: tuple[str, ...]) -> bool:
@@ -86,20 +107,12 @@ def _ordered(levels: tuple[str, ...]) -> bool:
 def _by_name(name: str, values: Floats, outcome: frozenset[str]) -> str:
     """`outcome` holds the words that the status and follow-up columns are named with."""
     name = re.sub(r"^(time|status)_baseline$", r"\1", name)
-    calendar = words.unit_in(name) == "years" and np.fmin.reduce(values) > 1850
-    if words.says(name, words.EARLIER) or (
-        calendar and words.says_only(name, words.TIME | words.ENTRY)
-    ):
+    calendar = words.says_only(name, words.TIME | words.ENTRY) and np.fmin.reduce(values) > 1850
+    if words.says(name, words.EARLIER) or (calendar and words.unit_in(name) == "years"):
         return ""
-    if (
-        (
-            words.says(name, outcome)
-            and not words.says(name, words.AGE)
-            and words.says(name, words.STATUS | words.TIME)
-        )
-        or words.is_status(name)
-        or words.says(name, _TELLING)
-    ):
+    related = words.says(name, outcome) and words.says(name, words.STATUS | words.TIME)
+    related = related and not words.says(name, words.AGE)
+    if related or words.is_status(name) or words.says(name, _TELLING):
         return "it tells of the outcome"
     besides = _COUNT | words.STATUS | words.vocabulary("best overall disease reason")
     if words.says_only(name, words.RECURRENCE | words.OTHER_ENDS | _COURSE, besides):
@@ -127,26 +140,6 @@ def _by_values(values: Floats, cohort: Cohort, counts: Ints) -> str:
     if (scale := np.max(time / end, initial=0)) and expected_past_end(time / scale, end) > 15:
         return "it is bounded by the follow-up time"  # in whatever unit
     return ""
-
-
-def expected_past_end(time: Floats, end: Floats) -> float:
-    """How many of these times would pass the end of follow-up, were they dealt out at random."""
-    return float(np.searchsorted(np.sort(end), time).sum() / len(end))
-
-
-def in_step(values: Floats, other: Floats | Ints) -> bool:
-    """Whether one is the other in a different unit, give or take rounding."""
-    return correlation(values, other) > 0.9999
-
-
-def correlation(values: Floats, other: Floats | Ints | Bools) -> float:
-    """0 unless most pairs are known."""
-    known, other = ~np.isnan(values + other), other * 1.0
-    if 2 * known.sum() <= len(values) or not (np.ptp(values[known]) and np.ptp(other[known])):
-        return 0
-    first, second = (each[known] / np.abs(each[known]).max() for each in (values, other))
-    first, second = first - first.mean(), second - second.mean()
-    return float(first @ second / np.sqrt((first @ first) * (second @ second)))
 
 
 def _only_among(group: Bools, chosen: Bools) -> bool:

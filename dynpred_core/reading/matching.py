@@ -8,13 +8,14 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from dynpred_core.cohort.cohort import Cohort, levels_of
+from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError
 from dynpred_core.reading import words
-from dynpred_core.reading.layout import OPEN, TIMES, Column, Layout, Option, Question, TableLayout
-from dynpred_core.reading.settle import Tables, predictors_in, present
-from dynpred_core.reading.tables import Table
+from dynpred_core.reading.doubts import Option, Question
+from dynpred_core.reading.layout import Column, Layout, TableLayout
+from dynpred_core.reading.tables import Table, Tables
+from dynpred_core.reading.values import predictors_in
 
 NEW = Column("ignore", reason="it is not in the layout")
 _OUTCOMES = ("status", "follow_up", "outcome_time", "late_entry")
@@ -36,8 +37,6 @@ class Needs:
 
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each predictor
     markers: tuple[str, ...] = ()
-    layout: str = ""
-    longest: float = np.inf  # follow-up in training
 
     @classmethod
     def of(cls, model: Trained | None) -> Self:
@@ -45,8 +44,7 @@ class Needs:
             return cls()
         markers = [*model.design.markers, *model.design.varying]
         levels = {each.name: each.levels for each in (*model.design.covariates, *markers)}
-        names = tuple(each.name for each in markers)
-        return cls(levels, names, model.training.layout, model.design.time_scale)
+        return cls(levels, tuple(each.name for each in markers))
 
     def with_names(self, layout: Layout, tables: Tables) -> Layout:
         """`age` is the model's `Age`."""
@@ -55,69 +53,43 @@ class Needs:
         alike = {k: wanted[_key(k)] for k in headings - {*self.levels} if _key(k) in wanted}
         return replace(layout, rename=alike | layout.rename)
 
-    def with_unit_checked(self, layout: Layout, tables: Tables) -> Layout:
-        """A unit that an old layout only assumed stands if the times are like those in training."""
-        bare = (
-            table.rough_numbers(k)
-            for table, k, each in present(layout, tables, *TIMES)
-            if not each.unit
-        )
-        if layout.unit_assumed and any((times > 1.5 * self.longest).any() for times in bare):
-            return replace(layout, time_unit=OPEN, unit_assumed=False)
-        return layout
+    def with_blanks(self, cohort: Cohort) -> Cohort:
+        """With a blank column for each that the files lack."""
+        lacking = self.levels.keys() - {*cohort.covariates, *cohort.markers}
+        patients = cohort.patients.assign(**dict.fromkeys(lacking - {*self.markers}, np.nan))
+        visits = cohort.visits.assign(**dict.fromkeys(lacking & {*self.markers}, np.nan))
+        return replace(cohort, patients=patients, visits=visits) if lacking else cohort
 
-    def met_by(
-        self, cohort: Cohort, layout: Layout, tables: Tables
-    ) -> tuple[Cohort, list[Question]]:
-        """The cohort with a blank column for each that the user lacks, and what else is unmet."""
-        has, questions = {*cohort.covariates, *cohort.markers}, []
-        spare = [k for _, k, each in present(layout, tables) if each == NEW] + sorted(
-            has - {*self.levels}
-        )
-        for name in (name for name in self.levels if name not in has):
-            if layout.settled(doubt := f"no {name}") or (
-                name in self.markers and not (spare or len(cohort.visits))
-            ):
-                table = "visits" if name in self.markers else "patients"
-                cohort = replace(cohort, **{table: getattr(cohort, table).assign(**{name: np.nan})})
-                continue
-            ranked = sorted(spare, key=lambda k: -_likeness_of(k, name))
-            options = [Option(each, "rename", {each: name}) for each in ranked[:8]]
-            options.append(Option("None: it is unknown for everyone", "accept", [doubt]))
-            text = f"The model needs '{name}', which the files lack. Which column is it?"
-            questions.append(Question(text, tuple(options)))
-        return cohort, [*questions, *self._of_levels(cohort, layout, tables)]
+    def questions(self, cohort: Cohort, layout: Layout, tables: Tables) -> Iterator[Question]:
+        has = {*cohort.covariates, *cohort.markers}
+        parts = predictors_in(layout, tables) if self.levels else {}
+        spare = [k for _, k, each in layout.columns() if each == NEW] + sorted(has - {*self.levels})
+        for name, known in self.levels.items():
+            unmeasured = name in self.markers and not (spare or len(cohort.visits))
+            if name not in has and not (layout.settled(f"no {name}") or unmeasured):
+                ranked = sorted(spare, key=lambda each: -_likeness_of(each, name))[:8]
+                none = Option("None: it is unknown for everyone", "accept", [f"no {name}"])
+                text = f"The model needs '{name}', which the files lack. Which column is it?"
+                yield Question.of(text, "rename", {each: {each: name} for each in ranked}, none)
+            elif known and name in parts and not layout.settled(f"levels of {name}"):
+                column = (cohort.visits if name in cohort.markers else cohort.patients)[name]
+                yield from _of_levels(name, parts[name][0].heading, column.dropna(), known)
 
-    def _of_levels(self, cohort: Cohort, layout: Layout, tables: Tables) -> Iterator[Question]:
-        """Where most values are levels that the model never saw, they are probably other words."""
-        for name, parts in predictors_in(layout, tables).items() if self.levels else ():
-            known = self.levels.get(name)
-            column = (cohort.visits if name in cohort.markers else cohort.patients)[name].dropna()
-            if (
-                known
-                and (~column.isin(known)).mean() >= 0.25
-                and not layout.settled(f"levels of {name}")
-            ):
-                new = [
-                    each
-                    for each in levels_of(column)
-                    if each not in known and (column == each).any()
-                ]
-                unseen = [each for each in known if not (column == each).any()]
-                ways = permutations(unseen, len(new)) if len(unseen) <= 6 else ()
-                ranked = sorted(ways, key=lambda way: -sum(map(_likeness_of, new, way)))
-                recodes = [dict(zip(new, way, strict=True)) for way in ranked[:4]]
-                options = [
-                    Option(
-                        ", ".join(f"{a} = {b}" for a, b in each.items()),
-                        "recode",
-                        {parts[0].heading: each},
-                    )
-                    for each in recodes
-                ]
-                options.append(Option("They are new levels", "accept", [f"levels of {name}"]))
-                text = f"'{name}' has {listing(new)}, where the model knows {listing(known)}. Which is which?"
-                yield Question(text, tuple(options))
+
+def _of_levels(name: str, heading: str, column: Any, known: tuple[str, ...]) -> Iterator[Question]:
+    """Where many values are levels that the model never saw, they are probably other words."""
+    new, unseen = (
+        sorted({*column} - {*known}),
+        [each for each in known if not (column == each).any()],
+    )
+    if new and column.isin(new).mean() >= 0.25:
+        ways = permutations(unseen, len(new)) if len(unseen) <= 6 else ()
+        ranked = sorted(ways, key=lambda way: -sum(map(_likeness_of, new, way)))[:4]
+        recodes = (dict(zip(new, way, strict=True)) for way in ranked)
+        answers = {", ".join(map(" = ".join, each.items())): {heading: each} for each in recodes}
+        other = Option("They are new levels", "accept", [f"levels of {name}"])
+        text = f"'{name}' has {listing(new)}, where the model knows {listing(known)}."
+        yield Question.of(f"{text} Which is which?", "recode", answers, other)
 
 
 def _likeness_of(first: str, second: str) -> float:

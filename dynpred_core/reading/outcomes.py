@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from dynpred_core.arrays import Bools, Floats, Ints, Labels, just_after
-from dynpred_core.cohort.units import DAYS_IN, convert
+from dynpred_core.arrays import Bools, Floats, Labels
+from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.errors import DataError
-from dynpred_core.reading.dates import today
+from dynpred_core.reading.doubts import Option
 from dynpred_core.reading.draft import extremes
-from dynpred_core.reading.layout import CENSORED, RECURRENT, ROW_TIMES, UNKNOWN, Option
+from dynpred_core.reading.layout import CENSORED, RECURRENT, ROW_TIMES, UNKNOWN
 from dynpred_core.reading.source import Reading, Source
 from dynpred_core.reading.statuses import GENERIC
 
-TWO_OUTCOMES = "two outcomes", "has two different outcomes"
+TWO_OUTCOMES = "two different outcomes"
 ROUNDING = 1e-6  # of the longest time: intervals that miss each other by less do meet
 SET_ASIDE = np.iinfo(np.int32).max  # the status of a patient whose outcome is unknown
 LIFETIME = 120  # years
@@ -24,18 +24,14 @@ def by_patient(source: Source, values: Floats) -> tuple[Floats, Floats]:
 
 def one_each(source: Source, heading: str, values: Floats) -> Floats:
     lowest, highest = by_patient(source, values)
-    source.reading.refuse(
-        lowest < highest, "two values", f"has two different values of '{heading}'"
-    )
+    source.reading.refuse(lowest < highest, f"two different values of '{heading}'")
     return lowest
 
 
 def stated(reading: Reading, role: str, *, raw: bool = False) -> Floats:
     """Each patient's value in the columns with this role; NaN if there is none."""
     read = Source.raw if raw else Source.times
-    values = [
-        one_each(each, heading, read(each, heading)) for each, heading in reading.columns(role)
-    ]
+    values = [one_each(each, name, read(each, name)) for each, name in reading.columns(role)]
     return np.asarray(np.fmax.reduce([np.full(len(reading.ids), np.nan), *values]))
 
 
@@ -46,102 +42,65 @@ def entry_dates(reading: Reading) -> Floats | None:
     for roles in (["start"], ["visit_time", "marker_time"]):
         if dated := [(each, k) for each, k in reading.columns(*roles) if each.dated(k)]:
             entry: Floats = np.fmin.reduce([by_patient(each, each.raw(k))[0] for each, k in dated])
-            action = "time is counted from the first visit"
-            reading.note_patients(
-                ~np.isnan(entry) & ("start" not in roles), "Patients with no date of entry", action
-            )
+            if "start" not in roles:
+                action = "time is counted from the first visit"
+                reading.note_patients(~np.isnan(entry), "Patients with no date of entry", action)
             return entry
     return None
 
 
-def follow_up(
-    reading: Reading, first: Floats, last: Floats
-) -> tuple[Bools, dict[str, Floats | Ints]]:
-    """Who is in the cohort, and their follow-up, given the times of each one's first visit and last record."""
-    layout, listed = reading.layout, _listed(reading)
+def outcomes(reading: Reading, last_record: Floats) -> tuple[Bools, Floats, Floats]:
+    """Who is in the cohort, and each patient's follow-up time and status."""
+    listed, learning = _listed(reading), not reading.layout.all_event_free
     _check_spellings(reading.ids, listed)
     if reading.entry is not None:
-        reading.refuse(listed & np.isnan(reading.entry), "no date of entry", "has no date of entry")
+        reading.refuse(listed & np.isnan(reading.entry), "no date of entry")
     status, end = _with_outcome_times(reading, listed, _statuses(reading), _last_contact(reading))
     _note_ids(reading, listed, status)
     reading.note_patients(status == SET_ASIDE, "Patients whose outcome is unknown", "set aside")
     listed &= status != SET_ASIDE
+    free, open_ended = listed & (status == 0), listed & np.isnan(end)
     reading.note_patients(
         listed & np.isnan(status), "Patients with no status", "taken as event-free"
     )
-    open_ended = listed & np.isnan(end)
-    reading.refuse(open_ended & (status > 0), "no time", "has an outcome but no time for it")
-    unfollowed = open_ended & (status == 0) & np.isnan(last) & (not layout.all_event_free)
-    reading.refuse(unfollowed, "no time", "has no follow-up time")
-    if reading.columns("follow_up") and not layout.all_event_free:
-        text = "event-free patients have no follow-up time, and would end at their last visit"
-        reading.weigh(
-            (open_ended & (status == 0) & ~reading.faulty).sum(),
-            (status == 0).sum(),
-            "last row",
-            text,
-        )
-    action = "followed to their last visit or event"
-    reading.note_patients(open_ended, "Event-free patients with no follow-up time", action)
-    end = np.where(
-        open_ended, np.fmax(last, 0), _to_the_last_record(reading, end, np.fmax(last, 0))
+    reading.refuse(open_ended & (status > 0), "an outcome but no time for it")
+    reading.refuse(open_ended & free & np.isnan(last_record) & learning, "no follow-up time")
+    among = (
+        free if learning and reading.columns("follow_up") and (open_ended & free).any() else None
     )
-    columns: dict[str, Floats | Ints] = {
-        "time": end,
-        "status": np.nan_to_num(status).astype(np.int64),
-    }
+    what, last = "Event-free patients with no follow-up time", np.fmax(last_record, 0)
+    reading.note_patients(open_ended, what, "followed to their last visit or event", among)
+    end = np.where(open_ended, last, end)
+    if reading.entry is not None:  # a date with no time of day lasts all day
+        per_unit = DAYS_IN[reading.layout.time_unit]
+        day, latest = (np.round(reading.entry + each * per_unit, 6) for each in (end, last))
+        end = np.where((day % 1 == 0) & (np.floor(latest) == day), np.fmax(last, end), end)
     _check_possible(reading, np.where(listed, end, np.nan))
-    if (entry := _late_entry(reading, first, end, listed))[listed].any():
-        columns["entry"] = entry
-    if reading.columns("sampling_weight"):
-        columns["sampling_weight"] = weight = stated(reading, "sampling_weight", raw=True)
-        reading.refuse(
-            listed & ~(weight >= 0), "no weight", "has a blank or negative sampling weight"
-        )
-    return listed, columns
-
-
-def _to_the_last_record(reading: Reading, end: Floats, last: Floats) -> Floats:
-    """A date with no time of day lasts all day, so it cannot precede that day's records."""
-    if reading.entry is None:
-        return end
-    per_day = convert(1.0, "days", reading.layout.time_unit)
-    day, latest = (np.round(reading.entry + each / per_day, 6) for each in (end, last))
-    return np.where((day % 1 == 0) & (np.floor(latest) == day), np.fmax(last, end), end)
+    return listed, end, np.nan_to_num(status)
 
 
 def _check_possible(reading: Reading, end: Floats) -> None:
-    reading.refuse(end < 0, "a negative follow-up", "has a negative follow-up time")
-    years = end * DAYS_IN[reading.layout.time_unit] / DAYS_IN["years"]
-    if (endless := years > LIFETIME).any():
-        fault = f"has a follow-up of {years[endless][0]:,.0f} years, which is over a lifetime"
-        reading.refuse(endless, "an impossible follow-up", fault)
-    if (
-        reading.entry is not None and np.mean(reading.entry > today()) < 0.5
-    ):  # else shifted for privacy
-        future = reading.entry + years * DAYS_IN["years"] > today() + 1
-        reading.refuse(
-            future, "a future date", "is followed to a date in the future", "kept as it is"
-        )
+    days, today = end * DAYS_IN[reading.layout.time_unit], pd.Timestamp.now().timestamp() / 86_400
+    years = days / DAYS_IN["years"]
+    reading.refuse(end < 0, "a negative follow-up time")
+    reading.refuse(years > LIFETIME, "a follow-up longer than a lifetime")
+    if reading.entry is not None:
+        odd = years > max(LIFETIME / 2, 4 * np.quantile(np.nan_to_num(years), 0.9))
+        reading.refuse(odd, "a follow-up far longer than the others'", keep="kept as it is")
+        shifted = np.mean(reading.entry > today) > 0.5  # on purpose, to hide who the patients are
+        future = (reading.entry + days > today + 1) & ~shifted
+        reading.refuse(future, "a follow-up to a date in the future", keep="kept as it is")
 
 
-def _late_entry(reading: Reading, first_visit: Floats, end: Floats, listed: Bools) -> Floats:
+def late_entry(reading: Reading, listed: Bools) -> Floats:
+    """When each patient came under observation, if the files say; else NaN."""
     entry = stated(reading, "late_entry")
     if reading.columns("late_entry"):
-        reading.refuse(
-            listed & np.isnan(entry),
-            "no late entry",
-            "has no time of entry",
-            "followed from time 0",
-        )
+        reading.refuse(listed & np.isnan(entry), "no time of entry", keep="followed from time 0")
     for source, heading in reading.columns("start"):
         start, stop = source.times(heading), source.times(source.own.having("stop")[0])
         entry = np.fmin(entry, by_patient(source, start)[0])
-        reading.refuse(
-            source.owner[stop < start],
-            "a reversed interval",
-            "has an interval that stops before it starts",
-        )
+        reading.refuse(source.owner[stop < start], "an interval that stops before it starts")
         order = np.lexsort((stop, start, source.owner))
         gap = np.where(np.diff(source.owner[order]) == 0, start[order][1:] - stop[order][:-1], 0)
         slack, later = ROUNDING * np.fmax.reduce(stop, initial=0), order[1:]
@@ -150,19 +109,7 @@ def _late_entry(reading: Reading, first_visit: Floats, end: Floats, listed: Bool
             (later[gap < -slack], "overlap the one before", "the time counts once"),
         ):
             source.note(rows, None, f"Intervals that {what}", action)
-            reading.weigh(
-                len(rows), len(start), f"intervals that {what}", f"intervals {what}, so {action}"
-            )
-    on_own_clock = reading.layout.clock == "age" and not reading.ages_added
-    if (reading.layout.clock == "first visit" or on_own_clock) and np.isnan(entry).all():
-        entry = np.fmin(first_visit, end)
-        reading.note_patients(
-            listed & np.isnan(first_visit), "Patients with no visit", "never at risk"
-        )
-    entry = np.fmax(entry, 0)
-    reading.refuse(
-        listed & (entry > just_after(end)), "entry after exit", "enters after their follow-up ends"
-    )
+            reading.weigh(len(rows), len(start), f"Intervals that {what}", action)
     return entry
 
 
@@ -198,14 +145,11 @@ def _note_ids(reading: Reading, listed: Bools, status: Floats) -> None:
         if own.having("marker", "test_name", "covariate") and not own.having("status", "follow_up"):
             reading.note_patients(listed & ~here, f"Patients who are not in {name}", "kept")
         if not (own.having("stop", "visit_time", "marker_time") or source.lists_events):
-            reading.note_patients(~listed & here, f"Ids in {name} with no follow-up", "set aside")
-            source.note(
-                pd.Index(source.owner).duplicated(), None, "Repeated patient rows", "dropped"
-            )
-            text = f"ids in '{name}' have no status or follow-up, and would be set aside"
-            reading.weigh((~listed & here).sum(), here.sum(), f"other ids in {name}", text)
-    text = "outcomes are of ids with no follow-up, and would be set aside"
-    reading.weigh((~listed & (status > 0)).sum(), (status > 0).sum(), "other outcomes", text, 0)
+            what, again = f"Ids in {name} with no follow-up", pd.Index(source.owner).duplicated()
+            reading.note_patients(~listed & here, what, "set aside", here)
+            source.note(again, None, "Repeated patient rows", "dropped")
+    lost, ended = int((status[~listed] > 0).sum()), int((status > 0).sum())
+    reading.weigh(lost, ended, "Outcomes of ids with no follow-up", "set aside", share=0)
 
 
 def _statuses(reading: Reading) -> Floats:
@@ -221,39 +165,30 @@ def _statuses(reading: Reading) -> Floats:
         own = _patient_status(source, source.meanings(heading, codes))
         vague, two = np.isin([status, own], plain), (status > 0) & (own > 0) & (status != own)
         restated = np.abs(by_heading.setdefault(heading, own) - own) > 0
-        reading.refuse((two & (vague[0] == vague[1])) | restated, *TWO_OUTCOMES)
+        reading.refuse((two & (vague[0] == vague[1])) | restated, TWO_OUTCOMES)
         status = np.where(two, np.where(vague[0], own, status), np.fmax(status, own))
     return status
 
 
 def _patient_status(source: Source, codes: Floats) -> Floats:
     """An outcome stands on a patient's last row alone, or else on all of their rows."""
-    reading, owner = source.reading, source.owner
+    reading, owner, ended = source.reading, source.owner, np.where(codes > 0, 1, np.nan)
     lowest, highest = by_patient(source, codes)
-    reading.refuse(
-        by_patient(source, np.where(codes > 0, codes, np.nan))[0] < highest, *TWO_OUTCOMES
-    )
-    if (
-        timed := source.own.having("stop", "visit_time")
-        or source.own.having("event_time")[: source.lists_events]
-    ):
+    reading.refuse(by_patient(source, codes * ended)[0] < highest, TWO_OUTCOMES)
+    if timed := source.own.having(*ROW_TIMES if source.lists_events else ("stop", "visit_time")):
         time = source.times(timed[0])
-        ended = by_patient(source, np.where(codes > 0, time, np.nan))
-        reading.refuse(owner[(codes == 0) & (time > ended[0][owner])], *TWO_OUTCOMES)
-        if not (ended[0] < ended[1]).any():
+        first, last = by_patient(source, time * ended)
+        reading.refuse(owner[(codes == 0) & (time > first[owner])], TWO_OUTCOMES)
+        if not (first < last).any():
             return highest
-    reading.refuse(lowest < highest, *TWO_OUTCOMES)
+    reading.refuse(lowest < highest, TWO_OUTCOMES)
     return highest
 
 
 def _last_contact(reading: Reading) -> Floats:
     rows, end = reading.columns("stop"), stated(reading, "follow_up")
     if not reading.layout.has("follow_up", "stop", "outcome_time"):
-        rows = [
-            pair
-            for pair in reading.columns(*ROW_TIMES, "marker_time")
-            if pair[0].own.having("status")
-        ]
+        rows = [k for k in reading.columns(*ROW_TIMES, "marker_time") if k[0].own.having("status")]
     last_row = np.fmax.reduce([end, *(by_patient(each, each.times(k))[1] for each, k in rows)])
     return np.asarray(np.where(np.isnan(end), last_row, end))
 
@@ -262,34 +197,25 @@ def _with_outcome_times(
     reading: Reading, listed: Bools, status: Floats, end: Floats
 ) -> tuple[Floats, Floats]:
     """The earliest dated outcome ends follow-up. A status, if there is one, must agree."""
-    columns, layout = reading.columns("outcome_time"), reading.layout
+    columns, causes = reading.columns("outcome_time"), reading.layout.causes
     if not columns:
         return status, end
     times = np.array([one_each(each, heading, each.times(heading)) for each, heading in columns])
-    filled = [by_patient(each, each.raw(heading))[0] for each, heading in columns]
-    first, dated, heading = np.fmin.reduce(times), ~np.isnan(filled).all(axis=0), columns[0][1]
-    if all(column.only_recurrent for *_, column in layout.columns("status")):
+    first, heading = np.fmin.reduce(times), columns[0][1]
+    dated = ~np.isnan(stated(reading, "outcome_time", raw=True))  # even with no date of entry
+    names = [each.own.columns[name].name for each, name in columns]
+    codes = np.array([causes.index(name) + 1.0 if name in causes else np.nan for name in names])
+    if all(column.only_recurrent for *_, column in reading.layout.columns("status")):
         status = np.zeros(len(status))
     else:
-        fault = f"has a time in '{heading}', but no outcome in the status"
+        fault = f"a time in '{heading}', but no outcome in the status"
         unheeded = Option(f"Go by the status, and ignore '{heading}'", "roles", {heading: "ignore"})
-        keep = "the outcome counts, at that time"
-        reading.refuse(
-            listed & dated & ~(status > 0), "an outcome but no status", fault, keep, unheeded
-        )
-        undated = ~dated & (status > 0) & (status != SET_ASIDE) & ~np.isnan(end)
-        fault, keep = f"has an outcome, but no time in '{heading}'", "placed at the last contact"
-        if len(layout.causes) == len({each.own.columns[k].name for each, k in columns}):
-            reading.refuse(undated, "an undated outcome", fault, keep)
-        else:  # the causes with no column of their own end at the last contact
-            reading.note_patients(undated, "Outcomes with no time of their own", keep)
-    names = [each.own.columns[heading].name for each, heading in columns]
-    codes = np.array(
-        [layout.causes.index(k) + 1.0 if k in layout.causes else np.nan for k in names]
-    )
+        reading.refuse(listed & dated & ~(status > 0), fault, unheeded, keep="the outcome counts")
+        expected = np.isin(status, codes) | ((status == 1) & (len(causes) == 1))
+        fault, keep = f"an outcome, but no time in '{heading}'", "placed at the last contact"
+        reading.refuse(expected & ~dated & ~np.isnan(end), fault, keep=keep)
     named = codes[(times == first).argmax(axis=0)]
     status = np.where(dated, np.where(np.isnan(named), np.fmax(status, 1), named), status)
-    reading.note_patients(
-        end > first, "Last contacts after the outcome", "follow-up ends at the outcome"
-    )
+    action = "follow-up ends at the outcome"
+    reading.note_patients(end > first, "Last contacts after the outcome", action)
     return status, np.where(dated, first, end)

@@ -3,7 +3,7 @@
 What the layout already says stays. What the values cannot settle is marked as open.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,11 @@ from dynpred_core.reading import words
 from dynpred_core.reading.draft import Draft
 from dynpred_core.reading.layout import DATE, OPEN, TIMES, Column, Layout, TableLayout
 from dynpred_core.reading.statuses import cause_named_by, status_values, with_meanings
-from dynpred_core.reading.tables import Table, sole
-from dynpred_core.reading.values import Predictors, suspect_times, values_of, with_values
-
-Tables = dict[str, Table]
+from dynpred_core.reading.tables import Table, Tables, sole
+from dynpred_core.reading.values import Levels, suspect_times, with_values
 
 
-def settle(layout: Layout, tables: Tables, known: Mapping[str, tuple[str, ...]]) -> Layout:
+def settle(layout: Layout, tables: Tables, known: Levels) -> Layout:
     """`known` holds the levels of a model's predictors."""
 
     def settled(own: TableLayout, heading: str, column: Column) -> Column:
@@ -31,13 +29,15 @@ def settle(layout: Layout, tables: Tables, known: Mapping[str, tuple[str, ...]])
         return _settled(table, own, heading, column, not layout.all_event_free)
 
     layout = _with_units(_with_names(layout.changed(settled)), tables)
-    codes = dict(layout.codes)
+    codes, flagged = dict(layout.codes), {each.at for *_, each in layout.columns("event_flag")}
     for table, heading, column in present(layout, tables, *TIMES):
         if column.unit != DATE:
-            codes[heading] = suspect_times(table.rough_numbers(heading)) | codes.get(heading, {})
+            optional = column.role == "event_time" and bool(column.name) and heading not in flagged
+            doubts = suspect_times(table.rough_numbers(heading), optional=optional)
+            codes[heading] = doubts | codes.get(heading, {})
     order, mark = _date_order(layout, tables), _decimal_mark(layout, tables)
     layout = replace(layout, codes=codes, date_order=order, decimal_mark=mark)
-    return with_values(layout, predictors_in(layout, tables), known)
+    return with_values(layout, tables, known)
 
 
 def present(layout: Layout, tables: Tables, *roles: str) -> Iterator[tuple[Table, str, Column]]:
@@ -45,14 +45,6 @@ def present(layout: Layout, tables: Tables, *roles: str) -> Iterator[tuple[Table
     for own, heading, column in layout.columns(*roles):
         if own.name in tables and heading in tables[own.name].columns:
             yield tables[own.name], heading, column
-
-
-def predictors_in(layout: Layout, tables: Tables) -> Predictors:
-    found: Predictors = {}
-    for own in (own for own in layout.tables if own.name in tables):
-        for part in values_of(layout, own, tables[own.name]):
-            found.setdefault(part.name, []).append(part)
-    return found
 
 
 def _settled(table: Table, own: TableLayout, heading: str, column: Column, blanks: bool) -> Column:
@@ -66,10 +58,11 @@ def _settled(table: Table, own: TableLayout, heading: str, column: Column, blank
     if column.role in (*TIMES, "birth", "ignore") and heading in table.dated:
         return replace(column, unit=column.unit or DATE)
     if column.role in (*TIMES, "birth"):
-        aged: Any = "years" * words.says(heading, words.AGE)
-        return replace(
-            column, unit=column.unit or words.unit_in(f"{heading} {cells.label}") or aged
-        )
+        beside = (table.columns.get(f"{heading}{end}") for end in ("U", "_unit"))  # CDISC's AVALU
+        stated = [each.values[0] for each in beside if each and each.distinct == 1]
+        aged = ["years"] if words.says(heading, words.AGE) else []
+        unit = words.unit_in(" ".join([*aged, heading, cells.label, *stated]))
+        return replace(column, unit=column.unit or unit)
     return column
 
 

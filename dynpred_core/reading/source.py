@@ -13,45 +13,37 @@ from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.errors import DataError
 from dynpred_core.reading.cells import Cells, matches
 from dynpred_core.reading.dates import time_of_day
-from dynpred_core.reading.layout import (
-    CENSORED,
-    DATE,
-    EVERY_FAULT,
-    RECURRENT,
-    Column,
-    Layout,
-    Option,
-    Question,
-    TableLayout,
-)
-from dynpred_core.reading.levels import level_key
+from dynpred_core.reading.doubts import EVERY_FAULT, LARGE_SHARE, Option, Question
+from dynpred_core.reading.layout import CENSORED, DATE, RECURRENT, Column, Layout, TableLayout
 from dynpred_core.reading.statuses import status_value, status_values
-from dynpred_core.reading.tables import Table, sole
-from dynpred_core.reading.values import LARGE_SHARE, Values
+from dynpred_core.reading.tables import Table, Tables, sole
 
 
 class Reading:
     """What the tables of one cohort share. Patients are numbered by their place in `ids`.
 
     Reading goes on past a fault, without its patient, so that all faults are found at once.
+    A fault is named by what the patient has: "a negative follow-up time".
     """
 
-    def __init__(self, layout: Layout, tables: dict[str, Table]) -> None:
+    def __init__(self, layout: Layout, tables: Tables) -> None:
         self.layout = layout
         self.entry: Floats | None = None  # in days since 1970
-        self.faults: dict[str, list[str]] = {}  # that the user has yet to set aside, by kind
-        self.doubts: list[Question] = []
+        self._faults: dict[str, str] = {}  # that can only be mended or set aside, in words
+        self._doubts: list[Question] = []
         used = [(own, tables[own.name]) for own in layout.tables if own.used and own.name in tables]
         self.repairs = [each for _, table in used for each in table.repairs]
         used = [part for own, table in used for part in _by_endpoint(*self._identified(own, table))]
         used.sort(key=lambda pair: not pair[0].having("status", "follow_up"))
         self.ids, owners = _patients([_id_cells(*pair) for pair in used])
-        self.faulty = np.zeros(len(self.ids), dtype=bool)
-        self.listed_dead = self.faulty.copy()  # in a table of events
-        self.ages_added = False  # the files count from entry, and the cohort from birth
-        self.sources = [
-            Source(self, *pair, owner) for pair, owner in zip(used, owners, strict=True)
-        ]
+        self.faulty, self.dead_by_events = np.zeros((2, len(self.ids)), dtype=bool)
+        self.sources = [Source(self, *used[k], owner) for k, owner in enumerate(owners)]
+
+    @property
+    def questions(self) -> list[Question]:
+        text = " ".join([*self._faults.values(), "Correct the files, or set these aside."])
+        together = Question(text, (Option("Set them aside", "set_aside", list(self._faults)),))
+        return [together, *self._doubts] if self._faults else self._doubts
 
     def columns(self, *roles: str) -> list[tuple["Source", str]]:
         return [(each, heading) for each in self.sources for heading in each.own.having(*roles)]
@@ -60,68 +52,51 @@ class Reading:
         if len(rows):
             self.repairs.append(Repair(what, action, rows.reset_index(drop=True)))
 
-    def note_patients(self, chosen: Bools, what: str, action: str) -> None:
+    def note_patients(self, chosen: Bools, what: str, action: str, of: Bools | None = None) -> None:
+        """With `of`, it is a loss among those patients."""
         self.note(pd.DataFrame({"id": self.ids[chosen & ~self.faulty]}), what, action)
+        if of is not None:
+            self.weigh(int((chosen & ~self.faulty).sum()), int(of.sum()), what, action)
 
-    def fault(self, rows: pd.DataFrame, kind: str, text: str, *ways: Option) -> None:
-        """Rows that cannot be used. `ways` are answers other than to set them aside."""
-        self.note(rows, f"Rows with {kind}", "set aside")
-        if not {kind, EVERY_FAULT} & {*self.layout.set_aside}:
-            if ways:
-                self.doubts.append(
-                    Question(
-                        text,
-                        tuple(
-                            sorted(
-                                (Option("Set aside", "set_aside", [kind]), *ways),
-                                key=lambda each: each.keyword != "accept",
-                            )
-                        ),
-                    )
-                )
-            else:
-                self.faults.setdefault(kind, []).append(text)
+    def weigh(self, lost: int, of: int, what: str, action: str, share: float = LARGE_SHARE) -> None:
+        """A loss of over a share of the whole, and of more than a few, becomes a question."""
+        if lost > share * of and (lost >= 5 or not share) and not self.layout.settled(what):
+            text = f"{what} ({lost:,} of {of:,}): {action}. Check the roles and units, or go on."
+            self._doubts.append(Question(text, (Option("Go on like that", "accept", [what]),)))
 
-    def refuse(
-        self, faulty: Bools | Ints, kind: str, fault: str, keep: str = "", *ways: Option
-    ) -> None:
+    def refuse(self, faulty: Bools | Ints, fault: str, *ways: Option, keep: str = "") -> None:
         """Patients who cannot be used, unless the user accepts what `keep` offers."""
         chosen = np.zeros(len(self.ids), dtype=bool)
         chosen[faulty] = True
-        if keep and kind in self.layout.accept:
-            self.note_patients(chosen, f"Patients with {kind}", keep)
+        if keep and fault in self.layout.accept:
+            self.note_patients(chosen, f"Patients with {fault}", keep)
         elif len(ids := self.ids[chosen & ~self.faulty]):
-            others = ", ".join(map(str, ids[1:5])) + f" and {len(ids) - 5:,} more" * (len(ids) > 5)
-            text = f"Patient {ids[0]}{others and f' (like {others})'} {fault}."
-            ways = (Option(keep.capitalize(), "accept", [kind]), *ways) if keep else ways
-            self.fault(pd.DataFrame({"id": ids}), kind, text, *ways)
+            others = ", ".join(map(str, ids[1:5])) + (", …" if len(ids) > 5 else "")
+            text = f"Patient {ids[0]} has {fault}."
+            text += f" So do {len(ids) - 1:,} more ({others})." if others else ""
+            kept = [Option(keep.capitalize(), "accept", [fault])] if keep else []
+            self.set_aside(pd.DataFrame({"id": ids}), "Patients", fault, text, *kept, *ways)
             self.faulty |= chosen
 
-    def weigh(
-        self, lost: int, total: int, kind: str, text: str, share: float = LARGE_SHARE
-    ) -> None:
-        """A loss that is large becomes a question."""
-        if lost >= 5 * bool(share) and lost > share * total and not self.layout.settled(kind):
-            text = f"{lost:,} of {total:,} {text}. Check the roles and units, or go on."
-            self.doubts.append(Question(text, (Option("Go on like that", "accept", [kind]),)))
-
-    @property
-    def questions(self) -> list[Question]:
-        text = " ".join(each for texts in self.faults.values() for each in texts)
-        option = Option("Set them aside", "set_aside", list(self.faults))
-        return [Question(f"{text} Correct the files, or set these aside.", (option,))] * bool(
-            text
-        ) + self.doubts
+    def set_aside(self, rows: pd.DataFrame, who: str, fault: str, text: str, *ways: Option) -> None:
+        """It is a question until the user agrees. `ways` are the other answers."""
+        self.note(rows, f"{who} with {fault}", "set aside")
+        if {fault, EVERY_FAULT} & {*self.layout.set_aside}:
+            return
+        if ways:
+            options = Option("Set them aside", "set_aside", [fault]), *ways
+            ordered = sorted(options, key=lambda option: option.keyword != "accept")
+            self._doubts.append(Question(text, tuple(ordered)))
+        else:
+            self._faults.setdefault(fault, text)
 
     def _identified(self, own: TableLayout, table: Table) -> tuple[TableLayout, Table]:
-        own = replace(
-            own, columns={k: each for k, each in own.columns.items() if k in table.columns}
-        )
+        """The layout's columns that the table has, and the table's rows that have an id."""
+        own = replace(own, columns={k: v for k, v in own.columns.items() if k in table.columns})
         for cells in (table.columns[name] for name in own.having("id")[:1]):
             if (blank := cells.blank[cells.codes]).any():
-                more = f" (and {blank.sum() - 1:,} more)" * bool(blank.sum() > 1)
-                text = f"Row {table.rows[blank][0]} of '{table.name}'{more} has no id."
-                self.fault(table.shown(blank), "no id", text)
+                text = f"Row {table.rows[blank][0]} of '{table.name}' has no id{_all(blank.sum())}."
+                self.set_aside(table.shown(blank), "Rows", "no id", text)
                 table = table.take(~blank)
         return own, table
 
@@ -134,18 +109,16 @@ class Source:
     owner: Ints
     _read: dict[str, Floats] = field(default_factory=dict)
 
+    @property
+    def lists_events(self) -> bool:
+        """Whether each row is an event, and not a patient with a column for each event."""
+        names = [self.own.columns[heading].name for heading in self.own.having("event_time")]
+        return names == [""] and not self.own.having("follow_up")
+
     def note(self, rows: Bools | Ints, heading: str | None, what: str, action: str) -> None:
         if len(rows := np.flatnonzero(rows) if rows.dtype == bool else rows):
             headings = [*self.own.having("id"), heading] if heading else None
             self.reading.note(self.table.shown(rows, headings), what, action)
-
-    @property
-    def lists_events(self) -> bool:
-        """Whether each row is an event, and not a patient with a column for each event."""
-        times = self.own.having("event_time")
-        return len(times) == 1 and not (
-            self.own.columns[times[0]].name or self.own.having("follow_up")
-        )
 
     def dated(self, heading: str) -> bool:
         return self.own.columns[heading].unit == DATE
@@ -154,15 +127,11 @@ class Source:
         """A column of times as it stands: numbers, or days since 1970."""
         if heading not in self._read:
             cells, layout = self.table.columns[heading], self.reading.layout
-            if self.dated(heading):
-                times = self._days(heading)
-            else:
-                times = cells.numbers(self.table.decimal_mark(cells) or layout.decimal_mark)
+            mark = self.table.decimal_mark(cells) or layout.decimal_mark
+            times = self._days(heading) if self.dated(heading) else cells.numbers(mark)
             self._check_read(heading, times)
             coded = np.isin(times, layout.coded(heading, "missing"))
-            self.note(
-                coded, heading, f"Codes for a missing value in {heading}", "treated as missing"
-            )
+            self.note(coded, heading, f"Codes for a missing value in {heading}", "taken as blank")
             self._read[heading] = np.where(coded, np.nan, times)
         return self._read[heading]
 
@@ -172,8 +141,8 @@ class Source:
             return self.in_cohort_unit(self.raw(heading), self.own.columns[heading].unit)
         if self.reading.entry is None:
             raise DataError("Times are given as dates, but there is no date of entry. Choose one.")
-        days = self.raw(heading) - self.reading.entry[self.owner]
-        return self.in_cohort_unit(np.round(days * 86_400) / 86_400, "days")
+        seconds = np.round(86_400 * (self.raw(heading) - self.reading.entry[self.owner]))
+        return self.in_cohort_unit(seconds / 86_400, "days")
 
     def in_cohort_unit(self, times: Floats, unit: str) -> Floats:
         target = self.reading.layout.time_unit
@@ -185,46 +154,6 @@ class Source:
         found = [numbers.get(meanings.get(value, ""), np.nan) for value in status_values(cells)]
         return np.array(found, dtype=float)[cells.codes]
 
-    def values(self, part: Values) -> Floats:
-        """A covariate's or marker's numbers, or the positions of its levels."""
-        layout, name, cells = self.reading.layout, part.name, part.cells
-
-        def note(rows: Bools, what: str, action: str) -> None:
-            self.note(part.rows[rows], part.heading, f"{what} in {name}", action)
-
-        if cells.is_number.any() and cells.bracketed.sum() >= 3:
-            raise DataError(
-                f"'{name}' has numbers in brackets, which may be negative. Write them with a "
-                "minus sign, or with no brackets."
-            )
-        if levels := layout.levels.get(name):
-            place, texts = (
-                {level_key(level): k for k, level in enumerate(levels)},
-                cells.texts.to_pylist(),
-            )
-            places = np.array([place.get(level_key(text), np.nan) for text in texts], dtype=float)
-            lost, respelt = (
-                np.isnan(places) & ~cells.blank,
-                ~np.isnan(places) & ~np.isin(texts, levels),
-            )
-            note(lost[cells.codes], "Words for a missing value", "treated as missing")
-            note(respelt[cells.codes], "Other spellings of a level", "read as that level")
-            return places[cells.codes]
-        numbers, typed = part.numbers(layout), part.numbers(replace(layout, codes={}, convert={}))
-        below = cells.undetected[cells.codes] & (name in layout.lowest)
-        note(
-            np.isnan(typed) & ~cells.blank[cells.codes] & ~below,
-            "Text among the numbers",
-            "treated as missing",
-        )
-        note(cells.at_limit[cells.codes], "Values beyond a limit", "the limit is used")
-        note(below, "Results too low to measure", "the lowest value is used")
-        note(
-            np.isnan(numbers) & ~np.isnan(typed), "Codes for a missing value", "treated as missing"
-        )
-        note(np.abs(numbers - typed) > 0, "Values in another unit", "converted")
-        return np.where(below, layout.lowest.get(name, np.nan), numbers)
-
     def _days(self, heading: str) -> Floats:
         if (dates := self.table.dates(heading)).half_swapped:
             raise DataError(
@@ -234,9 +163,7 @@ class Source:
         order = sole(self.table.date_orders) or self.reading.layout.date_order
         days = dates.days(order)[self.table.columns[heading].codes]
         if clock := self.table.columns.get(self.table.clocks.get(heading, "")):
-            return np.where(
-                days % 1, days, days + np.nan_to_num(time_of_day(clock.texts))[clock.codes]
-            )
+            days += np.nan_to_num(time_of_day(clock.texts))[clock.codes] * (days % 1 == 0)
         return days
 
     def _check_read(self, heading: str, values: Floats) -> None:
@@ -244,46 +171,38 @@ class Source:
         cells, role = self.table.columns[heading], self.own.columns[heading].role
         optional = role in ("outcome_time", "event_time")
         unread = np.isnan(values) & (~cells.missing | (cells.unread & optional))[cells.codes]
-        if len(rows := np.flatnonzero(unread)):
-            place = f"row {self.table.rows[rows[0]]} of '{self.table.name}'"
-            fault = f"has '{cells.shown(rows[:1])[0][:60]}' in '{heading}' ({place}), which must hold a time"
-            if role in (
-                "visit_time",
-                "marker_time",
-                "event_time",
-            ):  # the patient's other rows are fine
-                more = f" So have {len(rows) - 1:,} more rows." * (len(rows) > 1)
-                text = f"Patient {self.reading.ids[self.owner[rows[0]]]} {fault}.{more}"
-                self.reading.fault(self.table.shown(rows), "an unreadable time", text)
-            else:
-                blank = Option(
-                    "It means that there was none",
-                    "recode",
-                    {heading: dict.fromkeys(cells.shown(rows).tolist(), "missing")},
-                )
-                self.reading.refuse(
-                    self.owner[rows], "an unreadable time", fault, "", *[blank] * optional
-                )
+        if not len(rows := np.flatnonzero(unread)):
+            return
+        texts, patient = cells.shown(rows).tolist(), self.reading.ids[self.owner[rows[0]]]
+        text = (
+            f"'{heading}' must hold a time, but patient {patient} has '{texts[0][:60]}' in row "
+            f"{self.table.rows[rows[0]]} of '{self.table.name}'{_all(len(rows))}."
+        )
+        none = Option("There was none", "recode", {heading: dict.fromkeys(texts, "missing")})
+        fault, ways = f"an unreadable '{heading}'", [none] if optional else []
+        self.reading.set_aside(self.table.shown(rows), "Rows", fault, text, *ways)
+        if role not in ("visit_time", "marker_time", "event_time"):
+            self.reading.faulty[self.owner[rows]] = True
+
+
+def _all(count: int) -> str:
+    return f" ({count:,} such rows in all)" if count > 1 else ""
 
 
 def _by_endpoint(own: TableLayout, table: Table) -> list[tuple[TableLayout, Table]]:
     """With a row for each kind of event, one kind's rows end follow-up, and the rest are events."""
-    for heading in own.having("endpoint")[:1]:
-        cells, name = table.columns[heading], own.columns[heading].name
-        ending = np.array([value == status_value(name) for value in status_values(cells)])[
-            cells.codes
-        ]
-        if not ending.any():
-            raise DataError(
-                f"'{heading}' has no endpoint '{name}'. Choose from: {', '.join(cells.values)}."
-            )
-        columns = {k: own.columns[k] for k in own.having("id")} | {heading: Column("event_type")}
-        for time, flag in zip(own.having("follow_up"), own.having("status"), strict=False):
-            causes = {k: each for k, each in own.columns[flag].meanings.items() if each != CENSORED}
-            columns[time] = replace(own.columns[time], role="event_time")
-            columns[flag] = Column("event_flag", at=time, meanings=dict.fromkeys(causes, RECURRENT))
-        return [(own, table.take(ending)), (replace(own, columns=columns), table.take(~ending))]
-    return [(own, table)]
+    if not own.having("endpoint"):
+        return [(own, table)]
+    kind = own.having("endpoint")[0]
+    cells, name = table.columns[kind], own.columns[kind].name
+    if not (ending := np.isin(status_values(cells), status_value(name))[cells.codes]).any():
+        raise DataError(f"There is no endpoint '{name}'. Choose from: {', '.join(cells.values)}.")
+    columns = {k: own.columns[k] for k in own.having("id")} | {kind: Column("event_type")}
+    for time, flag in zip(own.having("follow_up"), own.having("status"), strict=False):
+        happened = [k for k, each in own.columns[flag].meanings.items() if each != CENSORED]
+        columns[time] = replace(own.columns[time], role="event_time")
+        columns[flag] = Column("event_flag", at=time, meanings=dict.fromkeys(happened, RECURRENT))
+    return [(own, table.take(ending)), (replace(own, columns=columns), table.take(~ending))]
 
 
 def _id_cells(own: TableLayout, table: Table) -> Cells:

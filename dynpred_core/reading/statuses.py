@@ -3,6 +3,9 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
+from dynpred_core.arrays import Bools
 from dynpred_core.cohort.tidy import level_name
 from dynpred_core.errors import DataError
 from dynpred_core.reading import words
@@ -46,6 +49,11 @@ def values_in(cells: Cells) -> set[str]:
 
 def is_flag(cells: Cells) -> bool:
     return 0 < cells.distinct <= MOST_VALUES and values_in(cells) <= NO | YES
+
+
+def is_yes(cells: Cells) -> Bools:
+    """By row."""
+    return np.isin(status_values(cells), list(YES))[cells.codes]
 
 
 def known_meaning(value: str) -> str | None:

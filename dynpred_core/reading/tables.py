@@ -51,7 +51,7 @@ class Table:
     def corrected(self, rename: Mapping[str, str], recode: Mapping[str, Mapping[str, str]]) -> Self:
         """With the user's headings and values. Both are matched in any letter case."""
         names = {words.key(old): new for old, new in rename.items() if old not in self.columns}
-        columns, repairs = {}, list(self.repairs)
+        columns, repairs = dict[str, Cells](), list(self.repairs)
         for old, cells in self.columns.items():
             heading = rename.get(old) or names.get(words.key(old), old)
             if heading != old and heading in columns.keys() | self.columns.keys() - rename.keys():
@@ -86,7 +86,7 @@ class Table:
     @cached_property
     def clocks(self) -> dict[str, str]:
         """For a column of dates, the column beside it that holds the time of day."""
-        found = {}
+        found: dict[str, str] = {}
         for pair in pairwise(self.columns):
             for date, clock in (pair, pair[::-1]):
                 if date in self.dated and clock not in found.values():
@@ -123,6 +123,14 @@ class Table:
         if heading in self.dated:
             return self.dates(heading).days(sole(self.date_orders))[cells.codes]
         return cells.numbers(self.decimal_mark(cells))
+
+
+Tables = dict[str, Table]  # by name
+
+
+def address(table: str, heading: str) -> str:
+    """Names a column in an answer, where two tables have the same heading."""
+    return f"{table}: {heading}"
 
 
 def sole(choices: frozenset[str]) -> str:

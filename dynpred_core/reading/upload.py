@@ -5,54 +5,38 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Unpack
 
-import numpy as np
-
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import outcome_sentence
-from dynpred_core.cohort.units import DAYS_IN, rough_duration
+from dynpred_core.cohort.units import convert, rough_duration
 from dynpred_core.cohort.wording import counted
 from dynpred_core.errors import DataError
 from dynpred_core.reading.answers import Answers, chosen_roles, merged, with_answers, with_settings
 from dynpred_core.reading.assembly import assemble
+from dynpred_core.reading.doubts import OpenQuestions, Option
 from dynpred_core.reading.files import File, content_of, file_name
 from dynpred_core.reading.guess import guess_roles
-from dynpred_core.reading.layout import Layout, OpenQuestions, Option, Question
+from dynpred_core.reading.layout import Layout
 from dynpred_core.reading.leaks import columns_to_avoid
 from dynpred_core.reading.matching import Needs, Trained, fit_layout
 from dynpred_core.reading.questions import Asker
-from dynpred_core.reading.settle import Tables, settle
-from dynpred_core.reading.tables import read_tables
+from dynpred_core.reading.settle import settle
+from dynpred_core.reading.tables import Tables, read_tables
 
-SavedLayout = Layout | str | PathLike[str]  # a layout, its JSON, or the path of its JSON
-MOST_CELLS_TRIED, MOST_COLUMNS_TRIED, MOST_ROUNDS = 300_000, 100, 5
-_TRIED = (
-    "roles",
-    "status",
-    "time_unit",
-    "units",
-    "date_order",
-    "clock",
-    "set_aside",
-    "accept",
-    "recode",
-)
+Saved = Layout | str | PathLike[str] | None  # a layout, its JSON, or the path of its JSON
+# Each answer is tried out for its effect, unless that would keep the user waiting.
+MOST_CELLS, MOST_COLUMNS, MOST_OPTIONS, MOST_ROUNDS = 300_000, 100, 6, 5
+_ON_VALUES = ("codes", "levels", "convert", "rename")
 
 
 def guess_layout(
-    *files: File,
-    layout: SavedLayout | None = None,
-    model: Trained | None = None,
-    **answers: Unpack[Answers],
+    *files: File, layout: Saved = None, model: Trained | None = None, **answers: Unpack[Answers]
 ) -> Layout:
     """How the files would be read. Its `questions` are what they leave open."""
     return Upload(*files, model=model).layout(layout, **answers)
 
 
 def read_cohort(
-    *files: File,
-    layout: SavedLayout | None = None,
-    model: Trained | None = None,
-    **answers: Unpack[Answers],
+    *files: File, layout: Saved = None, model: Trained | None = None, **answers: Unpack[Answers]
 ) -> Cohort:
     """The cohort in one or more files. Every change to the data is listed in its `repairs`.
 
@@ -61,15 +45,12 @@ def read_cohort(
     """
     upload = Upload(*files, model=model)
     read = upload.layout(layout, **answers)
-    given: Any = answers
 
-    def whole(option: Option) -> Option:  # so that it can replace the keyword as it was given
-        return replace(
-            option, answer=merged(given.get(option.keyword), option.answer, option.keyword)
-        )
+    def whole(each: Option) -> Option:  # so that it can replace the keyword as it was given
+        return replace(each, answer=merged(answers, each.keywords)[each.keyword])
 
     questions = (replace(each, options=tuple(map(whole, each.options))) for each in read.questions)
-    return upload.cohort(replace(read, questions=tuple(questions)) if read.questions else read)
+    return upload.cohort(replace(read, questions=tuple(questions)))
 
 
 class Upload:
@@ -82,133 +63,112 @@ class Upload:
         if not files:
             raise DataError("No file was given. Choose one or more.")
         self.tables = {table.name: table for table in read_tables(files)}
-        self.title = file_name(files[0]).stem
-        self.needs = Needs.of(model)
-        self.usual = usual or self.needs.layout
+        if not any(map(len, self.tables.values())):
+            raise DataError("The files have a header but no rows. Export them again.")
+        self.title, self.needs = file_name(files[0]).stem, Needs.of(model)
+        self.usual = usual or (model.training.layout if model else "")
         self._corrected: tuple[object, Tables] = None, {}
-        self._built: tuple[Layout, Cohort] | None = None
+        self._latest: tuple[Layout, Cohort | None] = Layout(()), None
 
     def layout(
-        self, saved: SavedLayout | None = None, *, effects: bool = True, **answers: Unpack[Answers]
+        self, saved: Saved = None, effects: bool = True, **answers: Unpack[Answers]
     ) -> Layout:
-        """With the questions that come next, and what each answer to them would give."""
-        if not any(len(table) for table in self.tables.values()):
-            raise DataError("The files have a header but no rows. Export them again.")
-        start = _loaded(saved) if saved is not None else self.usual_layout(answers)
-        layout, cohort, questions = self._read(start, answers)
-        self._built = cohort and (layout, cohort)
-        shapes = np.array([(len(each), len(each.columns)) for each in self.tables.values()])
-        if effects and (
-            shapes.prod(axis=1).sum() <= MOST_CELLS_TRIED
-            and shapes[:, 1].sum() <= MOST_COLUMNS_TRIED
-        ):
-            questions = [self._with_effects(each, start, answers) for each in questions]
+        """With the questions that come next, and the effect of each answer to them."""
+        start = self.usual_layout(answers) if saved is None else _loaded(saved)
+        layout, _ = self._latest = self._read(start, answers)
+        cells = sum(len(each) * len(each.columns) for each in self.tables.values())
+        if not effects or cells > MOST_CELLS or len(list(layout.columns())) > MOST_COLUMNS:
+            return layout
+
+        def tried(place: int, option: Option) -> Option:
+            if place >= MOST_OPTIONS or option.keyword in _ON_VALUES:
+                return option
+            return replace(option, effect=self._effect(start, merged(answers, option.keywords)))
+
+        options = ([tried(*each) for each in enumerate(k.options)] for k in layout.questions)
+        questions = (replace(k, options=tuple(next(options))) for k in layout.questions)
         return replace(layout, questions=tuple(questions))
 
     def cohort(self, layout: Layout) -> Cohort:
         """`layout` must come from this upload's `layout`."""
         if layout.questions:
             raise OpenQuestions(layout.questions)
-        known = self._built and self._built[0] == layout and self._built[1]
-        cohort = (
-            known
-            or self._read(layout, {})[1]
-            or assemble(layout, self.corrected(layout), self.title)[0]
-        )
+        read, cohort = self._latest if self._latest[0] == layout else self._read(layout, {})
+        if cohort is None or read.questions:
+            raise OpenQuestions(read.questions)
         description = replace(cohort.description, avoid=columns_to_avoid(cohort, layout))
         return replace(cohort, description=description)
 
     def corrected(self, layout: Layout) -> Tables:
         """The tables with the layout's new headings and values."""
-        if self._corrected[0] != (changes := (layout.rename, layout.recode)):
+        if self._corrected[0] != (new := (layout.rename, layout.recode)):
             self._corrected = (
-                changes,
-                {k: each.corrected(*changes) for k, each in self.tables.items()},
+                new,
+                {name: each.corrected(*new) for name, each in self.tables.items()},
             )
         return self._corrected[1]
 
     def usual_layout(self, answers: Answers) -> Layout | None:
         """The usual layout, if there is one and it fits these files."""
         with suppress(DataError):
-            layout = Layout.from_json(self.usual)
-            fit_layout(layout, list(self.corrected(with_settings(layout, answers)).values()), {})
-            return layout
+            renamed = with_settings(usual := Layout.from_json(self.usual), answers)
+            fit_layout(renamed, list(self.corrected(renamed).values()), {})
+            return usual
         return None
 
-    def _read(
-        self, saved: Layout | None, answers: Answers
-    ) -> tuple[Layout, Cohort | None, list[Question]]:
+    def _read(self, saved: Layout | None, answers: Answers) -> tuple[Layout, Cohort | None]:
+        """The layout with its questions, and the cohort if these are only about faults."""
         layout = self.needs.with_names(with_settings(saved or Layout(()), answers), self.tables)
-        tables = [
-            each
-            for k, each in self.corrected(layout).items()
-            if f"table {k}" not in layout.set_aside
-        ]
-        places = [
-            (each.name, heading)
-            for each in self.corrected(layout).values()
-            for heading in each.columns
-        ]
-        chosen = chosen_roles(answers, places, layout)
+        tables = self.corrected(layout)
+        kept = [tables[name] for name in tables if f"table {name}" not in layout.set_aside]
+        chosen = chosen_roles(answers, layout, tables)
+        if not kept:
+            raise DataError("Every table is set aside. Keep at least one.")
         if saved:
-            layout = fit_layout(layout, tables, chosen)
+            layout = fit_layout(layout, kept, chosen)
         else:
-            guess = guess_roles(tables, chosen, [*answers.get("markers", ()), *self.needs.markers])
+            guess = guess_roles(kept, chosen, [*answers.get("markers", ()), *self.needs.markers])
             layout = with_settings(replace(guess, rename=layout.rename), answers)
-        corrected = self.corrected(layout)
-        layout = settle(layout, corrected, self.needs.levels)
-        if answers.keys() - {"roles", "markers", "all_event_free", "time_unit"}:
-            layout = settle(with_answers(layout, answers), corrected, self.needs.levels)
-        layout = self.needs.with_unit_checked(layout, corrected)
-        if questions := Asker(layout, corrected).questions():
-            return layout, None, questions
-        try:
-            cohort, questions = assemble(layout, corrected, self.title)
-        except OpenQuestions as error:
-            return layout, None, list(error.questions)
-        cohort, unmet = self.needs.met_by(cohort, layout, corrected)
-        return layout, cohort, questions + unmet
+        tables = self.corrected(layout)
+        layout = settle(layout, tables, self.needs.levels)
+        if (answered := with_answers(layout, answers)) != layout:
+            layout = settle(answered, tables, self.needs.levels)
+        cohort = None
+        if not (questions := Asker(layout, tables).questions()):
+            cohort, questions = assemble(layout, tables, self.title)
+        if cohort is not None:
+            questions += self.needs.questions(cohort, layout, tables)
+            cohort = self.needs.with_blanks(cohort)
+        return replace(layout, questions=tuple(questions)), cohort
 
-    def _with_effects(self, question: Question, saved: Layout | None, answers: Answers) -> Question:
-        """Each answer is tried, with the likeliest answers to whatever else is open."""
-
-        def effect(option: Option) -> str:
-            given = merged(answers, {option.keyword: option.answer})
-            with suppress(DataError):
-                for _ in range(MOST_ROUNDS):
-                    _, cohort, questions = self._read(saved, given)
-                    if cohort:
-                        return _effect(cohort)
-                    for each in (first for each in questions for first in each.options[:1]):
-                        given = merged({each.keyword: each.answer}, given)
-            return ""
-
-        options = (
-            replace(each, effect=effect(each))
-            if each.keyword in _TRIED and place < len(DAYS_IN)
-            else each
-            for place, each in enumerate(question.options)
-        )
-        return replace(question, options=tuple(options))
+    def _effect(self, saved: Layout | None, answers: Any) -> str:
+        """The cohort in a line, with the likeliest answers to whatever else is open."""
+        with suppress(DataError):
+            for _ in range(MOST_ROUNDS):
+                layout, cohort = self._read(saved, answers)
+                if cohort is not None:
+                    return _in_a_line(cohort)
+                for option in (first for each in layout.questions for first in each.options[:1]):
+                    answers = merged(option.keywords, answers)
+        return ""
 
 
-def _effect(cohort: Cohort) -> str:
-    longest, unit, late = cohort.time.max(), cohort.time_unit, (cohort.follow_up.entry > 0).sum()
-    larger = next(
-        each
-        for each in ("years", "days", unit)
-        if longest * DAYS_IN[unit] >= 2 * DAYS_IN[each] or each == unit
+def _in_a_line(cohort: Cohort) -> str:
+    days, late = convert(cohort.time.max(), cohort.time_unit, "days"), cohort.follow_up.entry > 0
+    unit = "years" if days >= 730 else "days" if days >= 2 else "hours"
+    longest = rough_duration(convert(days, "days", unit), unit)
+    parts = [outcome_sentence(cohort).split(";")[0].rstrip(".")]
+    parts += [f"{late.sum():,} enter late"] if late.any() else []
+    parts += [counted(len(cohort.events), "other event")] if len(cohort.events) else []
+    reach = (
+        f"up to an age of {longest}"
+        if cohort.description.age_clock
+        else f"longest follow-up {longest}"
     )
-    parts = [
-        outcome_sentence(cohort).split(";")[0].rstrip("."),
-        f"{late:,} enter late" * bool(late),
-        counted(len(cohort.events), "other event") * bool(len(cohort.events)),
-        f"longest follow-up {rough_duration(longest * DAYS_IN[unit] / DAYS_IN[larger], larger)}",
-    ]
-    return ", ".join(filter(None, parts))
+    return f"{', '.join(parts)}, {reach}."
 
 
-def _loaded(layout: SavedLayout) -> Layout:
+def _loaded(layout: Layout | str | PathLike[str]) -> Layout:
     if isinstance(layout, Layout):
         return replace(layout, questions=())
     is_json = isinstance(layout, str) and layout.lstrip().startswith("{")

@@ -40,7 +40,7 @@ ENTRY = vocabulary(
 )
 BIRTH = vocabulary("birth dob born birthday")
 START = vocabulary("start begin entry from")
-STOP = vocabulary("stop end exit to")
+STOP = vocabulary("stop end exit to out")
 DEATH = vocabulary("death dead died die dies deceased dod mortality os dth tod rip expire")
 STATUS = vocabulary(
     "status stat event outcome state endpoint delta d fail failure cause vital terminal"
@@ -146,7 +146,7 @@ def id_rank(heading: str) -> int:
     return 2 if says(heading, vocabulary("id mrn pid ptid record case")) else 1
 
 
-def id_key(heading: str) -> bool:
+def is_key(heading: str) -> bool:
     return tokens(heading)[-1:] == ("id",)
 
 

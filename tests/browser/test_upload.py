@@ -24,7 +24,7 @@ def test_questions_are_answered_once_and_bad_files_change_nothing(app, tmp_path)
     app.go_to("Cohort")
     expect(app.main).to_contain_text("Still open from before: clinic")
     app.choose("Status = 2", "death")
-    app.main.get_by_text("Day first", exact=True).click()
+    app.main.get_by_text("Day", exact=True).click()
     app.idle()
     layout = tmp_path / "layout.json"
     layout.write_bytes(app.download("Save the layout").read_bytes())

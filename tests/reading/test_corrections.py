@@ -41,7 +41,10 @@ def asked(*tables, **answers):
 def test_all_faults_are_listed_at_once_and_the_answer_is_kept():
     table = "id,days,dead\n1,-4,0\n2,,1\n3,soon,0\n,5,1\n5,99999,0\n6,30,1\n7,40,0\n8,50,0\n9,8,1\n"
     [question] = dp.guess_layout(upload(table)).questions
-    assert all(f"Patient {k} " in question.text for k in (1, 2, 3, 5)) and "Row 5" in question.text
+    assert (
+        all(f"patient {k} " in question.text.lower() for k in (1, 2, 3, 5))
+        and "Row 5" in question.text
+    )
     assert "4 patients: death in 2" in question.options[0].effect
     cohort = read(table, set_aside=True)
     assert cohort.ids.tolist() == [6, 7, 8, 9] and len(cohort.repairs) == 5
@@ -63,18 +66,21 @@ DEATHS = {"id": [0, 1, 500], "date_of_death": [*EXIT[:2], EXIT[0]]}
 @pytest.mark.parametrize(
     ("tables", "doubt"),
     [
-        ([DATED | {"last_contact": FUTURE}], "Patient 3 is followed to a date in the future"),
-        ([BASE, LABS | {"day": DAYS + 20 * (AGE > 70)}], "visits after the end of follow-up"),
-        ([BASE | {"fu_days": DAYS * (AGE > 50)}], "outcomes have no follow-up"),
+        ([DATED | {"last_contact": FUTURE}], "Patient 3 has a follow-up to a date in the future"),
+        ([BASE, LABS | {"day": DAYS + 20 * (AGE > 70)}], "Visits after the end of follow-up"),
+        ([BASE | {"fu_days": DAYS * (AGE > 50)}], "Outcomes with no follow-up"),
         ([BASE, {"code": np.arange(N) + 900.5, "x": AGE}], "None of the 80 rows of 't1'"),
         ([DATED | {"dead": 0, "dod": EXIT.where(DEAD > 0)}], "no outcome in the status"),
-        ([{k: DATED[k] for k in list(DATED)[:3]}, DEATHS], "1 of 3 outcomes"),
+        (
+            [{k: DATED[k] for k in list(DATED)[:3]}, DEATHS],
+            "Outcomes of ids with no follow-up .1 of 3",
+        ),
         ([BASE | {"death": DEAD[::-1]}], "recognised as the outcome"),
         ([DATED | {"last_seen": EXIT - pd.to_timedelta(AGE % 4, "D")}], "the follow-up time"),
         ([BASE | {"fu_days": np.minimum(DAYS, 600), "dead": DEAD | (DAYS >= 600)}], "meaning of"),
         ([BASE | {"ward": np.arange(N) % 6 + 1}], "codes of categories"),
         ([BASE | {"height": np.where(DEAD[::-1], 1, 100) * (1.5 + SHARE / 3).round(2)}], "factor"),
-        ([BASE | {"w": np.where(DEAD, 1, 7.5)}], "is 1 for everyone with one outcome"),
+        ([BASE | {"w": np.where(DEAD, 1, 7.5)}], "looks like a weight"),
         ([BASE | {"x": np.floor(DAYS * SHARE)}], "always lies inside the follow-up"),
         (
             [

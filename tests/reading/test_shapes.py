@@ -213,7 +213,7 @@ def test_each_table_of_events_is_a_type():
 def test_the_outcome_is_paired_with_its_own_time():
     cohort = read("id,pfs_months,pfs_status,os_months,os_status\n1,3,1,9,1\n2,4,1,12,0\n")
     assert rows(cohort.patients[["time", "status"]]) == [(9, 1), (12, 0)]
-    assert set(cohort.description.avoid) == {"pfs_months", "pfs_status"}
+    assert (cohort.covariates, rows(cohort.events)) == ((), [(1, 3, "pfs"), (2, 4, "pfs")])
 
 
 def test_a_flag_on_last_rows_is_asked_about_and_never_a_marker():

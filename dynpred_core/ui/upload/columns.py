@@ -7,7 +7,8 @@ import streamlit as st
 
 from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.reading.cells import Cells
-from dynpred_core.reading.layout import DATE, OPEN, ROLES, TIMES, Column, TableLayout, address
+from dynpred_core.reading.layout import DATE, OPEN, ROLES, TIMES, Column, TableLayout
+from dynpred_core.reading.tables import address
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.widgets import escape, key
 

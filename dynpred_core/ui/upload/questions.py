@@ -8,8 +8,9 @@ import streamlit as st
 from dynpred_core.cohort.units import DAYS_IN
 from dynpred_core.cohort.wording import exact
 from dynpred_core.reading import Question
-from dynpred_core.reading.layout import CENSORED, OPEN, RECURRENT, UNKNOWN, address
+from dynpred_core.reading.layout import CENSORED, OPEN, RECURRENT, UNKNOWN
 from dynpred_core.reading.statuses import GENERIC
+from dynpred_core.reading.tables import address
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.widgets import bound, escape
 

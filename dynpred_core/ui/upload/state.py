@@ -21,6 +21,7 @@ class Pending:
         self.name, self.upload, self.saved = name, upload, saved
         self.problem = ""  # with the saved layout, or with the latest answer
         self.revision = 0
+        self._cohort: Cohort | None = None
         self._asked: dict[str, Question] = {}
         try:
             self._apply({"": dict(answers)})
@@ -36,7 +37,7 @@ class Pending:
         """Those answered, which can be answered anew, then the open ones; each with its choice."""
         still_open = {question.text: question for question in self.layout.questions}
         answered = [
-            (question, [{k.keyword: k.answer} for k in question.options].index(self._entries[text]))
+            (question, [k.keywords for k in question.options].index(self._entries[text]))
             for text, question in self._asked.items()
             if text in self._entries and text not in still_open
         ]
@@ -84,4 +85,4 @@ class Pending:
         self.layout: Layout = self.upload.layout(self.saved, **answers)
         self.answers: dict[str, Any] = answers
         self._entries: Entries = entries
-        self._cohort: Cohort | None = None
+        self._cohort = None

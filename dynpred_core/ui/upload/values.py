@@ -7,8 +7,8 @@ import streamlit as st
 
 from dynpred_core.errors import DataError
 from dynpred_core.reading.layout import OPEN
-from dynpred_core.reading.levels import levels_in
 from dynpred_core.reading.settle import present
+from dynpred_core.reading.values import levels_in
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.widgets import bound, key
 
