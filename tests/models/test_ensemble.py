@@ -97,14 +97,14 @@ def few_kinds(monkeypatch):
     monkeypatch.setattr(selection, "TRIAL_PATIENTS", 150)
     monkeypatch.setattr(selection, "TRIAL_EVENTS", 30)
     monkeypatch.setattr(selection, "AFTER_TRIAL", 3)
-    for kind in ("boosted", "backward", "copula", "landmark"):
+    for kind in ("boosted", "copula", "landmark"):
         monkeypatch.setitem(members.PLACES, kind, members.Place(share=0))
 
 
 def test_a_member_that_cannot_help_is_fitted_only_to_a_sample(few_kinds):
     model = dp.fit("ensemble", dp.simulate_cohort("traits", 1500, trait="u_shape").cohort)
     assert list(model.weights) == ["Baseline Cox", "Additive"]
-    assert any("Tried on 150 patients" in note and "Joint" in note for note in model.notes)
+    assert any("Tried on a sample" in note and "Joint" in note for note in model.notes)
 
 
 def test_a_member_that_passes_its_trial_is_resampled_on_its_own_patients(few_kinds):

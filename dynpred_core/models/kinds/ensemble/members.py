@@ -29,13 +29,14 @@ class Place:
 
 
 # A kind that suits the cohort has the plain `Place`, unless it is listed here. The learners assume
-# least, so they start with most. A kind that predicts almost as another does has no share.
+# least, so they start with most. A kind that adds nothing to the others has no share.
 PLACES = {
     "cox": Place(on_trial=False),
     "landmark": Place(options={"features": ("value", "average", "count", "recency")}),
     "landmark_frailty": Place(share=0),
     "additive": Place(share=4, on_trial=False),
     "boosted": Place(share=2, on_trial=False),
+    "backward": Place(share=0),
     "tvjhcm": Place(share=0),
 }
 

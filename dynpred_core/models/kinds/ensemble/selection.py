@@ -7,7 +7,7 @@ import numpy as np
 
 from dynpred_core.arrays import Bools, Floats
 from dynpred_core.cohort.causes import cause_code, offered
-from dynpred_core.cohort.wording import counted, listing
+from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError, DynPredError, FitError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.encoding import Sample
@@ -20,6 +20,7 @@ from dynpred_core.progress import Progress, between, silent
 LEAST_WEIGHT = 0.02
 # A trial has at least this many patients and events. It is held if the cohort is much larger.
 TRIAL_PATIENTS, TRIAL_EVENTS, WORTH_A_TRIAL = 250, 60, 2.5
+DENSE = 100  # marker values a patient, past which a trial takes fewer patients
 # One that passes is fitted to at most this many times the trial's patients. Its few parameters are
 # well known by then.
 AFTER_TRIAL = 8
@@ -36,7 +37,7 @@ def select_members(
     members: dict[str, AnyModel] = {}
     risks: list[Floats] = []
     shares: list[float] = []
-    notes, outclassed, trial = [], [], _trial_size(sample)
+    notes, outclassed = [], []
     for done, name in enumerate(sorted(specs, key=lambda name: places[name].on_trial)):
         doing = f"Fitting and testing {name}"
         stage = between(progress, done / len(specs), (done + 1) / len(specs), doing)
@@ -44,7 +45,7 @@ def select_members(
         try:
             stage(0.0, doing)
             candidate = _Candidate.prepare(specs[name], sample)
-            if trial and places[name].on_trial and members:
+            if places[name].on_trial and members and (trial := _trial_size(candidate.sample)):
                 if not candidate.passes(trial, holdout, risks, [*shares, share]):
                     outclassed.append(name)
                     continue
@@ -58,9 +59,8 @@ def select_members(
             notes.append(f"{name} was left out. {error}")
     if not members:
         raise FitError(" ".join(["No member of the ensemble could be fitted.", *notes]))
-    if trial and outclassed:
-        tried = counted(trial, "patient")
-        notes.append(f"Tried on {tried}, and left out as adding little: {listing(outclassed)}.")
+    if outclassed:
+        notes.append(f"Tried on a sample, and left out as adding little: {listing(outclassed)}.")
     if options.mix is not None:
         return members, np.array(options.mix)[[name in members for name in specs]], notes
     mix = holdout.best_mix(np.array(risks), np.array(shares))
@@ -120,7 +120,9 @@ def part_of(sample: Sample, size: int) -> tuple[Bools, Sample]:
 
 def _trial_size(sample: Sample) -> int | None:
     """None if the cohort is too small for a trial to save time."""
-    size = max(TRIAL_PATIENTS, int(TRIAL_EVENTS / sample.follow_up.had_event.mean()))
+    values = sum(each.counts.mean() for each in sample.histories.markers)
+    size = max(TRIAL_PATIENTS, TRIAL_EVENTS / sample.follow_up.had_event.mean())
+    size = int(size / np.clip(values / DENSE, 1, 3))
     return size if len(sample) > WORTH_A_TRIAL * size else None
 
 
