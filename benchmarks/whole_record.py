@@ -5,6 +5,7 @@ python -m benchmarks.whole_record [data sets]
 
 import sys
 from dataclasses import replace
+from functools import cache
 
 from benchmarks.timing import heading, row  # isort: skip
 
@@ -53,6 +54,13 @@ def case_cohort(cohort: dp.Cohort, seed: int) -> dp.Cohort:
     return whole.where(drawn | (cohort.status > 0))
 
 
+@cache
+def new_patients(design: str) -> tuple[dp.Cohort, "pd.Series[float]"]:
+    """So many that their mean risk is the population's, also to a model that cannot see markers."""
+    fresh = dp.simulate_cohort(design, 20_000, seed=999)
+    return fresh.cohort, fresh.true_risk(PACE[design], PACE[design])
+
+
 def study(design: str, kind: str, scheme: str, sets: int) -> None:
     """The mean risk of new patients who were seen the same way, and its bootstrap interval."""
     complete, pace = kind == "jhcm", PACE[design]
@@ -63,24 +71,24 @@ def study(design: str, kind: str, scheme: str, sets: int) -> None:
         late = cohort if scheme == "sampled" else entering_late(cohort, seed, 1.5 * pace, complete)
         return on_age(late) if shift else late
 
-    fresh = dp.simulate_cohort(design, 1500, seed=999)
-    new = seen(fresh.cohort, 999)
+    fresh, true_risk = new_patients(design)
+    new = seen(fresh, 999)
     new = new.where(new.follow_up.at_risk(pace + shift))
-    truth = fresh.true_risk(pace, pace)[new.ids].mean()
+    truth, few = true_risk[new.ids].mean(), new.subset(new.ids[:300])
     errors, covered = [], []
     for seed in range(sets):
         cohort = seen(dp.simulate_cohort(design, 1000, seed).cohort, seed)
         cohort = case_cohort(cohort, seed) if scheme == "sampled" else cohort
         spec = dp.Spec(kind, **options).aimed_at((pace + shift,), pace, None)
         model = spec.fit(cohort).bootstrap(cohort, 20, seed)
-        means = [
+        mean, *resampled = (
             replace(model, parameters=each)
-            .predict(new, pace + shift, window=pace, bands=False)["risk"]
+            .predict(few if at else new, pace + shift, window=pace, bands=False)["risk"]
             .mean()
-            for each in (model.parameters, *model.replicates)
-        ]
-        errors.append(means[0] - truth)
-        covered.append(abs(errors[-1]) < 2.09 * np.std(means[1:], ddof=1))  # t, for 20 replicates
+            for at, each in enumerate((model.parameters, *model.replicates))
+        )
+        errors.append(mean - truth)
+        covered.append(abs(errors[-1]) < 2.09 * np.std(resampled, ddof=1))  # t, for 20 replicates
     spread = np.std(errors) / np.sqrt(sets)
     row(
         design,
