@@ -33,3 +33,6 @@ def test_the_form_keeps_its_choices_through_a_new_fit_and_another_visit(pbc):
     for shown in (page.run(), page.another_tab("validation")):
         assert shown.widget("multiselect", "Models to set").value == ["Second", "Third"]
         assert [shown.widget("number_input", name).value for name in ("Folds", "Seed")] == [3, 7]
+    page.set("button_group", "Which patients", "External cohort")
+    assert page.widget("file_uploader", "Files")
+    assert page.widget("button", "Validate").disabled

@@ -133,10 +133,8 @@ def _external_cohort(workspace: Workspace) -> Cohort | None:
     """The confirmed cohort; until there is one, the panel that reads it."""
     test: Cohort | None = workspace.kept.get(TEST_COHORT)
     if test is None:
-        # No layout is passed on: another hospital may use other units and status codes.
-        ours, keep = workspace.source, partial(workspace.keep_cohort, TEST_COHORT)
-        span = (ours.time_unit, ours.time.max()) if ours else None
-        upload_panel("external", keep, "Test on this cohort", training=span)
+        # No model is passed on: the files need their own outcome, in their own codes.
+        upload_panel("external", partial(workspace.keep_cohort, TEST_COHORT), "Test on this cohort")
         return None
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{escape(test.description.title)}**: {escape(outcome_sentence(test))}")
