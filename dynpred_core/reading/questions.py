@@ -29,7 +29,12 @@ from dynpred_core.reading.value_questions import value_questions
 
 MOST_OPTIONS = 8
 _SPARE = ("covariate", "marker", "ignore", "event_time", "event_flag", "marker_time", OPEN)
-_PAIRS = (("start", "stop"), ("test_name", "test_value"), ("test_value", "test_name"))
+_PAIRS = (
+    ("start", "stop"),
+    ("test_name", "test_value"),
+    ("test_value", "test_name"),
+    ("event_flag", "event_time"),
+)
 _CLOCKS = {
     "From their first visit, and the times are ages": "age",
     "From their first visit (late entry)": "first visit",
@@ -134,8 +139,7 @@ class Asker:
         options = self._options(role, drafts)[:MOST_OPTIONS]
         if role == "status":
             options[1:1] = self._options("outcome_time", drafts)[:2]
-        listed = f" Choose from: {', '.join(each.label for each in options)}." if options else ""
-        text = f"No column was recognised as {what}. Add one, or say which it is.{listed}"
+        text = f"No column was recognised as {what}. Add one, or say which it is."
         return Question(text, (*options, *others))
 
     def _options(self, role: str, drafts: list[Draft], also: Sequence[str] = ()) -> list[Option]:
@@ -150,7 +154,7 @@ class Asker:
         return [Option(k + named, "roles", {k: role}) for *_, k in sorted(found, reverse=True)]
 
     def _of_statuses(self) -> Iterator[Question]:
-        columns = self._having("status")
+        columns = self._having("status", "event_flag")
         asked = {k: draft for draft, k in columns if OPEN in draft.columns[k].meanings.values()}
         return (_status_question(draft, heading) for heading, draft in asked.items())
 
@@ -245,6 +249,7 @@ def _status_question(draft: Draft, heading: str) -> Question:
     length[length.index.isin(NO) & usual] *= 10 if len(asked) > 2 else 1.3
     order = sorted(filter(None, asked), key=lambda value: -length.get(value, 0))
     early = set(values[draft.followed]) if draft.variation(heading) > 0.1 else set()
+    early = set(values) if draft.columns[heading].role == "event_flag" else early
     known, answers = set(meanings.values()) - {OPEN, RECURRENT}, {}
     for free in [""] * (CENSORED in known or "" in asked) + order[:3]:
         ending = [value for value in order if value != free and value not in early]

@@ -14,7 +14,7 @@ from dynpred_core.cohort.tidy import FOLLOW_UP_COLUMNS, RESERVED_MARKER_NAMES
 from dynpred_core.reading import words
 from dynpred_core.reading.draft import Draft
 from dynpred_core.reading.layout import DATE, OPEN, TIMES, Column, Layout, TableLayout
-from dynpred_core.reading.statuses import cause_named_by, status_values, with_meanings
+from dynpred_core.reading.statuses import cause_named_by, status_values, values_in, with_meanings
 from dynpred_core.reading.tables import Table, Tables, sole
 from dynpred_core.reading.values import Levels, suspect_times, with_values
 
@@ -53,6 +53,13 @@ def _settled(table: Table, own: TableLayout, heading: str, column: Column, blank
         draft = Draft(table, own.columns)
         blanks &= not draft.everyone_has(heading) if len(table) else False
         return with_meanings(heading, column, cells, _lasting(draft, heading), blanks)
+    if column.role == "event_flag":
+        order = list(own.columns)
+        near = sorted(
+            own.having("event_time"), key=lambda k: abs(order.index(k) - order.index(heading))
+        )
+        meanings = dict.fromkeys(sorted(values_in(cells)), OPEN) | column.meanings
+        return replace(column, at=column.at or next(iter(near), None), meanings=meanings)
     if column.role == "outcome_time" and not column.name:
         column = replace(column, name=cause_named_by(heading))
     if column.role in (*TIMES, "birth", "ignore") and heading in table.dated:

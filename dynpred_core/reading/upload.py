@@ -160,6 +160,8 @@ def _in_a_line(cohort: Cohort) -> str:
     parts = [outcome_sentence(cohort).split(";")[0].rstrip(".")]
     parts += [f"{late.sum():,} enter late"] if late.any() else []
     parts += [counted(len(cohort.events), "other event")] if len(cohort.events) else []
+    aside = sum(len(each.rows) for each in cohort.repairs if each.action == "set aside")
+    parts += [f"{counted(aside, 'row')} set aside"] if aside else []
     reach = (
         f"up to an age of {longest}"
         if cohort.description.age_clock

@@ -133,6 +133,16 @@ def test_an_outcome_is_built_from_several_columns():
     assert cohort.status.tolist() == (DEAD * (1 + (AGE > 60))).tolist()
 
 
+def test_an_events_flag_can_be_chosen_and_its_values_are_then_asked_about():
+    had = ~np.isnan(RELAPSE)
+    table = BASE | {"a": np.where(had, RELAPSE, DAYS * 0.8), "b": np.where(had, "ja", "nein")}
+    roles, meanings = {"a": "event_time", "b": "event_flag"}, {"ja": "recurrent", "nein": 0}
+    with pytest.raises(DataError, match=r"meaning of 'ja' .* 'b'"):
+        read(text(table), roles=roles)
+    cohort = read(text(table), roles=roles, status={"b": meanings})
+    assert cohort.events["time"].tolist() == RELAPSE[had].tolist()
+
+
 def test_what_is_known_only_of_those_with_an_event_is_no_default_predictor():
     site = np.where(np.isnan(RELAPSE), "", SEX)
     assert "site" in read(text(BASE | {"relapse_day": RELAPSE, "site": site})).description.avoid

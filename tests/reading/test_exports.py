@@ -74,7 +74,7 @@ def test_the_dates_that_bound_follow_up(headings, first, second):
 
 
 def test_two_dates_of_entry_that_differ_are_asked_about():
-    with pytest.raises(DataError, match=r"date of entry.*enrolled, baseline_date"):
+    with pytest.raises(DataError, match=r"(?s)date of entry.*enrolled.*baseline_date"):
         read("id,enrolled,baseline_date,last_fu,dead\n1,2019-01-01,2019-02-01,2020-01-01,1\n")
 
 

@@ -59,7 +59,7 @@ def test_three_codes_keep_their_numbers_and_unknown_outcomes_are_set_aside():
 
 def test_a_smoking_status_is_not_the_outcome():
     text = "id,years,smoking_status,stroke\n1,2,1,0\n2,3,0,1\n"
-    with pytest.raises(DataError, match=r"No column was recognised as the outcome.*stroke"):
+    with pytest.raises(DataError, match=r"(?s)No column was recognised as the outcome.*stroke"):
         read(text)
     cohort = read(text, roles={"stroke": "status"})
     assert (cohort.status.tolist(), cohort.description.causes) == ([0, 1], {1: "stroke"})

@@ -63,7 +63,7 @@ def _editor(pending: Pending, own: TableLayout) -> None:
         column_config={
             "Column": st.column_config.TextColumn(width=160),
             "Role": st.column_config.SelectboxColumn(
-                options=ROLES.values(), required=True, width=170
+                options=ROLES.values(), required=True, width=220
             ),
             "Unit": st.column_config.SelectboxColumn(
                 options=[*DAYS_IN, DATE], help="Of a time", width=80
