@@ -106,7 +106,7 @@ def shape_chart(shape: pd.DataFrame, highest: float, colour: str) -> go.Figure:
         chart.add_trace(theme.band(known["value"], known["lower"], known["upper"], colour))
         chart.add_trace(theme.line(known["value"], known["risk"], "", colour, **hover(known)))
         for risk in unknown["risk"]:
-            ends, name = known["value"].iloc[[0, -1]], f"If missing: {percent(risk)}"
+            ends, name = known["value"].to_numpy()[[0, -1]], f"If missing: {percent(risk)}"
             chart.add_trace(
                 theme.line(ends, [risk] * 2, name, theme.GREY, dash="dot", showlegend=True)
             )

@@ -34,6 +34,10 @@ TAKEAWAYS = {
         "The right copula comes closer",
         comes_closer("Right copula (Clayton)", "Wrong copula (Frank)"),
     ),
+    "Lines and curves": (
+        "The model that can curve comes closer",
+        comes_closer("Spline", "Straight line"),
+    ),
     "In-sample accuracy": ("The model looks better than it is", is_flattered),
     "Bands": (
         "of 20 bands hold",

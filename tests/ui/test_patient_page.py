@@ -322,6 +322,9 @@ def test_a_long_worklist_arrives_from_the_background(pbc, liver, monkeypatch):
     assert shown["news"].iloc[0] == round(100 * first.news, 1)
 
 
+NEW_LEVEL = "They are new levels"
+
+
 def current_patients(time_name, stretch):
     """Two patients with no outcome column, of whom one has a sex that training never saw."""
     rows = [(901, 0, 60, "female", 1.0), (901, 1.5, 60, "female", 7.0), (902, 0, 50, "other", 1.0)]
@@ -347,6 +350,8 @@ def test_a_new_file_in_another_unit_is_scored_and_the_cohort_stays(pbc, liver):
     page.test.session_state[f"new-file-{page.workspace.edition}"] = True
     page.run().widget("file_uploader", "Files").set_value([current_patients("visit_months", 12)])
     page.test.session_state[f"new-file-{page.workspace.edition}"] = True
+    page.run().test.radio[0].set_value(NEW_LEVEL)
+    page.test.session_state[f"new-file-{page.workspace.edition}"] = True
     page.run().test.session_state[f"new-file-{page.workspace.edition}"] = True
     page.press("Score these patients")
     assert expected_first_line(pbc, liver["Landmark"]) in page.text
@@ -363,4 +368,6 @@ def test_a_saved_model_scores_a_file_with_no_cohort_open(pbc, liver):
         "file_uploader", "A saved model", ("m.dynpred", saved.getvalue(), "application/zip")
     )
     page.set("file_uploader", "Files", [current_patients("visit_years", 1)])
+    page.test.radio[0].set_value(NEW_LEVEL)
+    page.run()
     assert expected_first_line(pbc, liver["Landmark"]) in page.press("Score these patients").text

@@ -57,8 +57,8 @@ def what_was_learnt(workspace: Workspace, model: AnyModel, cohort: Cohort) -> No
             section(
                 "Which predictors count",
                 f"How far the {risk} moves, on average, when a patient at {when} is given "
-                "another's value. Related predictors share the credit, and one that is rare by then "
-                "ranks low.",
+                "another's value. Related predictors share the credit, and one that is rare by "
+                "then ranks low.",
             )
         drawn = charts.importance_chart(learnt.ranks.head(MOST_RANKED), colour)
         chart(drawn, learnt.ranks, "importance", "The predictors, from the one that counts most")
