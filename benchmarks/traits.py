@@ -21,7 +21,7 @@ DESIGNS: dict[str, tuple[dict[str, Any], tuple[float, ...], float]] = {
     "marker": ({"design": "marker"}, (0, 2, 4), 3),
     "backward": ({"design": "backward"}, (0, 2, 4), 3),
     "landmark": ({"design": "landmark"}, (0, 2, 4), 3),
-    "recurrent": ({"design": "recurrent"}, (0, 0.5, 1), 1),
+    "recurrent": ({"design": "recurrent"}, (0.03, 0.06), 0.04),
 } | {trait: ({"design": "traits", "trait": trait}, (0, 2), 3) for trait in get_args(Trait)}
 TEST_SEED = 1000
 

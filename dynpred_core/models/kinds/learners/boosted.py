@@ -25,6 +25,7 @@ from dynpred_core.progress import Progress, between
 QUANTILES, MULTIPLES = np.array([0.15, 0.5]), np.array([1, 2.5])
 # The patients are halved this many times over. Bit b of a patient's fold says which half.
 HALVINGS = 3
+FEW_FITS = 1.31  # Student's t over z at 97.5%: the scatter of six fits is itself uncertain
 RIDGE = 8.0  # events, which hold a leaf to no effect
 FEWEST_CASES = 5  # of a cause in each half, to grow trees
 # Each pair of fits sees about this many pieces of rows, over the number of features.
@@ -99,7 +100,7 @@ class Boosted(Learner[LearnerOptions]):
         def refit(weights: Floats) -> Floats:
             randoms = resample_randoms(order, weights, sample.weights, self.about.kind)
             drawn = np.array([random.standard_normal(shape) for random in randoms])
-            change = (drawn - drawn.mean(-1, keepdims=True)) / np.sqrt(2 * HALVINGS - 1)
+            change = (drawn - drawn.mean(-1, keepdims=True)) * FEW_FITS / np.sqrt(2 * HALVINGS - 1)
             return np.asarray(self.parameters + change.reshape(len(weights), -1))
 
         return refit
