@@ -2,10 +2,19 @@
 
 from dynpred_core.cohort.cohort import Cohort, Description
 from dynpred_core.errors import DataError, DynPredError, FitError, RangeError
-from dynpred_core.evaluation import Validation, score, validate, verdict
+from dynpred_core.evaluation import (
+    Validation,
+    score,
+    score_update,
+    validate,
+    verdict,
+    with_validation,
+)
 from dynpred_core.examples import example
+from dynpred_core.models.batch import compare_batch
 from dynpred_core.models.contract import Model
 from dynpred_core.models.registry import Spec, fit
+from dynpred_core.models.updating import update
 from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
 from dynpred_core.reading import Layout, guess_layout, read_cohort
@@ -34,6 +43,7 @@ __all__ = [
     "StudyResult",
     "Validation",
     "__version__",
+    "compare_batch",
     "example",
     "explain",
     "fit",
@@ -43,9 +53,12 @@ __all__ = [
     "run_study",
     "save",
     "score",
+    "score_update",
     "simulate_cohort",
+    "update",
     "validate",
     "verdict",
+    "with_validation",
     "workers",
     "worklist",
 ]

@@ -31,8 +31,8 @@ def same_cause(cause: int | str, given: Causes, among: Causes) -> int | None:
     name = given.get(code, "") if code is not None else str(cause)
     if (named := _code_named(name, among)) is not None:
         return named
-    if code is not None and code in among and (_is_unnamed(name) or _is_unnamed(among[code])):
-        taken = not _is_unnamed(among[code]) and _code_named(among[code], given) is not None
+    if code is not None and code in among and (is_unnamed(name) or is_unnamed(among[code])):
+        taken = not is_unnamed(among[code]) and _code_named(among[code], given) is not None
         return None if taken else code
     sole = code in given and len(given) == len(among) == 1 and not isinstance(cause, str)
     return next(iter(among)) if sole else None
@@ -65,5 +65,5 @@ def _code_named(name: str, causes: Causes) -> int | None:
     return next((code for code, each in causes.items() if each.casefold() == wanted), None)
 
 
-def _is_unnamed(name: str) -> bool:
+def is_unnamed(name: str) -> bool:
     return not name or bool(_UNNAMED.fullmatch(name))

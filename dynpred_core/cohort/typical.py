@@ -37,7 +37,7 @@ class Typical:
 
     @classmethod
     def of(cls, cohort: Cohort, weights: Floats, columns: Iterable[str], events: bool) -> Self:
-        times = _times(cohort)
+        times = round_times(cohort)
         rows = np.argsort(cohort.time, kind="stable")[:: -(-len(cohort) // MOST_PEERS)]
         peers = weights[rows] * cohort.follow_up.take(rows).at_risk(times[:, None])
         first, latest = {}, {}
@@ -60,7 +60,8 @@ class Typical:
         return cls(tuple(times.tolist()), first, latest, by_type)
 
 
-def _times(cohort: Cohort) -> Floats:
+def round_times(cohort: Cohort) -> Floats:
+    """Those at which enough patients were at risk to be summarised."""
     follow_up = cohort.follow_up
     start, end = follow_up.entry.min(), follow_up.exit.max()
     step = round_step(end - start, MOST_TIMES)

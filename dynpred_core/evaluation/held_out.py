@@ -32,19 +32,20 @@ class FoldRisks:
 
 def predict_fold(
     member: Spec | AnyModel,
-    training: Cohort | None,
+    training: Cohort,
+    learners: Bools | None,
     cohort: Cohort,
     held: Bools,
     plan: Plan,
     forecasts: bool,
     progress: Progress,
 ) -> list[FoldRisks]:
-    """By landmark. A `Spec` is fitted to `training`, or else to the patients not held out."""
+    """By landmark. A `Spec` is fitted to the `learners` of `training` (None: all)."""
     test = cohort.where(held)
     rows = [np.flatnonzero(plan.at_risk(test, landmark)) for landmark in plan.landmarks]
     try:
         if isinstance(member, Spec):
-            rest = cohort.where(~held) if training is None else training
+            rest = training if learners is None else training.where(learners)
             member = member.fit(rest, progress=progress)
         column = _risk_column(member, cohort, plan)
     except DynPredError as error:

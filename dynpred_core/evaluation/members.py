@@ -2,15 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
+
+import pandas as pd
 
 from dynpred_core.cohort.causes import Causes, proviso, same_cause, same_outcome
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.wording import listing
+from dynpred_core.errors import DynPredError
 from dynpred_core.evaluation.result import Validation
+from dynpred_core.models.batch import compare_batch, comparison, joined
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.inference.profile import Profile
 from dynpred_core.models.options import About
 from dynpred_core.models.registry import Spec, model_class
+from dynpred_core.models.updating import Updating, original_of
 
 Member = Spec | AnyModel
 
@@ -31,9 +38,31 @@ def baseline_among(models: Mapping[str, Member]) -> str | None:
 
 def held_out_form(member: Member, cohort: Cohort) -> Member:
     """A model that was fitted to this cohort must be refitted inside each fold."""
-    if isinstance(member, Spec) or not member.training.saw(cohort, member.design):
+    if isinstance(member, Spec) or not member.saw(cohort):
         return member
+    if (original := original_of(member)) is not member:
+        return member if original.saw(cohort) else Updating(original, member.options.method)
     return Spec(member.about.kind, **vars(member.options))
+
+
+def beside_training(
+    models: Mapping[str, Member], cohort: Cohort, test: Cohort | None
+) -> pd.DataFrame:
+    """The scored patients beside those whom the models learnt from elsewhere."""
+    tables, scored = [], cohort if test is None else test
+    for member in models.values():
+        if isinstance(member, Updating):
+            member = member.original
+        if not isinstance(member, Spec):
+            tables.append(compare_batch(member, scored))
+        elif test is not None:
+            with suppress(DynPredError):  # the fit will fail too, and say why
+                kind = model_class(member.kind)
+                sample, _ = kind.prepared(cohort, member.options, member.weights)
+                at_entry = kind.about.markers_at_entry
+                profile = Profile.of(sample.cohort, sample.weights, sample.design, at_entry)
+                tables.append(comparison(sample.design, profile, at_entry, scored))
+    return joined(tables)
 
 
 def censored_alike(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> Cohort:

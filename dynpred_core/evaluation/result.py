@@ -38,6 +38,8 @@ class Validation:
     notes: tuple[str, ...]
     test_repairs: tuple[str, ...]  # what was cleaned in the `test` cohort
     test_patients: pd.DataFrame  # its baseline table
+    shifts: pd.DataFrame  # where the scored patients differ from those of training
+    held_out_by: str  # the column of sites or periods, whose rows are in `by_subgroup`; or empty
 
     metrics: pd.DataFrame  # model, landmark, metric; at the window
     overall: pd.DataFrame  # model, metric, landmarks; the mean over the landmarks that all share

@@ -28,6 +28,8 @@ class Scheme:
     held: list[Bools]  # for each fold or split, the scored patients who are held out
     name: str
     parts: str = "folds"
+    labels: tuple[str, ...] = ()  # of sites or periods, which are also scored one by one
+    training: list[Bools] | None = None  # for each part, if not everyone else
 
     @classmethod
     def of(
@@ -53,6 +55,10 @@ class Scheme:
         held = random_splits(cohort, splits, test_share, seed)
         name = f"{counted(splits, 'random split')}, holding out {np.mean(held):.0%}"
         return cls(held, name, "splits")
+
+    def learners(self, part: int) -> Bools:
+        """The patients whom the models of a part are fitted to."""
+        return ~self.held[part] if self.training is None else self.training[part]
 
     def words(self, fitted_elsewhere: bool) -> str:
         return EXTERNAL if fitted_elsewhere else self.name

@@ -21,6 +21,7 @@ from dynpred_core.evaluation.members import (
     Member,
     about,
     baseline_among,
+    beside_training,
     censored_alike,
     mismatches,
     options_in_words,
@@ -29,9 +30,11 @@ from dynpred_core.evaluation.plan import Plan
 from dynpred_core.evaluation.pooling import Pool, Truth
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import measure_names
+from dynpred_core.evaluation.sites import by_period, by_site, without_predictor
 from dynpred_core.evaluation.splits import Scheme
 from dynpred_core.evaluation.subgroups import subgroups_of
 from dynpred_core.evaluation.tables import Tables
+from dynpred_core.models.batch import Accepted, findings
 from dynpred_core.models.contract import Model
 from dynpred_core.models.predict.requests import Times
 from dynpred_core.models.registry import Spec
@@ -54,6 +57,9 @@ def validate(
     *,
     splits: int | None = None,
     test_share: float = 0.3,
+    sites: str | None = None,
+    periods: str | None = None,
+    accept: Accepted = False,
     horizons: Times = None,
     subgroups: Sequence[str] | None = None,
     truth: Truth | None = None,
@@ -65,6 +71,9 @@ def validate(
     A `Spec` is cross-validated in `cohort`, by `folds` or by `splits` random splits; given `test`,
     it is fitted to `cohort` and scored there. A fitted model is scored as it stands, on `test` or
     else `cohort`, which must be new to it. Times are in the unit of `cohort`.
+
+    `sites` names a column whose groups are left out one at a time. `periods` names one, such as
+    the year, that is cut into `folds` periods: each is scored by models of the earlier ones.
     """
     _check(models, cohort, cohort if test is None else test)
     scored = censored_alike(models, cohort, cohort if test is None else test)
@@ -72,9 +81,19 @@ def validate(
     fitted = [member for member in models.values() if isinstance(member, Model)]
     plan = Plan.of(cohort, scored, fitted, landmarks, window, horizons, cause)
     groups = subgroups_of(scored, subgroups)
-    scheme = Scheme.of(cohort, test, len(fitted) < len(models), folds, splits, test_share, seed)
+    if (column := sites or periods) is None:
+        scheme = Scheme.of(cohort, test, len(fitted) < len(models), folds, splits, test_share, seed)
+    elif test is not None or splits is not None or (sites and periods):
+        raise DataError("Give only one of a test cohort, random splits, sites and periods.")
+    else:
+        scheme = by_site(cohort, column) if sites else by_period(cohort, column, folds)
+        groups = {key: members for key, members in groups.items() if key[0] != column}
+        groups |= {(column, k): held for k, held in zip(scheme.labels, scheme.held, strict=True)}
+    shifts = findings(beside_training(models, cohort, test), accept)
     limits.RESULT_ROWS.check(sum(held.sum() for held in scheme.held) * len(plan.landmarks))
-    found = _predict(models, cohort, scored, plan, cause, scheme, forecasts, progress)
+    learning = without_predictor(scored if test is None else cohort, models, sites)
+    members, external = _aimed(models, cohort, plan, cause), test is not None
+    found = _predict(members, learning, external, scored, plan, scheme, forecasts, progress)
     tables, predictions, at_window = Tables(plan, measure_names(truth is not None)), [], []
     for at, landmark in enumerate(plan.landmarks):
         between(progress, FITTING_SHARE, 1)(at / len(plan.landmarks), "Scoring")
@@ -119,37 +138,46 @@ def validate(
         weighted=bool(np.ptp(scored.follow_up.weight)),
         seed=int(seed),
         version=__version__,
-        notes=mismatches(models, cohort, scored, plan.cause),
+        notes=(*mismatches(models, cohort, scored, plan.cause), *shifts[shifts["stops"]].message),
         test_repairs=() if test is None else tuple(map(str, test.repairs)),
         test_patients=pd.DataFrame() if test is None else baseline_table(test),
+        shifts=shifts,
+        held_out_by=column or "",
         by_predictor=by_predictor,
         predictions=pd.concat(predictions, ignore_index=True),
         **tables.finish(),
     )
 
 
+def _aimed(
+    models: Mapping[str, Member], cohort: Cohort, plan: Plan, cause: int | None
+) -> dict[str, Member]:
+    # A landmark with no events after it could make a fit fail for the other landmarks too.
+    last = cohort.time[cohort.status > 0].max(initial=0)
+    aims = tuple(landmark for landmark in plan.landmarks if landmark < last) or plan.landmarks
+    return {
+        name: member.aimed_at(aims, plan.window, cause) if isinstance(member, Spec) else member
+        for name, member in models.items()
+    }
+
+
 def _predict(
     models: Mapping[str, Member],
-    cohort: Cohort,
+    training: Cohort,
+    external: bool,
     scored: Cohort,
     plan: Plan,
-    cause: int | None,
     scheme: Scheme,
     forecasts: bool,
     progress: Progress,
 ) -> dict[str, list[list[FoldRisks]]]:
     """By model, then fold, then landmark."""
-    training = None if scored is cohort else cohort
-    # A landmark with no events after it could make a fit fail for the other landmarks too.
-    last = cohort.time[cohort.status > 0].max(initial=0)
-    aims = tuple(landmark for landmark in plan.landmarks if landmark < last) or plan.landmarks
-    members = [
-        member.aimed_at(aims, plan.window, cause) if isinstance(member, Spec) else member
-        for member in models.values()
-    ]
+    learners = [None if external else scheme.learners(at) for at in range(len(scheme.held))]
     tasks = [
-        partial(predict_fold, member, training, scored, held, plan, forecasts)
-        for held, member in product(scheme.held, members)
+        partial(predict_fold, member, training, rest, scored, held, plan, forecasts)
+        for (rest, held), member in product(
+            zip(learners, scheme.held, strict=True), models.values()
+        )
     ]
     stage = between(progress, 0, FITTING_SHARE)
     found = list(run_long_tasks(tasks, stage, "Predicting for held-out patients"))
@@ -171,7 +199,7 @@ def _check(models: Mapping[str, Member], cohort: Cohort, scored: Cohort) -> None
     check_cohort(cohort)
     check_cohort(scored)
     for name, member in models.items():
-        if isinstance(member, Model) and member.training.saw(scored, member.design):
+        if isinstance(member, Model) and member.saw(scored):
             raise DataError(
                 f"'{name}' was fitted to these very patients, or to many of them, so its accuracy "
                 "here would flatter it. Give a cohort that it has not seen, or cross-validate it "

@@ -107,7 +107,7 @@ class Model(Predictor, Generic[OptionsT]):
             ) from None
         model = model.checked(sample)
         progress(1.0, "Fitted")
-        training = Training.of(sample)
+        training = Training.of(sample, model.design, cls.about.markers_at_entry)
         notes = (*data_notes(model.design, sample, cls.about), *notes, *model.notes)
         return replace(model, notes=(*training.notes, *notes), training=training)
 
@@ -146,6 +146,10 @@ class Model(Predictor, Generic[OptionsT]):
                 f"patients, {training.events:,} events), with the same `weights` if it had any."
             )
         return self.design.sample(cohort, weights)
+
+    def saw(self, cohort: Cohort) -> bool:
+        """Whether the cohort repeats patients that this model learnt from."""
+        return self.training.saw(cohort, self.design)
 
     # Reading the fit
 

@@ -27,12 +27,14 @@ KINDS = {
     "tvjhcm": "recurrent:TVJHCM",
     "ensemble": "ensemble:Ensemble",
 }
+# These are made from a fitted model, not from a cohort alone.
+DERIVED_KINDS = {"updated": "updated:Updated"}
 
 
 def model_class(kind: str) -> type[AnyModel]:
-    if kind not in KINDS:
+    if (place := (KINDS | DERIVED_KINDS).get(kind)) is None:
         raise DataError(f"There is no model '{kind}'. Choose from: {', '.join(KINDS)}.")
-    found: type[AnyModel] = resolve_name(f"dynpred_core.models.kinds.{KINDS[kind]}")
+    found: type[AnyModel] = resolve_name(f"dynpred_core.models.kinds.{place}")
     return found
 
 

@@ -12,7 +12,6 @@ from dynpred_core.cohort.tidy import level_name
 from dynpred_core.cohort.typical import Typical, TypicalEvents
 from dynpred_core.cohort.units import convert
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.design.columns import Column
 from dynpred_core.review.case import Case
 
 
@@ -81,9 +80,10 @@ def _typical(model: AnyModel, cohort: Cohort) -> tuple[Typical, float]:
     if training.is_of(cohort, design):
         names = [column.name for column in (*design.covariates, *markers)]
         return Typical.of(cohort, cohort.follow_up.weight, names, design.uses_events), 1.0
-    centres: list[tuple[Column, float]] = [(each, each.fill) for each in design.covariates]
-    centres += [(each, float(each.decode(np.zeros(1))[0])) for each in markers]
-    values: dict[str, Any] = {c.name: (c.levels[int(x)] if c.levels else x,) for c, x in centres}
+    values: dict[str, Any] = {
+        each.name: (each.levels[int(each.middle)] if each.levels else each.middle,)
+        for each in (*design.covariates, *markers)
+    }
     return Typical((0.0,), values, values, {}), 1.0
 
 

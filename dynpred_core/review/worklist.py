@@ -12,7 +12,9 @@ from dynpred_core.arrays import Bools, Floats, Ints, Labels, chunks, just_after
 from dynpred_core.cohort.causes import Cause
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import FitError
+from dynpred_core.models.batch import Accepted, check_batch
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.predict.inputs import inputs_of, names_by_row
 from dynpred_core.progress import Progress, between, silent
 from dynpred_core.review.contacts import latest_contact, previous_visit
 from dynpred_core.review.risks import Forecaster
@@ -31,13 +33,16 @@ def worklist(
     cause: Cause = None,
     *,
     intervals: int | None = DEFAULT_INTERVALS,
+    accept: Accepted = False,
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """One row a patient; those who cannot be scored come last, with the reason.
 
-    The `intervals` highest risks (None: all) get an interval, if the model is bootstrapped.
+    The `intervals` highest risks (None: all) get an interval, if the model is bootstrapped. A
+    predictor that is absent for nearly everyone, or on another scale, is an error unless accepted.
     """
     forecaster = Forecaster.of(model, cohort, window, cause)
+    check_batch(model, cohort.where(cohort.status == 0), accept)
     table = ranked(forecaster, cohort, between(progress, 0, 0.2))
     table = with_trends(forecaster, cohort, table, between(progress, 0.2, 0.6))
     return with_intervals(forecaster, cohort, table, intervals, between(progress, 0.6, 1))
@@ -62,6 +67,7 @@ def ranked(forecaster: Forecaster, cohort: Cohort, progress: Progress = silent) 
         earlier_risk=np.nan,
         since_last_visit=today - latest_contact(cohort, everyone, today),
         outside_range=flagged > 0,
+        unknown=_unknown(forecaster.model, cohort),
         reason=np.where((reason == "") & np.isnan(risk), UNRELIABLE, reason),
         # The table is printed and sent on, so it says what its risks are.
         model=forecaster.model.about.short_title,
@@ -113,6 +119,13 @@ def with_intervals(
         table.loc[rows, ["risk_lower", "risk_upper"]] = found[["lower", "upper"]].to_numpy()
     progress(1.0, "Scored")
     return table
+
+
+def _unknown(model: AnyModel, cohort: Cohort) -> Labels:
+    """As `predict` gives it, also for those who cannot be scored."""
+    inputs = inputs_of(model.design, cohort, cohort.time, model.about.markers_at_entry)
+    lacking = {each.name: np.isnan(each.values) for each in inputs if each.role != "events"}
+    return names_by_row(lacking, len(cohort))
 
 
 def _without_news(

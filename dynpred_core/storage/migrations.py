@@ -78,6 +78,7 @@ def _model_to_version_3(kind: str, model: Record, array: Arrays) -> None:
     model["training"] |= dict(
         censored_causes=[], labels={}, units={}, typical=None, fingerprint=None
     )
+    model["training"] |= dict(profile=None, validations=[])
     _design_to_version_3(model["encoding"])
     design, options = model["encoding"], model["options"]
     terms = sum(len(each["centres"]) for each in design["covariates"])
@@ -157,6 +158,8 @@ def _project_to_version_3(project: Record) -> None:
             late_entry=False,
             weighted=False,
             by_predictor={"rows": 0, "columns": []},
+            shifts={"rows": 0, "columns": []},
+            held_out_by="",
         )
     _name_censored_causes(project)
     project["typed"] = {}

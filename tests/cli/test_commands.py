@@ -82,7 +82,8 @@ def test_predict_and_simulate_give_the_librarys_numbers(run, pbc):
     )
     model = dp.fit("joint", pbc, markers=["bili"], prior=False)
     risks = run("predict p.dynpred p.dynpred --landmark 3 --time 4 --time 6").out
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(risks)), model.predict(pbc, 3, [4, 6]))
+    written = pd.read_csv(io.StringIO(risks), keep_default_na=False)
+    pd.testing.assert_frame_equal(written, model.predict(pbc, 3, [4, 6]))
     run("simulate p.dynpred example:pbc --patient 2 --landmark 3 --window 2 --draws 9 -o t.csv")
     expected = model.simulate(pbc.subset([2]), 3, [5], draws=9, seed=0)
     pd.testing.assert_frame_equal(pd.read_csv("t.csv"), expected)

@@ -1,15 +1,19 @@
 """How one covariate, marker or kind of event is turned into numbers, as learnt in training."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from dynpred_core.arrays import Bools, Floats, Ints, just_after, weighted_quantile
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.history import Records
+from dynpred_core.cohort.overview import round_step
 from dynpred_core.cohort.tidy import level_name
-from dynpred_core.cohort.wording import number
+from dynpred_core.cohort.typical import FEWEST_VALUES
+from dynpred_core.cohort.wording import exact, number
 from dynpred_core.errors import DataError
 from dynpred_core.numerics.splines import natural_splines
 
@@ -17,6 +21,7 @@ SKEW_TO_LOG = 0.75
 # A value is an outlier if a gap this many times the spread of the rest parts it from them.
 OUTLIER_GAP = 3.0
 KNOT_LEVELS = np.array([0.05, 0.35, 0.65, 0.95])  # Harrell's, for four knots
+RANGE_STEPS = 20
 
 Since = Literal["ever", "time 0", "entry"]
 
@@ -26,7 +31,7 @@ class Column:
     name: str
     label: str  # for people, with the unit
     levels: tuple[str, ...] = ()  # empty for a number
-    lowest: float = 0.0  # of the training values
+    lowest: float = 0.0  # of the training values, rounded outwards
     highest: float = 0.0
     floor: float = -np.inf  # values are winsorised to these, where training had outliers
     ceiling: float = np.inf
@@ -90,7 +95,34 @@ class Column:
             )
         return replace(self, knots=tuple(knots.tolist()))
 
+    def coarsened(self, values: Floats) -> Self:
+        """An extreme that few patients share could point to one of them, so it is rounded."""
+        if self.levels or len(np.unique(values)) <= 2:
+            return self
+        lowest, highest = self.lowest, self.highest
+        step = round_step(highest - lowest, RANGE_STEPS)
+        if (values >= highest).sum() < FEWEST_VALUES:
+            highest = step * np.ceil(highest / step - 1e-9)
+        if (values <= lowest).sum() < FEWEST_VALUES:
+            # It stays above zero, and above the origin of a log, if it was.
+            bound = max(self.log_origin or -np.inf, 0.0 if lowest > 0 else -np.inf)
+            steps = step / 10.0 ** np.arange(16)
+            rounded = steps * np.floor(lowest / steps + 1e-9)
+            lowest = np.append(rounded[rounded > bound], lowest)[0]
+        return replace(self, lowest=float(f"{lowest:.12g}"), highest=float(f"{highest:.12g}"))
+
     # Applying
+
+    def lenient(self, column: "pd.Series[Any]") -> Floats:
+        """`read`, with -1 for a level that training lacked, and NaN for text that is no number."""
+        values, levels = as_numbers(column), levels_of(column)
+        if not (self.levels or levels):
+            return values
+        read = np.where(np.isnan(values) | (not self.levels), np.nan, -1.0)
+        for value in np.unique(values[~np.isnan(values)]):
+            with suppress(DataError):
+                read[values == value] = self.read(np.array([value]), levels)[0]
+        return read
 
     def read(self, values: Floats, levels: tuple[str, ...]) -> Floats:
         """Another cohort's values (positions, if it has `levels`) in this column's terms."""
@@ -131,6 +163,14 @@ class Column:
         """Which values, as `read` gives them, lie outside the training range."""
         margin = 1e-9 * (self.highest - self.lowest)
         return (values < self.lowest - margin) | (values > self.highest + margin)
+
+    def range_in_words(self) -> str:
+        return ", ".join(self.levels) or f"{exact(self.lowest)} to {exact(self.highest)}"
+
+    @property
+    def middle(self) -> float:
+        """A typical training value."""
+        return (self.lowest + self.highest) / 2
 
     @property
     def _shift(self) -> str:
@@ -192,6 +232,10 @@ class Covariate(Column):
         ]
         terms = self.spline_terms if self.knots else contrasts or [(self.term, self.term_label)]
         return terms + [(f"{self.name} missing", f"{self.label}: missing")] * self.flags_missing
+
+    @property
+    def middle(self) -> float:
+        return self.fill
 
     @property
     def sds(self) -> Floats:
@@ -256,6 +300,10 @@ class Marker(Column):
     def standardised(self, values: Floats, weights: Floats) -> Self:
         centre, scale = _moments(self.transformed(values), weights)
         return replace(self, centre=float(centre), scale=float(scale))
+
+    @property
+    def middle(self) -> float:
+        return float(self.decode(np.zeros(1))[0])
 
     def history(self, cohort: Cohort, rows: Ints, landmark: Floats) -> Records:
         """Its values up to the landmarks, in clinical units and on the cohort's clock."""

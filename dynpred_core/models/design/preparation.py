@@ -278,10 +278,10 @@ class _Learner:
         return self._finished(marker, values, weights)
 
     def _finished(self, column: ColumnT, values: Floats, weights: Floats) -> ColumnT:
+        known = ~np.isnan(values)
         if column.name in self.options.smooth:
-            known = ~np.isnan(values)
             column = column.with_spline(values[known], weights[known])
-        return column.standardised(values, weights)
+        return column.standardised(values, weights).coarsened(values[known])
 
     def _ranked_levels(self, name: str) -> tuple[str, ...]:
         cohort, weights = self.cohort, self.weights

@@ -10,10 +10,24 @@ from dynpred_core.cohort.causes import proviso
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.fingerprint import Fingerprint, rounding_of
 from dynpred_core.cohort.typical import Typical
+from dynpred_core.cohort.units import convert
 from dynpred_core.cohort.wording import listing
 from dynpred_core.models.design.encoding import Design, Sample
+from dynpred_core.models.inference.profile import Profile
 
 THIN_FOLLOW_UP = 20  # patients
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accuracy:
+    """What a validation found, in figures that can travel with the model."""
+
+    outcome: str
+    question: str  # "death within 3 years"
+    design: str  # who was scored, how, and from when
+    scheme: str  # "external validation"
+    headline: str
+    measures: dict[str, tuple[float, float, float]]  # by metric: the estimate and its interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +43,15 @@ class Training:
     censored_causes: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)  # of the model's columns
     units: dict[str, str] = field(default_factory=dict)
-    # Files before format version 3 have neither of these.
+    validations: tuple[Accuracy, ...] = ()
+    # Files before format version 3 have none of these.
     typical: Typical | None = None
     fingerprint: Fingerprint | None = None
+    profile: Profile | None = None
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
+    def of(cls, sample: Sample, read: Design, at_entry: bool) -> Self:
+        """`read` is the part of the sample's design that the fitted model reads."""
         described, weight = sample.cohort.description, float(sample.frequency.sum())
         design = sample.design
         columns = [each.name for each in (*design.covariates, *design.markers, *design.varying)]
@@ -52,6 +69,25 @@ class Training:
             units={name: described.units[name] for name in columns if name in described.units},
             typical=Typical.of(sample.cohort, sample.weights, columns, design.uses_events),
             fingerprint=Fingerprint.of(sample.cohort, columns),
+            profile=Profile.of(sample.cohort, sample.weights, read, at_entry),
+        )
+
+    @classmethod
+    def of_site(cls, cohort: Cohort, design: Design) -> Self:
+        """Of the patients that a model is updated on: enough to name and to recognise them."""
+        described, ones = cohort.description, np.ones(len(cohort))
+        time, events, _ = _followed(cohort, design, ones)
+        columns = [each.name for each in (*design.covariates, *design.markers, *design.varying)]
+        return cls(
+            title=described.title,
+            simulated=described.simulated,
+            layout=described.layout,
+            patients=len(cohort),
+            events=events,
+            weight=float(len(cohort)),
+            exposure=float(time.sum()),
+            thin_from=convert(_thin_from(cohort, ones), cohort.time_unit, design.time_unit),
+            fingerprint=Fingerprint.of(cohort, columns),
         )
 
     @property

@@ -9,6 +9,7 @@ from dynpred_core.arrays import Floats, chunks
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import FitError
 from dynpred_core.models.predict.flags import outside_range
+from dynpred_core.models.predict.inputs import unknown_predictors
 from dynpred_core.models.predict.predictor import Predictor
 from dynpred_core.models.predict.requests import Request
 
@@ -94,4 +95,6 @@ def prediction_table(model: Predictor, request: Request, bands: bool) -> pd.Data
             columns[f"upper_{code}"] = found.upper[..., at].ravel()
     flagged = outside_range(model.design, request.cohort, request.rows, request.landmark)
     columns["outside_range"] = flagged.repeat(steps)
+    unknown = unknown_predictors(model.design, request.histories, model.about.markers_at_entry)
+    columns["unknown"] = unknown.repeat(steps)
     return pd.DataFrame(columns)
