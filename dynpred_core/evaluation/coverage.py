@@ -39,7 +39,7 @@ def band_hits(
     tables = []
     for at, marker in enumerate(design.markers):
         value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
-        lower, upper = np.split(marker.decode(quantiles[:, at]), 2, axis=1)
+        lower, upper = np.split(marker.expected(quantiles[:, at]), 2, axis=1)
         inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)
         hits = inside.assign(**patients, marker=marker.name, ordinal=bool(marker.levels))
         tables.append(hits[~np.isnan(value[:, 0])])

@@ -31,6 +31,7 @@ class Sums:
 
     counts: Floats  # (n, M) visits
     products: Floats  # (n, M, c + 1, c + 1) of the columns of W, then y
+    log_determinants: Floats  # (n,) of the noise's correlation, where the products allow for one
 
     @classmethod
     def of(cls, patients: int, markers: Sequence[tuple[Ints, Floats, Floats]]) -> Self:
@@ -43,10 +44,10 @@ class Sums:
                 total = np.bincount(owner, columns[i] * columns[j], patients)
                 products[:, k, i, j] = products[:, k, j, i] = total
         counts = [np.bincount(owner, minlength=patients) for owner, _, _ in markers]
-        return cls(np.column_stack(counts).astype(float), products)
+        return cls(np.column_stack(counts).astype(float), products, np.zeros(patients))
 
     def take(self, rows: Ints | slice) -> Self:
-        return type(self)(self.counts[rows], self.products[rows])
+        return type(self)(self.counts[rows], self.products[rows], self.log_determinants[rows])
 
     def residuals(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """W'r (..., n, M, c) and r'r (..., n, M), for r = y - W β."""
@@ -73,10 +74,14 @@ class MixedModel:
     coefficients: Floats  # (..., n or 1, M, c) β; what is constant in a patient can be folded in
     log_noise: Floats  # (..., M) the log sd of a measurement about its path
     spread: Floats  # (..., d (d + 1) / 2) D, as `covariance_root` reads it
+    floor: float = 0.0  # a variance that is added to each effect's, so that D has an inverse
 
     @cached_property
     def root(self) -> Floats:
-        return covariance_root(self.spread)
+        root = covariance_root(self.spread)
+        if not self.floor:
+            return root
+        return np.linalg.cholesky(root @ root.mT + self.floor * np.eye(root.shape[-1]))
 
     @cached_property
     def whitener(self) -> Floats:
@@ -109,7 +114,7 @@ class MixedModel:
         log_density = (
             log_determinant(root)
             - log_determinant(self.root)[..., None]
-            + 0.5 * np.vecdot(white, white)
+            + 0.5 * (np.vecdot(white, white) - sums.log_determinants)
             - (sums.counts * (log_noise + 0.5 * LOG_2PI) + 0.5 * weight * squares).sum(-1)
         )
         return Effects(np.einsum("...ij,...j->...i", root, white), root, log_density)
@@ -122,8 +127,18 @@ class MixedModel:
         """
         weight = np.exp(-2 * self.log_noise)
         cross, squares = self.expected_residuals(sums, mean, covariance)
-        by_spread = spread_score(self.spread, covariance + mean[:, :, None] * mean[:, None])
+        by_spread = self.spread_score(covariance + mean[:, :, None] * mean[:, None])
         return cross * weight[:, None], squares * weight - sums.counts, by_spread
+
+    def spread_score(self, second_moment: Floats) -> Floats:
+        """Of log N(b; 0, D), from E[b b'] (n, d, d). By L it is (D⁻¹ E[b b'] - I) D⁻¹ L."""
+        root, whitener = covariance_root(self.spread), self.whitener
+        solved, (rows, columns) = whitener.T @ (whitener @ root), _triangle(len(root))
+        # It is linear in the moments, so one product serves all the patients.
+        linear = self.precision[0][:, None, rows] * solved[:, columns]
+        by_root = second_moment.reshape(-1, root.size) @ linear.reshape(root.size, -1)
+        by_root -= solved[rows, columns]
+        return np.asarray(by_root * np.where(rows == columns, root[rows, rows], 1))
 
     def expected_residuals(
         self, sums: Sums, mean: Floats, covariance: Floats
@@ -151,17 +166,6 @@ def spread_of(covariance: Floats) -> Floats:
     rows, columns = _triangle(len(covariance))
     lower = np.linalg.cholesky(covariance)[rows, columns]
     return np.asarray(np.log(lower, out=lower, where=rows == columns))
-
-
-def spread_score(spread: Floats, second_moment: Floats) -> Floats:
-    """The score of log N(b; 0, D) from E[b b'] (n, d, d). By L it is L⁻ᵀ (L⁻¹ E[b b'] L⁻ᵀ - I)."""
-    root = covariance_root(spread)
-    whitener, (rows, columns) = np.linalg.inv(root), _triangle(len(root))
-    # It is linear in the moments, so one product serves all the patients.
-    linear = (whitener.T @ whitener)[:, None, rows] * whitener.T[:, columns]
-    by_root = second_moment.reshape(-1, root.size) @ linear.reshape(root.size, -1)
-    by_root -= whitener[columns, rows]
-    return np.asarray(by_root * np.where(rows == columns, root[rows, rows], 1))
 
 
 def spread_prior(size: int) -> Prior:

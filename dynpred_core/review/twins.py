@@ -174,7 +174,7 @@ class Twins:
         """
         path = marker.encode(self.markers[marker.name])
         error = marker.encode(measured.markers[marker.name][:, :1]) - path[:, :1]
-        return replace(self, markers={marker.name: marker.decode(path + error)})
+        return replace(self, markers={marker.name: marker.expected(path + error)})
 
     def fan(self, name: str) -> pd.DataFrame:
         """Among the twins still event-free: their share, the median, and central ranges."""

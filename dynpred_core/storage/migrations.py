@@ -112,7 +112,9 @@ def _model_to_version_3(kind: str, model: Record, array: Arrays) -> None:
     elif kind == "joint":
         structure = model["structure"]
         structure["ridge"] = weak[: len(array(structure["hazard_columns"]["array"]))]
+        structure["trajectory"]["serial"], options["serial"] = {"wanders": [], "until": inf}, "off"
     elif kind == "backward":
+        model["serial"], options["serial"] = {"wanders": [], "until": inf}, "off"
         outcomes = model["outcomes"]
         outcomes["origin"], outcomes["event_time"] = (
             0.0,
@@ -146,6 +148,7 @@ def _design_to_version_3(design: Record) -> None:
         each |= {"log_origin": None, "knots": [], "flags_missing": False, "scales": scales}
     for each in (*design["markers"], *design["varying"]):
         each |= {"log_origin": 0.0 if each.pop("logged") else None, "knots": [], "earliest": 0.0}
+        each["possible"] = [-inf, inf]
 
 
 def _project_to_version_3(project: Record) -> None:

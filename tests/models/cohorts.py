@@ -61,3 +61,23 @@ def whole_record_tables(n=160, seed=0):
     events = pd.concat([events, patients[["id"]].iloc[::5].assign(time=-1.0)])
     events["type"] = random.choice(["fall", "infection"], len(events))
     return patients, *(table[table["id"].isin(patients["id"])] for table in (visits, events))
+
+
+def fluctuating(n, seed, follows="level", every=1):
+    """Hourly readings for ten days, of a marker that strays from each patient's mean for hours.
+
+    The hazard `follows` its present "level", or only that "mean".
+    """
+    random, hours = np.random.default_rng(seed), 240
+    mean, strayed = random.normal(0, 0.7, (n, 1)), random.normal(0, 0.7, (n, hours))
+    kept = np.exp(-1 / 12)
+    for hour in range(1, hours):
+        strayed[:, hour] = kept * strayed[:, hour - 1] + np.sqrt(1 - kept**2) * strayed[:, hour]
+    hazard = 0.002 * np.exp(mean + strayed * (follows == "level"))
+    death = (hazard.cumsum(1) < random.exponential(size=(n, 1))).sum(1) + random.random(n)
+    time = np.minimum(death, np.minimum(random.uniform(50, 400, n), hours))
+    owner, hour = np.nonzero((np.arange(hours) < time[:, None]) & (np.arange(hours) % every == 0))
+    value = (mean + strayed)[owner, hour] + random.normal(0, 0.3, len(owner))
+    patients = pd.DataFrame({"id": range(n), "time": time, "status": 1 * (time == death)})
+    visits = pd.DataFrame({"id": owner, "time": hour * 1.0, "pulse": 80 + 12 * value})
+    return dp.Cohort.from_tables(patients, visits, time_unit="hours")

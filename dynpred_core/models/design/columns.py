@@ -20,6 +20,7 @@ from dynpred_core.numerics.splines import natural_splines
 SKEW_TO_LOG = 0.75
 # A value is an outlier if a gap this many times the spread of the rest parts it from them.
 OUTLIER_GAP = 3.0
+LEAST_PILE, PILE_SHARE = 5, 0.005  # of a marker's values at its extreme, to make that a bound
 KNOT_LEVELS = np.array([0.05, 0.35, 0.65, 0.95])  # Harrell's, for four knots
 RANGE_STEPS = 20
 
@@ -296,6 +297,18 @@ class Marker(Column):
     # In the model's time. Of the values from before it, the last stands as if taken then: a path
     # that reached back without limit would be ruled by its oldest point.
     earliest: float = -1.0
+    possible: tuple[float, float] = (-np.inf, np.inf)  # no forecast or twin lies outside these
+
+    def bounded(self, values: Floats, weights: Floats) -> Self:
+        """At an end where many values pile up, as a score's do; else at 0, if none is below it."""
+        crowd = max(LEAST_PILE, PILE_SHARE * weights.sum())
+        low, high = (
+            end if weights[values == end].sum() >= crowd else open_end
+            for end, open_end in ((values.min(), -np.inf), (values.max(), np.inf))
+        )
+        if values.min() >= 0 and np.isinf(low) and self.log_origin != 0:
+            low = values.min() / 2
+        return replace(self, possible=(float(low), float(high)))
 
     def standardised(self, values: Floats, weights: Floats) -> Self:
         centre, scale = _moments(self.transformed(values), weights)
@@ -322,6 +335,10 @@ class Marker(Column):
         """Back to clinical units; for a category, to the position of its level."""
         values = self.untransformed(standardised * self.scale + self.centre)
         return np.rint(values) if self.levels else values
+
+    def expected(self, standardised: Floats) -> Floats:
+        """A model's values, decoded and held within what the marker can be."""
+        return np.clip(self.decode(standardised), *self.possible)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -275,7 +275,7 @@ class _Learner:
             marker = marker.with_log()
         elif transform == "auto":
             marker = marker.unskewed(values, weights, from_zero=marker.lowest > 0)
-        return self._finished(marker, values, weights)
+        return self._finished(marker.bounded(values, weights), values, weights)
 
     def _finished(self, column: ColumnT, values: Floats, weights: Floats) -> ColumnT:
         known = ~np.isnan(values)

@@ -52,6 +52,10 @@ class Drift:
         """(*time.shape, S) for a design that all the markers share."""
         return np.asarray(np.exp(-np.maximum(time, 0)[..., None] / np.array(self.times)))
 
+    def own_columns(self, time: Floats, marker: int) -> Floats:
+        """With the other markers' at zero: two markers may have the same τ."""
+        return np.asarray(self.columns(time) * np.equal(self.markers, marker))
+
     def coefficients(self, amounts: Floats, markers: int) -> Floats:
         """(..., M, S) of those columns, from amounts (..., S): each acts on its own marker."""
         return np.asarray(amounts[..., None, :] * (np.arange(markers)[:, None] == self.markers))

@@ -19,7 +19,7 @@ def forecast_table(model: Predictor, request: Request) -> pd.DataFrame:
         histories, times = request.histories.take(rows), request.model_times[rows]
         quantiles[rows] = model.marker_quantiles(histories, times, np.array([*LEVELS.values()]))
     for at, marker in enumerate(markers):
-        quantiles[:, :, at] = marker.decode(quantiles[:, :, at])
+        quantiles[:, :, at] = marker.expected(quantiles[:, :, at])
     columns = request.keys(steps * len(markers)) | {
         "time": request.times.repeat(len(markers)),
         "marker": np.tile([marker.name for marker in markers], count * steps),
@@ -35,7 +35,7 @@ def fitted_table(model: Predictor, cohort: Cohort, until: Floats) -> pd.DataFram
     for at, (mean, fitted, residual) in model.marker_fit(histories).items():
         marker, records = model.design.markers[at], histories.markers[at]
         time = records.time * model.design.scale_of(cohort)
-        values = map(marker.decode, (records.value, mean, fitted))
+        values = marker.decode(records.value), marker.expected(mean), marker.expected(fitted)
         cells = (cohort.ids[records.owner], time, marker.name, *values, residual)
         tables.append(pd.DataFrame(dict(zip(columns, cells, strict=True))))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)

@@ -113,7 +113,7 @@ def marker_columns(design: Design, markers: Floats, blank: Bools) -> dict[str, A
     """Flat columns in clinical units, from standardised values (..., M), blank where told."""
     columns: dict[str, Any] = {}
     for at, marker in enumerate(design.markers):
-        values = np.where(blank, np.nan, marker.decode(markers[..., at])).ravel()
+        values = np.where(blank, np.nan, marker.expected(markers[..., at])).ravel()
         columns[marker.name] = values
         if marker.levels:
             codes: Any = np.where(np.isnan(values), -1, values).astype(int)

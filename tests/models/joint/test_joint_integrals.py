@@ -18,12 +18,17 @@ FORMS = {
     "straight": {"markers": ["bili"], "trajectory": "linear", "baseline": "weibull"},
     "curved": {"markers": ["bili", "albumin"], "trajectory": "spline", "link": BOTH},
     "stepped": {"baseline": "piecewise", "marker_covariates": ["age", "sex"]},
+    "wandering": {"serial": "on", "markers": ["bili", "albumin"], "marker_covariates": ["age"]},
 }
 
 
 @pytest.fixture(scope="module", params=FORMS)
 def model(request, pbc):
-    return dp.fit("joint", pbc, **FORMS[request.param])
+    return dp.fit("joint", pbc, **{"serial": "off"} | FORMS[request.param])
+
+
+# Paths that wander have their own Monte Carlo check, in test_serial.py.
+smooth_paths = pytest.mark.parametrize("model", list(FORMS)[:-1], indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +80,7 @@ def test_the_information_matches_differenced_scores(model, few):
     assert likelihood.information(point) == pytest.approx(np.array(rows) / 1e-6, abs=0.01, rel=1e-3)
 
 
+@smooth_paths
 def test_the_likelihood_matches_monte_carlo(model, few):
     sample = model.design.sample(few, np.ones(len(few)))
     likelihood = model.likelihood(sample)
@@ -92,6 +98,7 @@ def test_the_likelihood_matches_monte_carlo(model, few):
         assert found[row] == pytest.approx(wanted, abs=0.03)
 
 
+@smooth_paths
 @pytest.mark.parametrize(("patient", "landmark"), [(2, 0), (2, 6), (4, 2), (7, 6)])
 def test_risks_and_forecasts_match_monte_carlo(model, pbc, patient, landmark):
     alone = pbc.subset([patient])

@@ -18,7 +18,7 @@ from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Cavity, Readings, Sites
 from dynpred_core.models.kinds.backward.outcomes import FirstStage
 from dynpred_core.numerics.information import Covariates, differenced_information
-from dynpred_core.numerics.mixed import MixedModel, spread_score
+from dynpred_core.numerics.mixed import MixedModel
 
 CELLS = 20
 PATIENTS_A_BATCH = 1500
@@ -133,10 +133,10 @@ class MarkerLikelihood:
         """From the posterior moments of u, for the noise, and of b = u - Γ φ, for Γ and D."""
         features, spread = scenarios.moments(weights)
         lines = belief.mean_given(features)
-        own = replace(mixed, coefficients=mixed.coefficients[0], log_noise=mixed.log_noise[0])
+        single = MixedModel(mixed.coefficients[0], mixed.log_noise[0], mixed.spread[0], mixed.floor)
         covariance = belief.covariance + belief.loading @ spread @ belief.loading.mT
-        cross, squares = own.expected_residuals(visits.sums, lines[0], covariance[0])
-        noise_weight = np.exp(-2 * own.log_noise)
+        cross, squares = single.expected_residuals(visits.sums, lines[0], covariance[0])
+        noise_weight = np.exp(-2 * single.log_noise)
         effects, loading = lines - apply(parts["shift"], features), belief.loading - parts["shift"]
         with_features = loading @ spread + effects[..., None] * features[..., None, :]
         second = belief.covariance + loading @ spread @ loading.mT
@@ -145,7 +145,7 @@ class MarkerLikelihood:
             "path": cross * noise_weight[:, None],
             "log_noise": (squares * noise_weight - visits.sums.counts)[:, self.markers.numeric],
             "shift": (mixed.precision @ with_features)[0],
-            "spread": spread_score(parts["spread"][0], second[0]),
+            "spread": single.spread_score(second[0]),
         }
 
     def _by_decay(

@@ -1,7 +1,8 @@
 """The second stage's structure: the mixed model of the markers, given the event that lies ahead.
 
 Marker k is [1, t, v(t)]'β_k + x'α_k + u_k0 + u_k1 t + noise, with t in units of the mean
-follow-up, and u = Γ φ(T, cause) + b. A marker with an early drift has one more term.
+follow-up, and u = Γ φ(T, cause) + b. A marker with an early drift has one more term, and
+the noise of one that wanders is serially correlated.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from dynpred_core.models.kinds.backward.belief import Belief
 from dynpred_core.models.kinds.backward.options import BackwardOptions
 from dynpred_core.models.kinds.backward.ordinal import FAR, Boxes, Readings
 from dynpred_core.models.parts.drift import AMOUNT_SD, Drift
+from dynpred_core.models.parts.serial import Serial, Table
 from dynpred_core.numerics.blocks import Blocks
 from dynpred_core.numerics.mixed import MixedModel, Sums, spread_prior
 from dynpred_core.numerics.prior import Prior
@@ -43,6 +45,7 @@ class MarkerModel:
     options: BackwardOptions
     pace: float  # the mean follow-up
     drift: Drift
+    serial: Serial
     hump_decay: float | None = None  # log κ, which is held if g has a hump beside it
 
     # The parameters
@@ -177,26 +180,31 @@ class MarkerModel:
 
     def paced(self, time: Floats) -> Floats:
         """t, which is counted from the first entry."""
-        return (time - self.design.start) / self.pace
+        return (np.minimum(time, self.serial.until) - self.design.start) / self.pace
 
-    def matrix(self, histories: Histories, records: Records) -> Floats:
+    def matrix(self, histories: Histories, marker: int) -> Floats:
         """(m, c) 1, time, the varying covariates as they stood at each record, and any drift."""
+        records = histories.markers[marker]
         varying = [_carried_forward(column, records) for column in histories.varying]
         line = [np.ones(len(records.time)), self.paced(records.time)]
-        return np.column_stack([*line, *varying, self.drift.columns(records.time)])
+        return np.column_stack([*line, *varying, self.drift.own_columns(records.time, marker)])
+
+    def tables(self, histories: Histories) -> list[Table]:
+        return [
+            (each.owner, each.time, self.matrix(histories, k), each.value)
+            for k, each in enumerate(histories.markers)
+        ]
 
     def visits(self, histories: Histories) -> Visits:
-        tables = [
-            (each.owner, self.matrix(histories, each), each.value) for each in histories.markers
-        ]
+        tables, ordinal = self.tables(histories), np.flatnonzero(self.levels)
         numbers = [
-            (owner[:0], matrix[:0], values[:0]) if count else (owner, matrix, values)
-            for (owner, matrix, values), count in zip(tables, self.levels, strict=True)
+            (table[0][:0], table[1][:0], table[2][:0], table[3][:0]) if count else table
+            for table, count in zip(tables, self.levels, strict=True)
         ]
-        sums, ordinal = Sums.of(len(histories), numbers), np.flatnonzero(self.levels)
+        sums = self.serial.sums(len(histories), numbers)
         if not sum(len(tables[k][0]) for k in ordinal):
             return Visits(histories.covariates, sums, None)
-        codes = [self.design.markers[k].decode(tables[k][2]).astype(int) for k in ordinal]
+        codes = [self.design.markers[k].decode(tables[k][3]).astype(int) for k in ordinal]
         marker = np.repeat(ordinal, [len(each) for each in codes])
         readings = Readings(
             histories=len(histories),
@@ -204,7 +212,7 @@ class MarkerModel:
             owner=np.concatenate([tables[k][0] for k in ordinal]),
             marker=marker,
             cut=self.cut_starts[marker] + np.concatenate(codes),
-            matrix=np.vstack([tables[k][1] for k in ordinal]),
+            matrix=np.vstack([tables[k][2] for k in ordinal]),
         )
         return Visits(histories.covariates, sums, readings)
 
@@ -213,7 +221,7 @@ class MarkerModel:
         coefficients = np.repeat(parts["path"][:, None], len(covariates), axis=1)
         coefficients[..., 0] += covariates @ parts["covariates"].mT
         coefficients = self.drift.joined(coefficients, parts["drift"])
-        return MixedModel(coefficients, self.log_noise(parts), parts["spread"])
+        return MixedModel(coefficients, self.log_noise(parts), parts["spread"], self.serial.floor)
 
     def read(
         self, parts: dict[str, Floats], visits: Visits

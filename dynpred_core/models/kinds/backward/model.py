@@ -29,6 +29,7 @@ from dynpred_core.models.kinds.backward.summary import marker_terms, marker_tren
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.models.parts.drift import Drift
+from dynpred_core.models.parts.serial import Serial
 from dynpred_core.models.predict.predictor import FutureRequest, Futures
 from dynpred_core.numerics.optimise import maximise
 from dynpred_core.progress import Progress
@@ -57,11 +58,12 @@ class Backward(ParametricModel[BackwardOptions]):
 
     outcomes: FirstStage
     drift: Drift = field(metadata={"key": "settling"})
+    serial: Serial
     hump_decay: float | None  # as in `MarkerModel`
 
     @cached_property
     def marker_model(self) -> MarkerModel:
-        chosen = (self.outcomes.pace, self.drift, self.hump_decay)
+        chosen = (self.outcomes.pace, self.drift, self.serial, self.hump_decay)
         return MarkerModel(self.design, self.options, *chosen)
 
     # Fitting
@@ -78,7 +80,11 @@ class Backward(ParametricModel[BackwardOptions]):
         _check_measured(informing)
         bounded = options.time_effect == "bounded"
         drift = chosen_drift(informing) if bounded else Drift()
-        markers, passes = MarkerModel(design, options, pace, drift), count()
+        markers, passes = MarkerModel(design, options, pace, drift, Serial()), count()
+        if options.wanders:
+            tables = markers.tables(informing.histories)
+            found = Serial.found(tables, informing.weights, 2, markers.numeric.tolist())
+            markers = replace(markers, serial=found)
 
         def on_pass(_: int) -> None:
             progress(float(-np.expm1(-next(passes) / 40)), "Fitting the markers")
@@ -116,9 +122,14 @@ class Backward(ParametricModel[BackwardOptions]):
             + timing.log_likelihood
             + second.log_likelihood
             - float(rescaling),
-            notes=(*_notes(outcomes, options), *drift.notes(amounts, design)),
+            notes=(
+                *_notes(outcomes, options),
+                *drift.notes(amounts, design),
+                *markers.serial.notes(design),
+            ),
             outcomes=outcomes,
             drift=drift,
+            serial=markers.serial,
             hump_decay=markers.hump_decay,
         )
 
@@ -157,6 +168,10 @@ class Backward(ParametricModel[BackwardOptions]):
             return replicates
 
         return refit
+
+    @property
+    def parameter_count(self) -> float:
+        return len(self.covariance) + self.serial.parameter_count
 
     def terms(self, parameters: Floats) -> list[Term]:
         own, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)

@@ -6,6 +6,7 @@ from typing import Literal
 from dynpred_core.errors import DataError
 from dynpred_core.models.options import Options
 from dynpred_core.models.parts.event_time import HazardForm
+from dynpred_core.models.parts.serial import SerialChoice, serial_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,7 @@ class BackwardOptions(Options):
             "help": "The shape of the event rate over time, before any marker is seen.",
         },
     )
+    serial: SerialChoice = serial_option("a linear effect of the event's time")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,6 +66,10 @@ class BackwardOptions(Options):
             raise DataError(
                 f"'{both[0]}' is named as both a marker and a varying covariate. Choose one role."
             )
+
+    @property
+    def wanders(self) -> bool:
+        return self.serial == "on" or (self.serial == "auto" and self.time_effect == "bounded")
 
     def varying_columns(self) -> tuple[str, ...]:
         return self.varying_covariates

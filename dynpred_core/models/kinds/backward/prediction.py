@@ -4,7 +4,7 @@ Axes: R parameter vectors, n histories, G cells, K causes, T times, M markers, D
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Boxes, Sites
 from dynpred_core.models.kinds.backward.outcomes import NEVER, FirstStage
 from dynpred_core.models.predict.predictor import FutureRequest
 from dynpred_core.numerics.mixed import mixture_quantiles
+from dynpred_core.numerics.serial import MOMENT, Filter
 from dynpred_core.numerics.splines import natural_splines
 
 CELLS = 48
@@ -99,11 +100,12 @@ class EventPosterior:
         weights /= weights.sum(-1, keepdims=True)
         latest = [column.last(column.value, 0)[:, None, None] for column in histories.varying]
         varying = np.concatenate([np.empty((len(times), 1, 0)), *latest], axis=-1)
-        fixed = self._fixed(times, histories.covariates[:, None], varying)[0]
-        lines = self.belief.mean_given(np.moveaxis(self.scenarios.features, 2, 0))
-        means = np.moveaxis(fixed + self._along(lines, times)[:, 0], 0, -1)
         owner = np.arange(len(times))[:, None]
-        sds = np.sqrt(self._line_variances(owner, times) + self._noise[0] ** 2)
+        offset, basis, variances = self._given_lines(owner, times)
+        fixed = (self._fixed(times, histories.covariates[:, None], varying) + offset)[0]
+        lines = self.belief.mean_given(np.moveaxis(self.scenarios.features, 2, 0))
+        means = np.moveaxis(fixed + _along(lines, basis)[:, 0], 0, -1)
+        sds = np.sqrt(variances + self._noise[0] ** 2)
         return self._as_measured(
             mixture_quantiles(weights[:, :, None], means, sds[..., None], levels).swapaxes(-1, -2)
         ).swapaxes(-1, -2)
@@ -111,14 +113,16 @@ class EventPosterior:
     def marker_fit(self, marker: int) -> tuple[Floats, Floats, Floats]:
         """For each record of a numeric marker: mean path, own path and standardised residual."""
         records, own = self.histories.markers[marker], slice(2 * marker, 2 * marker + 2)
-        owner, matrix = records.owner, self.markers.matrix(self.histories, records)
+        owner, matrix = records.owner, self.markers.matrix(self.histories, marker)
         coefficients = self.markers.mixed(self.parts, self.histories.covariates).coefficients
         fixed = np.vecdot(coefficients[0, owner, marker], matrix)
         expected = self.scenarios.moments(np.exp(self.scenarios.log_prior))[0]
         usual = apply(self.parts["shift"], expected)[0]
         lines = self.belief.mean_given(self.scenarios.moments(self.weights)[0])[0]
-        mean, fitted = (fixed + np.vecdot(u[owner, own], matrix[:, :2]) for u in (usual, lines))
-        left = self._noise[0, marker] ** 2 - self._line_variances(owner, records.time)[:, marker]
+        offset, basis, variances = self._given_lines(owner, records.time)
+        mean = fixed + np.vecdot(usual[owner, own], matrix[:, :2])
+        fitted = fixed + offset[0, :, marker] + np.vecdot(lines[owner, own], basis[:, marker])
+        left = self._noise[0, marker] ** 2 - variances[:, marker]
         return mean, fitted, (records.value - fitted) / np.sqrt(np.maximum(left, NEVER))
 
     # Twins
@@ -153,15 +157,29 @@ class EventPosterior:
         lines += apply(root, random.standard_normal(lines.shape))
         if self.boxes is not None:
             lines = self.boxes.draw_effects(self.numeric, features, lines, random)
-        values = self._along(lines, request.times)
-        values += self._fixed(request.times, request.covariates, request.varying)
+        owner, now = np.arange(len(self.histories))[:, None], self.histories.landmark[:, None]
+        offset, basis, _ = self._given_lines(owner, request.times)
+        values = _along(lines, basis)
+        values += self._fixed(request.times, request.covariates, request.varying) + offset
+        for k, own in zip(markers.serial.markers, self._filters, strict=True):
+            unknown = own.state(owner, now + MOMENT).draw(request.times, values.shape[:2], random)
+            values[..., k] += unknown * self._sds[:, k, None, None]
         # Drawn even if unused, so that a seed gives the same lines with and without noise.
         noise = random.standard_normal(values.shape) * self._noise[:, None, None]
         return self._as_measured(np.moveaxis(values + request.noise * noise, 0, 2))
 
     @property
-    def _noise(self) -> Floats:
+    def _sds(self) -> Floats:
+        """(R, M) of a measurement about its line."""
         return np.exp(self.markers.log_noise(self.parts))
+
+    @property
+    def _noise(self) -> Floats:
+        return self._sds * self.markers.serial.noise_shares(len(self.markers.levels))
+
+    @cached_property
+    def _filters(self) -> tuple[Filter, ...]:
+        return self.markers.serial.filters(self.markers.tables(self.histories))
 
     def _fixed(self, times: Floats, covariates: Floats, varying: Floats) -> Floats:
         """(R, n, T, M) from covariates (n, T or 1, p) and varying ones (n, T or 1, V)."""
@@ -170,18 +188,25 @@ class EventPosterior:
         line += self.markers.drift.excess(self.parts["drift"], line.shape[-1], times)
         return np.asarray(line + covariates @ effects.mT + varying @ path[..., 2:].mT)
 
-    def _along(self, lines: Floats, times: Floats) -> Floats:
-        """(..., n, T, M) the values of lines (..., n, d) at times (n, T)."""
-        paced = self.markers.paced(times)[..., None]
-        return np.asarray(lines[..., None, ::2] + lines[..., None, 1::2] * paced)
+    def _given_lines(self, owner: Ints, times: Floats) -> tuple[Floats, Floats, Floats]:
+        """At these histories and times (...), a marker's level is fixed + offset + basis'line.
 
-    def _line_variances(self, owner: Ints, times: Floats) -> Floats:
-        """(..., M) of each marker's line at these histories and times, within one scenario."""
-        covariance, paced = self.belief.covariance[0], self.markers.paced(times)[..., None]
-        diagonal, beside = (np.diagonal(covariance, k, -2, -1)[owner] for k in (0, 1))
-        return np.asarray(
-            diagonal[..., ::2] + paced * (2 * beside[..., ::2] + paced * diagonal[..., 1::2])
-        )
+        It gives the offset (R, ..., M), the basis (..., M, 2), and the level's variance (..., M)
+        within one scenario of the first parameter vector.
+        """
+        markers, count = self.markers, len(self.markers.levels)
+        coefficients = markers.mixed(self.parts, self.histories.covariates).coefficients[:, owner]
+        each = [
+            markers.serial.seen(self._filters, k, owner, times, coefficients.shape[-1])
+            for k in range(count)
+        ]
+        seen, unknown = (np.stack(part, axis=times.ndim) for part in zip(*each, strict=True))
+        line = np.stack([np.ones(times.shape), markers.paced(times)], axis=-1)
+        basis = line[..., None, :] - seen[..., :2]
+        covariance = self.belief.covariance[0].reshape(-1, count, 2, count, 2)
+        blocks = np.einsum("nkikj->nkij", covariance)[owner]
+        variances = np.vecdot(basis, apply(blocks, basis)) + unknown * self._sds[0] ** 2
+        return seen[..., -1] - np.vecdot(seen[..., :-1], coefficients), basis, variances
 
     def _as_measured(self, values: Floats) -> Floats:
         """Values (R, ..., M), with each latent score cut into its standardised category."""
@@ -191,6 +216,12 @@ class EventPosterior:
             category = (values[..., k, None] > cuts).sum(-1)
             values[..., k] = self.markers.design.markers[k].encode(category * 1.0)
         return values
+
+
+def _along(lines: Floats, basis: Floats) -> Floats:
+    """(..., n, T, M) from lines (..., n, d) and what they are multiplied by (n, T, M, 2)."""
+    level, slope = lines[..., None, ::2], lines[..., None, 1::2]
+    return np.asarray(level * basis[..., 0] + slope * basis[..., 1])
 
 
 @cache

@@ -32,11 +32,10 @@ def starting_parameters(markers: MarkerModel, sample: Sample, cap: float) -> Flo
     guess = np.minimum(sample.follow_up.exit + 2 * markers.pace * ~sample.follow_up.had_event, cap)
     nearness = markers.nearness(blocks.split(np.zeros((1, blocks.size))), guess[None])[0]
     tables = []
-    for records in histories.markers:
-        matrix = markers.matrix(histories, records)
-        ahead = matrix[:, :2] * nearness[records.owner, None]
-        tables.append((records.owner, np.hstack([matrix, ahead]), records.value))
-    rough = starting_model(Sums.of(len(sample), tables), sample.weights, 2)
+    for owner, time, matrix, value in markers.tables(histories):
+        ahead = matrix[:, :2] * nearness[owner, None]
+        tables.append((owner, time, np.hstack([matrix, ahead]), value))
+    rough = starting_model(markers.serial.sums(len(sample), tables), sample.weights, 2)
     stretch = np.where(markers.levels > 0, np.exp(-np.maximum(rough.log_noise, -1)), 1)
     coefficients = rough.coefficients[0] * stretch[:, None]
     root = covariance_root(rough.spread) * stretch.repeat(2)[:, None]

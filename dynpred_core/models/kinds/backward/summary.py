@@ -93,8 +93,8 @@ def _one_marker(markers: MarkerModel, parts: dict[str, Floats], k: int) -> list[
     terms += markers.drift.terms(k, unit * parts["drift"], design)
     terms += covariate_terms(part, effects, design, scale="effect") + varying
     if not marker.levels:
-        noise = unit * np.exp(markers.log_noise(parts)[:, k])
-        return [*terms, Term(part, "residual sd", noise, "positive", "Measurement noise (sd)")]
+        sd = unit * np.exp(markers.log_noise(parts)[:, k])
+        return terms + markers.serial.terms(k, sd, design)
     cuts = zip(marker.levels[2:], markers.cuts_of(parts, k).T[1:], strict=True)
     return terms + [Term(part, f"cut below {name}", cut, "positive") for name, cut in cuts]
 

@@ -52,8 +52,8 @@ class Batch:
     ) -> None:
         self.structure, self.patients, self.sizes = structure, patients, sizes
         self.ended = ended  # (n, K) 1 for the cause that ended the follow-up
-        self.panels = Panels.from_start(structure, time, sizes.times)
-        self.end_features = structure.features(time[:, None])
+        self.panels = Panels.from_start(structure, patients, time, sizes.times)
+        self.end_features = patients.features(structure, time[:, None])
         self.end_baselines = [baseline.at(time) for baseline in structure.baselines]
 
     def place(self, parameters: Floats) -> None:
@@ -109,7 +109,10 @@ class Batch:
     def marker_scores(self, given: GivenMarkers, by_loadings: Floats) -> dict[str, Floats]:
         """By the blocks that act through the markers."""
         structure, count = self.structure, len(by_loadings)
+        shared = len(structure.links) * structure.trajectory.size
+        by_loadings, by_features = np.split(by_loadings, [shared], axis=2)
         by_paths = given.mixing.T @ by_loadings.reshape(count, -1, by_loadings.shape[-1])
+        direct = _through_deviations(given, by_features, by_paths)
         by_mean, by_noise, by_spread = given.mixed.scores(
             self.patients.sums, *_equivalent_moments(given, by_paths)
         )
@@ -119,10 +122,11 @@ class Batch:
         by_links = by_loadings.reshape(count, -1, by_marker.shape[-1]) @ by_marker.mT
         return {
             "paths": by_mean[..., None] * self.patients.path_terms[:, None, None],
-            "noise": by_noise * noise_slope(given.blocks["noise"]),
+            "noise": (by_noise + direct["noise"]) * noise_slope(given.blocks["noise"]),
             "spread": by_spread,
             "links": by_links.reshape(count, *given.blocks["links"].shape),
-            "drift": by_drift,
+            "drift": by_drift + direct["drift"],
+            "deviations": direct["deviations"],
         }
 
     def baseline_scores(self, cause: int, parameters: Floats, hazards: Floats) -> Floats:
@@ -141,6 +145,28 @@ class Batch:
         for k, (at, own) in enumerate(zip(self.end_baselines, given.baselines, strict=True)):
             event[:, -1] += self.ended[:, k] * (at.log_hazard(own) + given.predictor[:, k])
         return np.asarray(event)
+
+
+def _through_deviations(
+    given: GivenMarkers, by_features: Floats, by_paths: Floats
+) -> dict[str, Floats]:
+    """What the deviations' loadings add to the scores. Their part of `by_paths` is added to it."""
+    trajectory, count = given.structure.trajectory, len(by_paths)
+    found = {
+        name: np.zeros((count, *given.blocks[name].shape))
+        for name in ("noise", "drift", "deviations")
+    }
+    size, end = trajectory.size, 0
+    for s, (k, weights) in enumerate(zip(trajectory.serial.markers, given.deviations, strict=True)):
+        own, end = by_features[:, :, end : end + weights.shape[1]], end + weights.shape[1]
+        effect = given.blocks["deviations"][:, s]
+        by_unknown = own[..., -1, -1] * effect * given.sds[k] ** 2
+        found["deviations"][..., s] = np.einsum("nkei,nei->nk", own, weights) + by_unknown
+        found["noise"][:, k] = by_unknown @ effect
+        by_trend = -np.einsum("k,nkei->nei", effect, own[:, :, :-2])
+        by_paths[:, k * size : (k + 1) * size] += by_trend[:, :size]
+        found["drift"] += by_trend[:, size:, -1]
+    return found
 
 
 def _equivalent_moments(given: GivenMarkers, by_paths: Floats) -> tuple[Floats, Floats]:

@@ -30,19 +30,23 @@ def marker_notes(
 ) -> list[str]:
     layout, design = structure.layout, sample.design
     notes = structure.trajectory.drift.notes(parameters[layout.slices["drift"]], design)
+    notes += structure.trajectory.serial.notes(design)
     spreads = np.linalg.norm(covariance_root(layout.split(parameters)["spread"]), axis=1)
     changes = spreads.reshape(structure.markers, -1)[:, 1:].max(1)
     links = layout.places("links").reshape(-1, structure.markers).T
-    for marker, records, change, own in zip(
-        design.markers, sample.histories.markers, changes, links, strict=True
+    wandering = structure.trajectory.serial.markers
+    for k, (marker, records, change, own) in enumerate(
+        zip(design.markers, sample.histories.markers, changes, links, strict=True)
     ):
+        if k in wandering:
+            own = np.append(own, layout.places("deviations")[:, wandering.index(k)])
         repeated = records.last(records.time, 0) > records.first(records.time, 0)
         if sample.weights[repeated].sum() < LEAST_REPEATED:
             notes.append(
                 f"Few patients have {marker.label} measured more than once, so the model can "
                 "hardly tell real change from noise. Treat its paths and forecasts with care."
             )
-        elif change < LITTLE_SPREAD:
+        elif change < LITTLE_SPREAD and k not in wandering:
             notes.append(f"Patients hardly differ in how {marker.label} changes with time.")
         wald = parameters[own] @ np.linalg.solve(covariance[np.ix_(own, own)], parameters[own])
         if chdtrc(len(own), wald) > 0.05:

@@ -7,7 +7,7 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.kinds.joint.nodes import hazards_at, parts_at, posterior_mode
-from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, noise_sd
+from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients
 from dynpred_core.models.kinds.joint.timeline import Timeline, each_panel
 from dynpred_core.models.predict.predictor import FutureRequest, Futures
 
@@ -79,15 +79,16 @@ def _markers(
     """(R, n, D, T, M). A change of covariates moves the markers and leaves the event alone."""
     structure = given.structure
     basis = structure.trajectory.basis(request.times)
-    paths = (given.paths @ points).reshape(*points.shape[:2], structure.markers, -1, request.draws)
-    values = (basis[:, None] @ paths).transpose(0, 1, 4, 3, 2)
+    values = (given.levels(request.times)[0] @ points[:, :, None]).transpose(0, 1, 4, 3, 2)
+    shape = (request.draws, len(points))
+    rests = given.patients.deviations.draw_rest(request.times, shape, request.random)
+    for k, rest in zip(structure.trajectory.serial.markers, rests, strict=True):
+        values[..., k] += np.moveaxis(rest * given.sds[:, k, None, None], 0, 2)
     change = (
         structure.path_terms(request.covariates)
         - structure.path_terms(histories.covariates)[:, None]
     )
     values += np.einsum("rmjp,ntj,ntp->rntm", given.blocks["paths"], basis, change)[:, :, None]
-    values += structure.excess(given.blocks["drift"], request.times)[:, :, None]
     if request.noise:
-        noise = noise_sd(given.blocks["noise"])[:, None, None, None]
-        values += noise * request.random.standard_normal(values.shape)
+        values += given.noise[:, None, None, None] * request.random.standard_normal(values.shape)
     return np.asarray(values)

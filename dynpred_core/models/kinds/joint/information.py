@@ -16,7 +16,7 @@ from dynpred_core.models.kinds.joint.structure import GivenMarkers
 from dynpred_core.numerics.information import differenced_information
 
 DIFFERENCE_STEP = 1e-6
-THROUGH_MARKERS = ("paths", "noise", "spread", "links", "drift")
+THROUGH_MARKERS = ("paths", "noise", "spread", "links", "drift", "deviations")
 
 
 def batch_information(batch: Batch, parameters: Floats, weights: Floats) -> Floats:

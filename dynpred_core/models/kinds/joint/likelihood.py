@@ -9,6 +9,7 @@ from dynpred_core.arrays import Floats, chunks
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.kinds.joint.batch import Batch, Quadrature
 from dynpred_core.models.kinds.joint.information import batch_information
+from dynpred_core.models.kinds.joint.panels import ROUGH_NODES
 from dynpred_core.models.kinds.joint.structure import Patients, Structure
 
 # A fit uses one of these and is checked against the next.
@@ -28,9 +29,12 @@ class JointLikelihood:
     """
 
     def __init__(self, structure: Structure, sample: Sample, fineness: int) -> None:
-        patients, causes = Patients.of(structure, sample.histories), len(structure.baselines)
+        patients = Patients.of(structure, sample.histories, ahead=False)
+        causes = len(structure.baselines)
         ended = (sample.follow_up.cause[:, None] == 1 + np.arange(causes)) * 1.0
         sizes = QUADRATURES[fineness]
+        if structure.trajectory.serial:
+            sizes = sizes._replace(times=ROUGH_NODES)
         cells = causes * sizes.times * (structure.dimension + 1)
         parts = [*chunks(len(sample), max(CELLS_A_BATCH // cells, 100))]
         self.batches = [
@@ -43,6 +47,12 @@ class JointLikelihood:
         if sample.follow_up.enters_late:
             self.entry = JointLikelihood(structure, sample.before_entry(), fineness)
         self.to_data_units = -units - sample.follow_up.had_event * np.log(design.time_scale)
+
+    @property
+    def loadings(self) -> int:
+        """How many each patient's hazards have."""
+        batch = self.batches[0]
+        return batch.event_features[0].size * (batch.structure.dimension + 1)
 
     def place(self, parameters: Floats) -> Self:
         """Fit each patient's nodes to their posterior under these parameters."""

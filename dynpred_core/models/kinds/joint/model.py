@@ -26,6 +26,7 @@ from dynpred_core.models.kinds.joint.structure import Link, Structure, Trajector
 from dynpred_core.models.kinds.joint.timeline import Timeline
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import LikelihoodModel
+from dynpred_core.models.parts.serial import SerialChoice, serial_option
 from dynpred_core.models.predict.predictor import FutureRequest, Futures
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
 from dynpred_core.numerics.optimise import LogPosterior, approach
@@ -40,6 +41,8 @@ USUAL_PASSES = 15  # of the search; the information costs about as much again
 QUADRATURE_TOLERANCE = 0.3
 # Past this many patients the tolerance stops tightening: the errors are already negligible.
 LARGE_COHORT = 1000
+# A patient's curvature grows as the square of their loadings. Past this, differences are quicker.
+MOST_LOADINGS = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,11 +82,17 @@ class JointOptions(Options):
             "help": "Steady the fit with weak priors. Off gives plain maximum likelihood.",
         },
     )
+    serial: SerialChoice = serial_option("straight paths or without the priors")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.link:
             raise DataError('The link needs "value", "slope" or both.')
+
+    @property
+    def wanders(self) -> bool:
+        published = self.trajectory == "linear" or not self.prior
+        return self.serial == "on" or (self.serial == "auto" and not published)
 
     def extra_covariates(self) -> tuple[str, ...]:
         return self.marker_covariates
@@ -117,7 +126,7 @@ class Joint(LikelihoodModel[JointOptions]):
                 f"The joint model takes at most {MOST_MARKERS} markers, not {markers}. "
                 "Choose fewer, or use the landmark model."
             )
-        rough = chosen_paths(sample, options.trajectory)
+        rough = chosen_paths(sample, options.trajectory, options.wanders)
         structure = _structure(sample, options, rough.trajectory)
         model = cls(
             options=options,
@@ -141,7 +150,8 @@ class Joint(LikelihoodModel[JointOptions]):
             model = replace(model, parameters=near, fineness=fineness)
             on_batch = partial(on_pass, share=USUAL_PASSES / len(likelihood.batches))
             information = partial(likelihood.place(near).information, on_batch=on_batch)
-            if fitted := model.maximised(sample, on_pass, information)._confirmed(sample, on_pass):
+            found_by = information if likelihood.loadings <= MOST_LOADINGS else None
+            if fitted := model.maximised(sample, on_pass, found_by)._confirmed(sample, on_pass):
                 fitted = fitted.allowing_for_sampling(sample)
                 found = marker_notes(structure, sample, fitted.parameters, fitted.errors)
                 found += shrinkage_note(structure.ridge)
@@ -176,6 +186,10 @@ class Joint(LikelihoodModel[JointOptions]):
 
     def likelihood(self, sample: Sample) -> JointLikelihood:
         return JointLikelihood(self.structure, sample, self.fineness).place(self.parameters)
+
+    @property
+    def parameter_count(self) -> float:
+        return len(self.covariance) + self.structure.trajectory.serial.parameter_count
 
     def prior(self) -> Prior:
         return self.structure.prior() if self.options.prior else Prior.flat(len(self.parameters))

@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import roots_jacobi
 
 from dynpred_core.arrays import Floats
-from dynpred_core.models.kinds.joint.structure import GivenMarkers, Structure
+from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, Structure
 
 NO_HAZARD = 1e-30  # stands in for zero, which has no log
+# Each visit moves a deviation, so no rule in time converges. This one is part of the model.
+ROUGH_NODES = 16
 
 
 class Panels:
@@ -19,20 +21,22 @@ class Panels:
     exact increase over it, so only the markers' part of the hazard is approximated.
     """
 
-    def __init__(self, structure: Structure, edges: Floats, rule: tuple[Floats, Floats]) -> None:
+    def __init__(
+        self, structure: Structure, patients: Patients, edges: Floats, rule: tuple[Floats, Floats]
+    ) -> None:
         nodes, weights = rule
         ends = np.sqrt(edges)[..., None]
         root = np.maximum(ends[:, :-1] + np.diff(ends, axis=1) * nodes, NO_HAZARD)  # (n, P, size)
         self.weights = root * weights
-        self.features = structure.features(root.reshape(len(edges), root[0].size) ** 2)
+        self.features = patients.features(structure, root.reshape(len(edges), root[0].size) ** 2)
         self.baselines = [(each.at(root**2), each.at(edges)) for each in structure.baselines]
 
     @classmethod
-    def from_start(cls, structure: Structure, end: Floats, size: int) -> Self:
+    def from_start(cls, structure: Structure, patients: Patients, end: Floats, size: int) -> Self:
         """Up to each patient's `end` (n,), with about `size` nodes unless a baseline jumps."""
         cuts = jumps(structure)
         edges = np.minimum(np.concatenate([[structure.start], cuts, [np.inf]]), end[:, None])
-        return cls(structure, edges, _radau_rule(size // 2 if len(cuts) else size))
+        return cls(structure, patients, edges, _radau_rule(size // 2 if len(cuts) else size))
 
     def log_hazards(self, given: GivenMarkers, frame: Floats | None = None) -> Floats:
         """(..., n, K, G, d + 1) the log of each node's part in each cumulative hazard.

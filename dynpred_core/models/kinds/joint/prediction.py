@@ -14,7 +14,7 @@ from dynpred_core.models.kinds.joint.nodes import (
     scatter_of,
 )
 from dynpred_core.models.kinds.joint.panels import Panels, all_causes
-from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, Structure, noise_sd
+from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, Structure
 from dynpred_core.models.kinds.joint.timeline import Timeline, each_panel
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.quadrature import normalised, unit_rule
@@ -71,7 +71,9 @@ def _frame_ahead(given: GivenMarkers, timeline: Timeline, landmark: Floats) -> F
     """
     mode, curvature = posterior_mode(timeline.history(given, landmark))
     edges = np.column_stack([landmark, np.maximum(landmark, 1)])
-    ahead = Panels(given.structure, edges, unit_rule(timeline.nodes)).log_hazards(given)
+    ahead = Panels(given.structure, given.patients, edges, unit_rule(timeline.nodes)).log_hazards(
+        given
+    )
     flat = all_causes(ahead)
     parts = parts_at(flat, mode).reshape(ahead.shape[:-1])
     # An event is likely when the log cumulative hazard, give or take its spread, is near 0.
@@ -89,8 +91,9 @@ def marker_quantiles(
     Survival skews b along the first axis of its frame and leaves the others close to normal. So a
     measurement is a mixture of normals, one for each node on that axis.
     """
-    rule = normal_nodes(structure.dimension, FORECAST_NODES)
     patients = Patients.of(structure, histories)
+    windows = patients.deviations.windows * len(structure.trajectory.serial)
+    rule = normal_nodes(structure.dimension + windows, FORECAST_NODES)
     owner, time = np.arange(len(times)).repeat(times.shape[1]), times.ravel()
     timeline = Timeline.of(structure, parameters)
     quantiles = np.empty((len(time), structure.markers, len(levels)))
@@ -101,17 +104,12 @@ def marker_quantiles(
         hazard = rule.hazards(survived @ frame.matrix).total()
         log_weights = (frame.log_weights(rule) - hazard).reshape(len(hazard), 1, FORECAST_NODES, -1)
         within, log_shares = normalised(log_weights)
-        paths = (given.paths @ frame.matrix).reshape(
-            len(hazard), structure.markers, -1, len(rule.points)
-        )
-        values = (
-            np.einsum("nj,nmji->nmi", structure.trajectory.basis(time[rows]), paths) @ rule.points
-        )
+        affine, left = given.levels(time[rows, None])
+        values = affine[:, :, 0] @ frame.matrix @ rule.points
         values = values.reshape(*values.shape[:2], FORECAST_NODES, -1)
         means = np.vecdot(within, values)
         variances = np.vecdot(within, (values - means[..., None]) ** 2)
-        means += structure.excess(given.blocks["drift"], time[rows])[..., None]
-        sds = np.sqrt(variances + noise_sd(given.blocks["noise"])[:, None] ** 2)
+        sds = np.sqrt(variances + left + given.noise[:, None] ** 2)
         quantiles[rows] = mixture_quantiles(normalised(log_shares)[0], means, sds, levels)
     return quantiles.reshape(*times.shape, *quantiles.shape[1:])
 
@@ -120,17 +118,18 @@ def marker_fit(
     structure: Structure, parameters: Floats, histories: Histories
 ) -> dict[int, tuple[Floats, Floats, Floats]]:
     """A path leans towards its own points, so a residual's variance is σ² less the path's."""
-    given = GivenMarkers(structure, parameters, Patients.of(structure, histories))
-    mean_paths, noise = given.mean_paths, noise_sd(given.blocks["noise"])
-    own_paths, size = given.paths[..., -1].reshape(mean_paths.shape), structure.trajectory.size
-    fits = {}
-    for k, records in enumerate(histories.markers):
-        basis, block = structure.trajectory.basis(records.time), slice(k * size, (k + 1) * size)
-        excess = structure.excess(given.blocks["drift"], records.time)[:, k]
-        mean, own = (
-            excess + np.vecdot(basis, each[records.owner, k]) for each in (mean_paths, own_paths)
-        )
-        covariance = given.effects.covariance[records.owner, block, block]
-        variance = noise[k] ** 2 - np.einsum("mi,mij,mj->m", basis, covariance, basis)
-        fits[k] = (mean, own, (records.value - own) / np.sqrt(variance))
+    patients, fits = Patients.of(structure, histories, ahead=False), {}
+    given, size = GivenMarkers(structure, parameters, patients), structure.trajectory.size
+    serial, tables = structure.trajectory.serial, structure.trajectory.tables(histories)
+    for k, (owner, time, design, value) in enumerate(tables):
+        own, block = (owner, k), slice(k * size, (k + 1) * size)
+        mean = np.vecdot(design, given.mixed.coefficients[own])
+        seen, unknown = serial.seen(patients.deviations.filters, k, owner, time, design.shape[1])
+        basis = (design - seen[:, :-1])[:, :size]
+        fitted = mean + np.vecdot(basis, given.effects.mean[owner, block])
+        fitted += seen[:, -1] - np.vecdot(seen[:, :-1], given.mixed.coefficients[own])
+        covariance = given.effects.covariance[owner, block, block]
+        variance = given.noise[k] ** 2 - given.sds[k] ** 2 * unknown
+        variance -= np.einsum("mi,mij,mj->m", basis, covariance, basis)
+        fits[k] = (mean, fitted, (value - fitted) / np.sqrt(np.maximum(variance, 1e-12)))
     return fits

@@ -16,6 +16,7 @@ from dynpred_core.models.kinds.joint.structure import (
     noise_slope,
 )
 from dynpred_core.models.parts.drift import AMOUNT_SD, CLEAR_GAIN, Drift
+from dynpred_core.models.parts.serial import Serial
 from dynpred_core.numerics.blocks import Blocks
 from dynpred_core.numerics.mixed import MixedModel, Sums, starting_model
 from dynpred_core.numerics.optimise import LogPosterior, approach
@@ -53,27 +54,32 @@ class RoughPaths(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, trajectory: Trajectory) -> Self:
-        sums = trajectory.sums(sample.histories)
+        sums = trajectory.serial.sums(len(sample), trajectory.tables(sample.histories))
         return cls(trajectory, sums, starting_model(sums, sample.weights, trajectory.size))
 
     @classmethod
-    def with_drift(cls, sample: Sample, trajectory: Trajectory) -> Self:
-        """With an early excess for each marker that clearly has one."""
-        plain = cls.of(sample, trajectory)
-        drift = Drift.found(sample, trajectory.basis, plain.mixed)
-        return cls.of(sample, replace(trajectory, drift=drift)) if drift else plain
+    def extended(cls, sample: Sample, trajectory: Trajectory, drift: bool, serial: bool) -> Self:
+        """With an early excess, and with a deviation, for each marker that clearly has one."""
+        if drift:
+            found = Drift.found(sample, trajectory.basis, cls.of(sample, trajectory).mixed)
+            trajectory = replace(trajectory, drift=found)
+        if serial:
+            tables = trajectory.tables(sample.histories)
+            wanders = Serial.found(tables, sample.weights, trajectory.size, range(len(tables)))
+            trajectory = replace(trajectory, serial=wanders)
+        return cls.of(sample, trajectory)
 
 
-def chosen_paths(sample: Sample, form: TrajectoryForm) -> RoughPaths:
+def chosen_paths(sample: Sample, form: TrajectoryForm, serial: bool) -> RoughPaths:
     """Under "auto", curves if the markers are few and their BIC clearly prefers them."""
     line = Trajectory(np.array([sample.design.start, 1.0]))
     if form == "linear":
-        return RoughPaths.of(sample, line)
+        return RoughPaths.extended(sample, line, False, serial)
     few = len(sample.design.markers) <= MOST_CURVED_MARKERS
     spline = spline_trajectory(sample) if form == "spline" or few else None
     if spline is None or form == "spline":
-        return RoughPaths.with_drift(sample, spline or line)
-    lines, curves = (RoughPaths.with_drift(sample, each) for each in (line, spline))
+        return RoughPaths.extended(sample, spline or line, True, serial)
+    lines, curves = (RoughPaths.extended(sample, each, True, serial) for each in (line, spline))
     gain = _marker_bic(lines, sample.weights) - _marker_bic(curves, sample.weights)
     return curves if gain > CLEAR_GAIN else lines
 
@@ -106,7 +112,8 @@ def _marker_bic(rough: RoughPaths, weights: Floats) -> float:
     top = approach(
         LogPosterior(likelihood, weights, prior, lambda passes: None), layout.join(start)
     )
-    return float((layout.size + len(drift)) * np.log(weights.sum()) - 2 * top.log_likelihood)
+    chosen = len(drift) + trajectory.serial.parameter_count
+    return float((layout.size + chosen) * np.log(weights.sum()) - 2 * top.log_likelihood)
 
 
 def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths) -> Floats:
@@ -138,6 +145,7 @@ def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths)
         ]
     )
     log_rates, effects, links = np.split(fits, [1, 1 + covariates.shape[-1]], axis=1)
+    links = links.reshape(structure.layout.shapes["links"])
     levels = zip(structure.baselines, np.exp(log_rates[:, 0]), strict=True)
     return structure.layout.join(
         {
@@ -146,7 +154,8 @@ def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths)
             "noise": np.maximum(mixed.log_noise, np.log(LEAST_NOISE)),
             "spread": mixed.spread,
             "effects": effects,
-            "links": links.reshape(structure.layout.shapes["links"]),
+            "links": links,
+            "deviations": links[:, 0, trajectory.serial.markers] * ("value" in structure.links) / 2,
             "baselines": np.concatenate([baseline.level(rate) for baseline, rate in levels]),
         }
     )

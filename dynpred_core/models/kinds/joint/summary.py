@@ -43,6 +43,11 @@ def hazard_terms(structure: Structure, design: Design, parameters: Floats) -> li
                         spread if link == "value" else np.nan,
                     )
                 )
+        wandering = structure.trajectory.serial.markers
+        for at, effect in zip(wandering, blocks["deviations"][:, k].T, strict=True):
+            marker = design.markers[at]
+            name, label = f"{marker.term} deviation", f"{marker.term_label}, off its trend"
+            terms.append(Term(cause, name, effect / marker.scale, "hazard", label, marker.scale))
         terms += baseline_terms(cause, structure.baselines[k], baselines[k], offset, design)
     return terms
 
@@ -68,8 +73,8 @@ def marker_terms(structure: Structure, design: Design, parameters: Floats) -> li
                 for at, effect in zip(columns, own.T[1:], strict=True)
             ]
         terms += structure.trajectory.drift.terms(k, blocks["drift"] * marker.scale, design)
-        noise = noise_sd(blocks["noise"][:, k]) * marker.scale
-        terms.append(Term(part, "residual sd", noise, "positive", "Measurement noise (sd)"))
+        sd = noise_sd(blocks["noise"][:, k]) * marker.scale
+        terms += structure.trajectory.serial.terms(k, sd, design)
     return terms
 
 
@@ -94,7 +99,7 @@ def mean_paths(structure: Structure, design: Design, parameters: Floats, end: fl
             marker.label,
             time,
             path,
-            marker.decode,
+            marker.expected,
         )
         for marker, path in zip(design.markers, paths.swapaxes(0, 1), strict=True)
     ]

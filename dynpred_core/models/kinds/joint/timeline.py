@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints, chunks
-from dynpred_core.models.kinds.joint.panels import Panels, all_causes, jumps
+from dynpred_core.models.kinds.joint.panels import ROUGH_NODES, Panels, all_causes, jumps
 from dynpred_core.models.kinds.joint.structure import GivenMarkers, Structure
 from dynpred_core.numerics.mixed import covariance_root
 from dynpred_core.numerics.quadrature import unit_rule
@@ -35,11 +35,13 @@ class Timeline:
         # How far a log hazard moves over the whole range, for a patient one sd quicker than most.
         pace = (np.abs(loadings @ blocks["paths"][..., 0].ravel()) + spread).max()
         panels = int(np.clip(pace, FEWEST_PANELS, MOST_PANELS))
-        return cls(structure, int(2.5 + 1.4 * np.sqrt(panels)), panels)
+        nodes = ROUGH_NODES if structure.trajectory.serial else int(2.5 + 1.4 * np.sqrt(panels))
+        return cls(structure, nodes, panels)
 
     def history(self, given: GivenMarkers, end: Floats) -> Floats:
         """(..., n, K G, d + 1) the log parts of the hazard up to each patient's `end`."""
-        return all_causes(Panels.from_start(self.structure, end, self.nodes).log_hazards(given))
+        panels = Panels.from_start(self.structure, given.patients, end, self.nodes)
+        return all_causes(panels.log_hazards(given))
 
     def edges(self, landmark: Floats, times: Floats) -> tuple[Floats, Ints]:
         """Edges (n, P + 1) from the landmark through the times (n, T), and where each time falls.
@@ -50,14 +52,21 @@ class Timeline:
         cuts, steps = (np.arange(1, self.panels) / self.panels) ** GRADING, jumps(self.structure)
         long = np.pad(np.diff(bounds ** (1 / GRADING)) > 1 / self.panels, ((0, 0), (1, 1)))
         needed = np.take_along_axis(long, (bounds[:, None] < cuts[:, None]).sum(-1), axis=1)
+        steps = np.hstack([np.tile(steps, (len(end), 1)), landmark[:, None] + self._fading()])
         inside = (bounds[:, :1] < steps) & (steps < end)
         edges = np.hstack([bounds, np.where(needed, cuts, end), np.where(inside, steps, end)])
         order = np.argsort(edges, axis=1, kind="stable")
         places = np.argsort(order, axis=1)[:, 1 : times.shape[1] + 1]
         return np.take_along_axis(edges, order[:, : places.max() + 1], axis=1), places
 
+    def _fading(self) -> Floats:
+        """Further cuts, soon after the landmark, where a deviation fades within one panel."""
+        ranges = [each.process.ranges[0] for each in self.structure.trajectory.serial.wanders]
+        cuts = min(ranges, default=1.0) * 3.0 ** np.arange(3)
+        return np.asarray(cuts[cuts < 1 / self.panels])
+
 
 def each_panel(given: GivenMarkers, edges: Floats) -> Iterator[Floats]:
     """(..., n, 2 K, d + 1) the log parts of each cause's hazard at two times, panel by panel."""
-    parts = Panels(given.structure, edges, unit_rule(2)).log_hazards(given)
+    parts = Panels(given.structure, given.patients, edges, unit_rule(2)).log_hazards(given)
     return (all_causes(parts[..., panel, :]) for panel in chunks(parts.shape[-2], 2))
