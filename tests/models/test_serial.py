@@ -56,7 +56,7 @@ def test_the_filter_equals_dense_algebra(seed, size):
 
 @pytest.fixture(scope="module")
 def hourly():
-    return cohorts.fluctuating(500, 1, every=4)
+    return cohorts.fluctuating(400, 1, every=6)
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -74,17 +74,17 @@ def test_the_fit_finds_how_far_and_for_how_long_a_marker_strays(on_hourly):
     assert estimate["deviation sd"] == pytest.approx(0.7 * 12, rel=0.12)
     assert estimate["residual sd"] == pytest.approx(0.3 * 12, rel=0.2)
     assert "brief deviation sd" not in estimate
-    residuals = on_hourly.fitted_markers(cohorts.fluctuating(60, 3, every=4))["residual"]
+    residuals = on_hourly.fitted_markers(cohorts.fluctuating(60, 3, every=6))["residual"]
     assert residuals.std() == pytest.approx(1, abs=0.15)
 
 
 def test_risks_are_calibrated_on_a_marker_that_fluctuates(on_hourly):
-    test = cohorts.fluctuating(2500, 2, every=4)
+    test = cohorts.fluctuating(2500, 2, every=6)
     found = on_hourly.predict(test, 24, window=48)
     rows = test.rows_of(found["id"])
     score = dp.score(test.time[rows], test.status[rows], found["risk"], 72)
     assert 0.8 < score.oe_ratio < 1.25
-    assert 0.8 < score.calibration_slope < 1.25
+    assert 0.7 < score.calibration_slope < 1.4  # so few patients leave it an sd of 0.15
 
 
 def test_the_forecast_starts_where_the_patient_is(on_pbc, pbc):

@@ -59,14 +59,16 @@ class Wander:
     def filter(self, table: Table) -> Filter:
         """Of the design's columns and then the values. It believes a sudden large move.
 
-        Such a step is given just the variance that makes it a move of `JUMP` sds.
+        Such a step is given just the variance that makes it a move of `JUMP` sds. So is the next:
+        a marker that has jumped is likely to be moving still.
         """
         owner, time, design, value = table
         gaps = gaps_before(owner, time)
         moves = np.where(np.isfinite(gaps), np.diff(value, prepend=0), 0)
         usual = 2 - 2 * np.einsum("mj,j->m", self.process.kept(gaps), self.process.variances)
         usual += self.pace / self.variance * np.nan_to_num(gaps, posinf=0) ** 2
-        jumps = np.maximum((moves / JUMP) ** 2 / self.variance - usual, 0)[:, None]
+        jumps = np.maximum((moves / JUMP) ** 2 / self.variance - usual, 0)
+        jumps = (np.maximum(jumps, np.roll(jumps, 1)) * np.isfinite(gaps))[:, None]
         return Filter.of(self.process, owner, time, np.column_stack([design, value]), jumps)
 
 
