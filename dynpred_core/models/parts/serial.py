@@ -6,9 +6,9 @@ its sums of squares, and the deviation at any time is linear in the trend's coef
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -35,16 +35,12 @@ LEAST_SPREAD = 0.02  # in sds of the marker
 DIFFERENCE_STEP = 1e-4
 
 
-def serial_option(off_under: str) -> Any:
-    return field(
-        default="auto",
-        metadata={
-            "label": "Markers may wander",
-            "help": "Lets a marker stray from the patient's trend and stay there for a while, so "
-            "that forecasts start where the patient is. Off gives the published model. "
-            f"Auto is on, except with {off_under}.",
-        },
-    )
+SERIAL_OPTION = {
+    "label": "Markers may wander",
+    "help": "Lets a marker stray from the patient's trend and stay there for a while, so that "
+    "forecasts start where the patient is. Off gives the published model. Auto is on, unless "
+    "another option asks for the published form.",
+}
 
 
 @dataclass(frozen=True, eq=False)

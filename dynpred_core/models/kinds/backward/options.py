@@ -6,7 +6,7 @@ from typing import Literal
 from dynpred_core.errors import DataError
 from dynpred_core.models.options import Options
 from dynpred_core.models.parts.event_time import HazardForm
-from dynpred_core.models.parts.serial import SerialChoice, serial_option
+from dynpred_core.models.parts.serial import SERIAL_OPTION, SerialChoice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class BackwardOptions(Options):
             "help": "The shape of the event rate over time, before any marker is seen.",
         },
     )
-    serial: SerialChoice = serial_option("a linear effect of the event's time")
+    serial: SerialChoice = field(default="auto", metadata=SERIAL_OPTION)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -26,7 +26,7 @@ from dynpred_core.models.kinds.joint.structure import Link, Structure, Trajector
 from dynpred_core.models.kinds.joint.timeline import Timeline
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import LikelihoodModel
-from dynpred_core.models.parts.serial import SerialChoice, serial_option
+from dynpred_core.models.parts.serial import SERIAL_OPTION, SerialChoice
 from dynpred_core.models.predict.predictor import FutureRequest, Futures
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
 from dynpred_core.numerics.optimise import LogPosterior, approach
@@ -82,7 +82,7 @@ class JointOptions(Options):
             "help": "Steady the fit with weak priors. Off gives plain maximum likelihood.",
         },
     )
-    serial: SerialChoice = serial_option("straight paths or without the priors")
+    serial: SerialChoice = field(default="auto", metadata=SERIAL_OPTION)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -168,7 +168,7 @@ class Patients:
         return type(self)(self.sums.take(rows), *terms, self.deviations.take(rows))
 
     def features(self, structure: Structure, time: Floats) -> Floats:
-        """(n, G, e) of which each log hazard is a combination: the trends', then the deviations'."""
+        """(n, G, e) what each log hazard combines: the trends' features, then the deviations'."""
         return np.concatenate([structure.features(time), *self.deviations.features(time)], axis=-1)
 
 
