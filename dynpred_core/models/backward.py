@@ -1,4 +1,4 @@
-"""A backward model's marker paths, lent to twins whose events another model drew."""
+"""One model's marker paths, lent to twins whose events another model drew."""
 
 import numpy as np
 import pandas as pd
@@ -7,10 +7,8 @@ from dynpred_core.arrays import Floats, Ints, chunks, just_after
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.kinds.backward.model import Backward
-from dynpred_core.models.kinds.backward.prediction import EventPosterior
 from dynpred_core.models.predict.future_covariates import covariate_paths
-from dynpred_core.models.predict.predictor import FutureRequest
+from dynpred_core.models.predict.predictor import Endings, FutureRequest
 from dynpred_core.models.predict.requests import ask
 from dynpred_core.models.predict.twins import drawn_parameters, marker_columns
 
@@ -20,7 +18,7 @@ DRAWS_A_CALL = 10_000
 def with_marker_paths(
     twins: pd.DataFrame,
     source: AnyModel,
-    lender: Backward,
+    lender: AnyModel,
     cohort: Cohort,
     landmark: float,
     *,
@@ -34,6 +32,8 @@ def with_marker_paths(
     The lender's posterior supplies what `source` left open: when an event-free twin's event comes,
     and the cause if `source` pools them.
     """
+    if not lender.about.forecasts:
+        raise DataError(f"{lender.about.title} has no marker paths to lend.")
     request = ask(lender, cohort, landmark, twins["time"].unique(), None)
     count, steps = request.times.shape
     ids = twins["id"].drop_duplicates().tolist()
@@ -53,38 +53,19 @@ def with_marker_paths(
     causes = _allowed_causes(status, source, lender)
     covariates, varying = covariate_paths(lender.design, request, future_covariates)
     parts = []
-    for rows in chunks(count, DRAWS_A_CALL // draws):
-        event_posterior = lender.event_posterior(request.histories.take(rows), parameters)
+    for rows in chunks(count, DRAWS_A_CALL // max(draws, 10 * len(parameters))):
         paths = covariates[rows], varying[rows]
         wanted = FutureRequest(request.model_times[rows], each, random, noise, *paths)
-        event = _completed(
-            event_posterior, until[:, rows], status[:, rows], causes[:, rows], random
-        )
-        parts.append(np.moveaxis(event_posterior.draw_markers(*event, wanted), 0, 2))
+        endings = Endings(until[:, rows], status[:, rows] > 0, causes[:, rows])
+        drawn = lender.markers_given(request.histories.take(rows), parameters, wanted, endings)
+        parts.append(np.moveaxis(drawn, 0, 2))
     markers = np.concatenate(parts).reshape(count, dealt.size, steps, -1)[:, :draws]
     time, end = twins["time"].to_numpy(), twins["event_time"].to_numpy()
     blank = np.where(twins["status"] > 0, time >= end, time > just_after(end)) & truncate
     return twins.assign(**marker_columns(lender.design, markers.reshape(len(twins), -1), blank))
 
 
-def _allowed_causes(status: Ints, source: AnyModel, lender: Backward) -> Floats:
+def _allowed_causes(status: Ints, source: AnyModel, lender: AnyModel) -> Floats:
     """(..., K) 1 for each of the lender's causes that a twin's status leaves possible."""
     matches = (status[..., None] == list(lender.design.causes)) & bool(source.causes)
     return np.where(matches.any(-1, keepdims=True), matches, 1.0)
-
-
-def _completed(
-    event_posterior: EventPosterior,
-    until: Floats,
-    status: Ints,
-    causes: Floats,
-    random: np.random.Generator,
-) -> tuple[Floats, Ints]:
-    """Each twin's event time and cause (R, n, D), drawn where they are not known."""
-    later = 1 - event_posterior.cells.passed(until)
-    holding = np.diff(later > 0, prepend=False)
-    cells = np.where(status[..., None] > 0, holding, later)
-    time, cause = event_posterior.draw_events(
-        until.shape[-1], random, cells[..., None] * causes[..., None, :]
-    )
-    return np.where(status > 0, until, np.maximum(time, until)), cause

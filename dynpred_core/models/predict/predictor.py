@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from dynpred_core.arrays import Floats, Ints, just_after
+from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.history import Histories
 from dynpred_core.cohort.wording import listing
@@ -38,6 +38,15 @@ class Futures:
     cause: Ints  # (R, n, D) 1 + the position in `design.causes`; 1 if causes are not separated
     markers: Floats | None = None  # (R, n, D, T, M) standardised
     events: Ints | None = None  # (R, n, D, T) recurrent events since the landmark
+
+
+@dataclass(frozen=True, eq=False)
+class Endings:
+    """What another model drew of each twin's event."""
+
+    until: Floats  # (R, n, D) the time of the event, or how long the twin is known to be free of it
+    ended: Bools  # (R, n, D)
+    causes: Floats  # (R, n, D, K) 1 for each cause that it may have
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -97,6 +106,12 @@ class Predictor(ABC):
 
     def marker_quantiles(self, histories: Histories, times: Floats, levels: Floats) -> Floats:
         """(n, T, M, levels) of a measurement at each time, given no event by then."""
+        raise NotImplementedError("Only the kinds with `about.forecasts` are asked this.")
+
+    def markers_given(
+        self, histories: Histories, parameters: Floats, request: FutureRequest, endings: Endings
+    ) -> Floats:
+        """(R, n, D, T, M) marker paths of twins whose events are given."""
         raise NotImplementedError("Only the kinds with `about.forecasts` are asked this.")
 
     def marker_fit(self, histories: Histories) -> dict[int, tuple[Floats, Floats, Floats]]:

@@ -30,7 +30,7 @@ from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.models.parts.drift import Drift
 from dynpred_core.models.parts.serial import Serial
-from dynpred_core.models.predict.predictor import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import Endings, FutureRequest, Futures
 from dynpred_core.numerics.optimise import maximise
 from dynpred_core.progress import Progress
 
@@ -221,6 +221,12 @@ class Backward(ParametricModel[BackwardOptions]):
         event_posterior = self.event_posterior(histories, parameters)
         time, cause = event_posterior.draw_events(request.draws, request.random)
         return Futures(time, cause + 1, event_posterior.draw_markers(time, cause, request))
+
+    def markers_given(
+        self, histories: Histories, parameters: Floats, request: FutureRequest, endings: Endings
+    ) -> Floats:
+        posterior = self.event_posterior(histories, parameters)
+        return posterior.draw_markers(*posterior.completed(endings, request.random), request)
 
     def last_time(self, landmark: Floats) -> Floats:
         return np.where(landmark <= just_after(self._end), self._end, np.nan)

@@ -16,7 +16,7 @@ from dynpred_core.models.kinds.backward.cells import Cells
 from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Boxes, Sites
 from dynpred_core.models.kinds.backward.outcomes import NEVER, FirstStage
-from dynpred_core.models.predict.predictor import FutureRequest
+from dynpred_core.models.predict.predictor import Endings, FutureRequest
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.serial import MOMENT, Filter
 from dynpred_core.numerics.splines import natural_splines
@@ -144,6 +144,14 @@ class EventPosterior:
         row, cells = np.arange(len(self.histories))[:, None], self.cells
         time = cells.starts[row, cell] + (1 - within) * cells.widths[row, cell]
         return np.where(cell == cells.starts.shape[1] - 1, np.inf, time), cause
+
+    def completed(self, endings: Endings, random: np.random.Generator) -> tuple[Floats, Ints]:
+        """Each twin's event time and cause (R, n, D), drawn where they are not known."""
+        later = 1 - self.cells.passed(endings.until)
+        cells = np.where(endings.ended[..., None], np.diff(later > 0, prepend=False), later)
+        allowed = cells[..., None] * endings.causes[..., None, :]
+        time, cause = self.draw_events(endings.until.shape[-1], random, allowed)
+        return np.where(endings.ended, endings.until, np.maximum(time, endings.until)), cause
 
     def draw_markers(self, time: Floats, cause: Ints, request: FutureRequest) -> Floats:
         """(R, n, D, T, M) given each draw's event: first the lines, then the measurements."""

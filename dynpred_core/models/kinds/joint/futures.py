@@ -1,32 +1,71 @@
 """Twins: draw b given the history, then the event time and cause, then the markers."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from dynpred_core.arrays import Floats, Ints
+from dynpred_core.arrays import Floats, Ints, just_after
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.kinds.joint.nodes import hazards_at, parts_at, posterior_mode
 from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients
 from dynpred_core.models.kinds.joint.timeline import Timeline, each_panel
-from dynpred_core.models.predict.predictor import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import Endings, FutureRequest, Futures
 
 FINER = 3  # times as many panels as a risk takes, since an event falls evenly within its own
 MOST_ROUNDS = 200
+LEAST_POOL = 200
 
 
 def draw_futures(
     timeline: Timeline, histories: Histories, parameters: Floats, request: FutureRequest
 ) -> Futures:
+    given, points, edges = _at_landmark(timeline, histories, parameters, request)
+    event_time, cause = _events(given, points, edges, request)
+    return Futures(event_time, cause, _markers(given, points, histories, request))
+
+
+def draw_markers_given(
+    timeline: Timeline,
+    histories: Histories,
+    parameters: Floats,
+    request: FutureRequest,
+    endings: Endings,
+) -> Floats:
+    """Each twin takes z from a pool, by the chance that it gives to that twin's ending."""
+    pool = replace(request, draws=max(2 * request.draws, LEAST_POOL))
+    given, points, edges = _at_landmark(timeline, histories, parameters, pool)
+    causes, level = endings.causes.shape[-1], request.random.random(endings.ended.shape)
+    # Which chance: of one cause, of any, or of none.
+    chance = np.where(endings.causes.sum(-1) == 1, endings.causes.argmax(-1), causes)
+    chance = np.where(endings.ended, chance, causes + 1)
+    row = np.arange(math.prod(chance.shape[:2])).reshape(*chance.shape[:2], 1) * (causes + 2) + chance
+    within = (just_after(edges[:, None, 1:-1]) < endings.until[..., None]).sum(-1)
+    picked, alive = np.zeros_like(chance), np.ones((*points.shape[:2], 1, pool.draws))
+    for panel, log_hazards in enumerate(each_panel(given, edges)):
+        parts = hazards_at(log_hazards, points)
+        by_cause = parts[:, :, ::2] + parts[:, :, 1::2]
+        total = by_cause.sum(2, keepdims=True)
+        fall = -np.expm1(-total) * alive
+        alive = alive * np.exp(-total)
+        running = (np.concatenate([fall * by_cause / total, fall, alive], 2) + 1e-200).cumsum(-1)
+        shares = (running / running[..., -1:]).reshape(-1, pool.draws)
+        ladder, here = (shares + np.arange(len(shares))[:, None]).ravel(), within == panel
+        picked[here] = np.searchsorted(ladder, (row + level)[here], "right") % pool.draws
+    return _markers(given, np.take_along_axis(points, picked[:, :, None], -1), histories, request)
+
+
+def _at_landmark(
+    timeline: Timeline, histories: Histories, parameters: Floats, request: FutureRequest
+) -> tuple[GivenMarkers, Floats, Floats]:
+    """With draws (R, n, d + 1, D) of [z, 1] given survival so far, and the panels' edges ahead."""
     structure = timeline.structure
     given = GivenMarkers(structure, parameters, Patients.of(structure, histories))
     past = timeline.history(given, histories.landmark)
     points = _survivors(past.reshape(-1, *past.shape[2:]), request.draws, request.random)
-    points = points.reshape(*past.shape[:2], *points.shape[1:])
     times = np.column_stack([request.times, np.maximum(request.times[:, -1], 1)])
     edges, _ = replace(timeline, panels=FINER * timeline.panels).edges(histories.landmark, times)
-    event_time, cause = _events(given, points, edges, request)
-    return Futures(event_time, cause, _markers(given, points, histories, request))
+    return given, points.reshape(*past.shape[:2], *points.shape[1:]), edges
 
 
 def _survivors(log_hazards: Floats, draws: int, random: np.random.Generator) -> Floats:

@@ -15,7 +15,7 @@ from dynpred_core.models.design.selection import covariate_ridge, shrinkage_note
 from dynpred_core.models.inference.terms import Term, Trend
 from dynpred_core.models.kinds.joint import prediction, summary
 from dynpred_core.models.kinds.joint.findings import marker_notes, path_note
-from dynpred_core.models.kinds.joint.futures import draw_futures
+from dynpred_core.models.kinds.joint.futures import draw_futures, draw_markers_given
 from dynpred_core.models.kinds.joint.likelihood import QUADRATURES, JointLikelihood
 from dynpred_core.models.kinds.joint.start import (
     TrajectoryForm,
@@ -27,7 +27,7 @@ from dynpred_core.models.kinds.joint.timeline import Timeline
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import LikelihoodModel
 from dynpred_core.models.parts.serial import SERIAL_OPTION, SerialChoice
-from dynpred_core.models.predict.predictor import FutureRequest, Futures
+from dynpred_core.models.predict.predictor import Endings, FutureRequest, Futures
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
 from dynpred_core.numerics.optimise import LogPosterior, approach
 from dynpred_core.numerics.prior import Prior
@@ -209,6 +209,12 @@ class Joint(LikelihoodModel[JointOptions]):
         return draw_futures(
             Timeline.of(self.structure, self.parameters), histories, parameters, request
         )
+
+    def markers_given(
+        self, histories: Histories, parameters: Floats, request: FutureRequest, endings: Endings
+    ) -> Floats:
+        timeline = Timeline.of(self.structure, self.parameters)
+        return draw_markers_given(timeline, histories, parameters, request, endings)
 
     def terms(self, parameters: Floats) -> list[Term]:
         parts = (summary.hazard_terms, summary.marker_terms, summary.spread_terms)
