@@ -16,7 +16,7 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "DynPred needs Python 3.11 or newer: make PYTHON=/path/to/python3")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "DynPred needs Python 3.11 to 3.14: make PYTHON=/path/to/python3")'
 	$(PYTHON) -m venv .venv
 
 .venv/has-app: requirements.txt pyproject.toml | $(BIN)/python

@@ -1,6 +1,10 @@
-"""Install DynPred from a built wheel and from a git URL, and open the app from another folder."""
+"""Install DynPred from a built wheel and from a git URL, and open the app from another folder.
+
+The wheel gets the oldest libraries that `requirements.txt` allows.
+"""
 
 import os
+import re
 import shutil
 import site
 import socket
@@ -22,14 +26,19 @@ def run(*command: object, folder: Path) -> str:
     return subprocess.check_output(arguments, cwd=folder, env=ENVIRONMENT, text=True)
 
 
-def install(source: object, folder: Path) -> Path:
-    """A new environment with DynPred from `source`. It borrows our libraries, to be quick."""
+def install(source: object, folder: Path, oldest: bool) -> Path:
+    """A new environment with DynPred from `source`, and the oldest libraries or else ours."""
     venv.create(folder / "env")
     python = folder / "env/bin/python"
     pip = (sys.executable, "-m", "pip", "--python", python)
     run(*pip, "install", "--quiet", "--no-deps", source, folder=folder)
     packages = next(folder.glob("env/lib/*/site-packages"))
-    (packages / "libraries.pth").write_text(site.getsitepackages()[0])
+    if oldest:
+        pins = re.findall(r"^(\S+?)>=([\d.]+)", (PROJECT / "requirements.txt").read_text(), re.M)
+        run(*pip, "install", "--quiet", "--no-compile", *map("==".join, pins), folder=folder)
+        run(python, PROJECT / ".ci/smoke.py", folder=folder)
+    else:
+        (packages / "libraries.pth").write_text(site.getsitepackages()[0])
     location = run(python, "-c", "import dynpred_core; print(dynpred_core.__file__)", folder=folder)
     assert location.startswith(str(packages)), location
     assert not (packages / "app.py").exists() and not (packages / "pages").exists()
@@ -75,7 +84,7 @@ def main() -> None:
         for name, source in sources.items():
             folder = Path(scratch, name)
             folder.mkdir()
-            open_an_example(install(source, folder), folder)
+            open_an_example(install(source, folder, oldest=name == "wheel"), folder)
             print(f"Installed from {name}, the app shows a patient's risk.")
 
 

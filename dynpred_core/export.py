@@ -35,6 +35,7 @@ def excel_bytes(sheets: Mapping[str, pd.DataFrame]) -> bytes:
         for name, frame in zip(_sheet_names(sheets), sheets.values(), strict=True):
             sheet = writer.book.add_worksheet(name)
             sheet.add_write_handler(str, _write_text)
+            sheet.add_write_handler(int, _write_whole)
             sheet.set_column(0, frame.shape[1], 14)
             frame.to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
     return file.getvalue()
@@ -51,6 +52,13 @@ def _inert_cells(column: "pd.Series[Any]") -> "pd.Series[Any]":
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
     """XlsxWriter would otherwise turn some text into formulas and links."""
     return (sheet.write_string if text else sheet.write_blank)(row, column, text, *style)
+
+
+def _write_whole(sheet: Any, row: int, column: int, number: int, *style: Any) -> Any:
+    """Excel keeps 15 digits of a number, so a longer id goes in as text."""
+    if abs(number) < 10**15:
+        return sheet.write_number(row, column, number, *style)
+    return sheet.write_string(row, column, str(number), *style)
 
 
 def _sheet_names(wanted: Iterable[str]) -> list[str]:

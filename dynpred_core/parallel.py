@@ -1,12 +1,14 @@
-"""Independent tasks through joblib, so that one call runs serially, on processes or on Dask.
+"""Independent tasks, so that one call runs serially, on joblib's processes or on Dask.
 
 Seeds belong to tasks, never to workers: results do not depend on where the tasks run.
 """
 
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,6 +16,9 @@ from dynpred_core.errors import DataError
 from dynpred_core.progress import Progress, between, silent
 
 Result = TypeVar("Result")
+
+PATIENCE = 10.0  # seconds, for a scheduler to answer and for a worker to come back
+_dask_client: ContextVar[Any] = ContextVar("dask_client", default=None)
 
 
 def run_tasks(
@@ -25,8 +30,11 @@ def run_tasks(
     progress(0.0, message)
     # Cancelling drops the pending tasks on purpose.
     warnings.filterwarnings("ignore", ".*adjusting the input task iterator", UserWarning)
-    # Dask would scatter a task's arguments, and lose them for good with their worker: hence none.
-    results: Any = Parallel(return_as="generator")(delayed(partial(_alone, t))() for t in tasks)
+    results: Any
+    if client := _dask_client.get():
+        results = _on_dask(client, tasks)
+    else:
+        results = Parallel(return_as="generator")(delayed(_alone)(task) for task in tasks)
     with closing(results):
         for done, result in enumerate(results, start=1):
             yield result
@@ -43,13 +51,45 @@ def run_long_tasks(
     from joblib import effective_n_jobs
 
     def callback(at: int) -> Progress:
-        here = effective_n_jobs(None) == 1
+        here = effective_n_jobs(None) == 1 and not _dask_client.get()
         return (
             between(progress, at / len(tasks), (at + 1) / len(tasks), message) if here else silent
         )
 
     bound = [partial(task, callback(at)) for at, task in enumerate(tasks)]
     return run_tasks(bound, progress, message)
+
+
+def _on_dask(client: Any, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+    """Only a few tasks are sent ahead of the workers, as each carries its data."""
+    sent: deque[Any] = deque()
+    try:
+        ahead = 4 * max(sum(client.nthreads().values()), 1)
+        for task in tasks:
+            sent.append(client.submit(partial(_alone, task), pure=False))
+            if len(sent) > ahead:
+                yield _awaited(client, sent.popleft())
+        while sent:
+            yield _awaited(client, sent.popleft())
+    except Exception:
+        if client.status == "running":
+            raise
+        raise DataError(
+            "The connection to the scheduler was lost. A study can resume from its file."
+        ) from None
+
+
+def _awaited(client: Any, future: Any) -> Any:
+    deserted = False
+    while True:
+        try:
+            return future.result(timeout=PATIENCE / 2)
+        except TimeoutError:
+            if future.done():
+                raise
+        was_deserted, deserted = deserted, not client.nthreads()
+        if deserted and was_deserted:
+            raise DataError("The scheduler has no workers. A study can resume from its file.")
 
 
 def _alone(task: Callable[[], Result]) -> Result:
@@ -76,14 +116,15 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[None]:
     except ImportError:
         raise DataError("A scheduler needs Dask. Install it with dynpred[cluster].") from None
     try:
-        client = Client(scheduler, timeout=10)
+        client = Client(scheduler, timeout=PATIENCE)
     except (OSError, ValueError):
         raise DataError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
-    with client, parallel_config(backend="dask", n_jobs=-1), _lost_workers(KilledWorker):
-        try:
+    token = _dask_client.set(client)
+    try:
+        with client, _lost_workers(KilledWorker):
             yield
-        except TimeoutError:
-            raise DataError(f"The scheduler at {scheduler} has no workers. Start some.") from None
+    finally:
+        _dask_client.reset(token)
 
 
 @contextmanager

@@ -31,3 +31,11 @@ def test_sheet_names_are_made_valid():
 def test_a_table_too_long_for_excel_is_refused():
     with pytest.raises(DataError, match="CSV"):
         excel_bytes({"t": pd.DataFrame({"a": range(1_048_576)})})
+
+
+def test_a_long_id_keeps_every_digit():
+    ids = [12345678901234567, 12345678901234568, 7]
+    back = pd.read_excel(
+        BytesIO(excel_bytes({"t": pd.DataFrame({"id": ids})})), engine="calamine", dtype=object
+    )
+    assert [int(each) for each in back["id"]] == ids

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+import time
 from functools import partial
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 from distributed import LocalCluster
 
 import dynpred_core as dp
+from dynpred_core import parallel
 from dynpred_core.parallel import run_tasks
 from dynpred_core.progress import silent
 from dynpred_core.studies import Study, run_study
@@ -38,16 +41,21 @@ def serial():
     return everything()
 
 
-@pytest.fixture(scope="module")
-def cluster():
+def local_cluster(workers, **settings):
     local = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(
-        n_workers=2,
+    return LocalCluster(
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs=local,
-    ) as made:
+        **settings,
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local_cluster(2) as made:
         yield made
 
 
@@ -80,3 +88,30 @@ def test_a_study_outlasts_a_lost_worker(cluster):
         found = study(lose_one)
     assert lost
     np.testing.assert_allclose(found, study(), rtol=1e-10, atol=1e-12)
+
+
+def test_a_cluster_of_one_thread_is_used():
+    with (
+        local_cluster(1, processes=False, protocol="tcp") as made,
+        dp.workers(scheduler=made.scheduler_address),
+    ):
+        assert set(run_tasks([threading.get_ident], silent, "")) != {threading.get_ident()}
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"), [("workers", "no workers"), ("all", "connection .* lost")]
+)
+def test_losing_the_last_worker_or_the_scheduler_is_explained(loss, message, monkeypatch):
+    monkeypatch.setattr(parallel, "PATIENCE", 1.0)
+    with local_cluster(1, processes=False, protocol="tcp") as made:
+
+        def lose(fraction, _):
+            if fraction == 1 / 20:
+                made.scale(0) if loss == "workers" else made.close()
+
+        tasks = [partial(time.sleep, 0.3)] * 20
+        with (
+            pytest.raises(dp.DataError, match=message),
+            dp.workers(scheduler=made.scheduler_address),
+        ):
+            list(run_tasks(tasks, lose, ""))

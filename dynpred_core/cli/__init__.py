@@ -1,5 +1,6 @@
 """The `dynpred` command. `docs/command.md` describes it."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -43,6 +44,9 @@ def _version(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):  # a Windows code page lacks some of our signs
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         program(arguments, prog_name="dynpred")
     except OpenQuestions as error:

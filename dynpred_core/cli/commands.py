@@ -44,7 +44,7 @@ def app(
     port: Annotated[int | None, Option(help="Default: the first free port from 8501.")] = None,
     browser: Annotated[bool, Option(help="Open the app in your browser.")] = True,
     address: Annotated[
-        str, Option(help="Where to listen. Any other address lets other machines in.")
+        str, Option(help="One address of this machine. Any other than the default lets others in.")
     ] = "127.0.0.1",
 ) -> None:
     """Open the dashboard."""

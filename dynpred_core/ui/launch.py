@@ -1,6 +1,7 @@
 """Starting the app from the command line."""
 
 import errno
+import os
 import socket
 import sys
 import threading
@@ -26,20 +27,19 @@ def run_app(
     A project opens through a link that works once, so it reaches no other visitor.
     """
     port = _free_port(address, [port] if port else list(USUAL_PORTS))
-    host = LOOPBACK if address == "0.0.0.0" else address
-    link = f"http://{host}:{port}/"
+    link = f"http://{address}:{port}/"
     if project is not None:
         link += f"?open={offer(project)}"
         print(f"Open the project with this link, which works once: {link}", flush=True)
     if open_browser:
-        threading.Thread(target=_open_when_ready, args=(host, port, link), daemon=True).start()
+        open_when_ready(address, port, link)
     settings: dict[str, object] = {
         "server.address": address,
         "server.port": port,
         "server.headless": True,
     }
-    if host != LOOPBACK:
-        settings["server.allowedHosts"] = [host, "localhost"]
+    if address != LOOPBACK:
+        settings["server.allowedHosts"] = [address, "localhost"]
     # As for `python app.py`: Streamlit reads the safe settings that lie beside the script.
     sys.argv[:], sys.path[:0] = [str(APP_FOLDER / "app.py")], [str(APP_FOLDER)]
     with suppress(KeyboardInterrupt):
@@ -49,21 +49,33 @@ def run_app(
 def _free_port(address: str, ports: list[int]) -> int:
     for port in ports:
         try:
-            socket.create_server((address, port)).close()
+            with socket.socket() as probe:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+                probe.bind((address, port))
+                everywhere = probe.getsockname()[0] == "0.0.0.0"
         except (OSError, OverflowError) as error:
-            if getattr(error, "errno", None) != errno.EADDRINUSE:
+            # Windows reserves whole ranges of ports, and refuses them as forbidden.
+            if getattr(error, "errno", None) not in (errno.EADDRINUSE, errno.EACCES):
                 raise DataError(
                     f"Cannot listen on {address}, port {port}. Choose another address or port."
                 ) from None
-        else:
-            return port
-    raise DataError(f"Port {ports[0]} is in use. Choose another with --port.")
+            continue
+        if everywhere:
+            raise DataError(
+                "DynPred has no sign-in, so it does not listen on every network. Put it behind a "
+                "proxy (see docs/serving.md), or give the one address that visitors will use."
+            )
+        return port
+    raise DataError(f"Port {ports[0]} is in use or reserved. Choose another with --port.")
 
 
-def _open_when_ready(host: str, port: int, link: str) -> None:
-    while True:
-        with socket.socket() as probe:
-            if probe.connect_ex((host, port)) == 0:
-                break
-        time.sleep(0.1)
-    webbrowser.open(link)
+def open_when_ready(host: str, port: int, link: str) -> None:
+    def wait_and_open() -> None:
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex((host, port)) == 0:
+                    break
+            time.sleep(0.1)
+        webbrowser.open(link)
+
+    threading.Thread(target=wait_and_open, daemon=True).start()

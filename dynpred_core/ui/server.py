@@ -6,16 +6,19 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from starlette.datastructures import MutableHeaders
+import streamlit as st
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 from dynpred_core.limits import FILE_MEGABYTES
 from dynpred_core.ui import capacity, internals
 from dynpred_core.ui.following import news
+from dynpred_core.ui.launch import open_when_ready
 from dynpred_core.ui.memory import give_back
 from dynpred_core.ui.visitors import COOKIE, VISITORS, is_token, new_token
 
@@ -45,6 +48,22 @@ def protect(app: ASGIApp) -> ASGIApp:
         await app(scope, receive, send_with_headers if scope["type"] == "http" else send)
 
     return protected
+
+
+def refuse_other_sites(app: ASGIApp) -> ASGIApp:
+    """Streamlit would refuse them too, but only after asking an outside host for our address."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(raw=scope.get("headers", []))
+        origin = headers.get("origin")
+        if origin is None or origin.partition("://")[2] == headers.get("host"):
+            return await app(scope, receive, send)
+        refusal = (
+            WebSocketClose(1008) if scope["type"] == "websocket" else Response(status_code=403)
+        )
+        return await refusal(scope, receive, send)
+
+    return guarded
 
 
 def limit_uploads(app: ASGIApp) -> ASGIApp:
@@ -96,7 +115,9 @@ def _add_headers(request: Request, status: int, headers: MutableHeaders) -> None
 
 
 ROUTES = [Route("/{base:path}dynpred-news", news)]
-MIDDLEWARE = [Middleware(protect), Middleware(limit_uploads), Middleware(answer_probes)]
+MIDDLEWARE = [
+    Middleware(each) for each in (protect, refuse_other_sites, limit_uploads, answer_probes)
+]
 
 
 @asynccontextmanager
@@ -104,9 +125,19 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     internals.keep_values_off_disk()
     # A page goes out as dozens of messages, and each waits this long behind any busy thread.
     sys.setswitchinterval(0.001)
+    announce()
     sweep = asyncio.create_task(_sweep())
     yield
     sweep.cancel()
+
+
+def announce() -> None:
+    """`streamlit run` opens no browser for an app with its own server, so that is done here."""
+    host, port = st.get_option("server.address"), st.get_option("server.port")
+    link = f"http://{host}:{port}/"
+    print(f"DynPred is running at {link}", flush=True)
+    if not st.get_option("server.headless"):
+        open_when_ready(host, port, link)
 
 
 async def _sweep() -> None:

@@ -33,4 +33,4 @@ def test_the_risks_equal_a_sum_over_tiny_steps(causes):
     summed = np.cumsum(steps * np.exp(-np.cumsum(steps.sum(0))), axis=1)
     found = reference.incidence(edges[None], log_ratio[:, None, None], np.array([[0.1, 0.2, 1.6]]))
     assert (found[0, 0, 0] == 0).all()
-    assert found[0, 0, 1:].T == pytest.approx(summed[:, [9_999, -1]], abs=1e-4)
+    assert pytest.approx(summed[:, [9_999, -1]], abs=1e-4) == found[0, 0, 1:].T

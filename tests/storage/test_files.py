@@ -105,6 +105,14 @@ def test_a_pickled_array_is_never_unpickled(model):
         dp.load(rewritten(saved(model), "arrays/0.npy", lambda _: pickled.getvalue()))
 
 
+def test_a_save_has_the_usual_permissions_and_clears_what_a_killed_one_left(model, tmp_path):
+    (tmp_path / ".m[1].dynpred.0a1b2c3d.draft").write_bytes(b"half a cohort")
+    (tmp_path / "plain").touch()
+    dp.save(model, tmp_path / "m[1].dynpred")
+    modes = {each.name: each.stat().st_mode for each in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["plain", "m[1].dynpred"], modes["plain"])
+
+
 def test_a_failed_save_leaves_the_old_file_whole(model, tmp_path, monkeypatch):
     path = tmp_path / "model.dynpred"
     path.write_bytes(b"Monday's work")
