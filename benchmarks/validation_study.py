@@ -107,7 +107,7 @@ def predictors(repeats=200):
         ("Correct model", _cox_cohort, cox, (300, 3000), repeats),
         ("Censoring follows x1", partial(_cox_cohort, informative=True), cox, (3000,), repeats),
         ("Case-cohort sample", partial(_cox_cohort, sampled=True), cox, (10_000,), repeats),
-        ("U-shaped marker", trait("u_shape"), linear, (300, 1000, 3000), repeats // 4),
+        ("U-shaped marker", trait("u_shape"), linear, (300, 1000), repeats // 4),
         ("Crossing effect", trait("crossing"), linear, (1000,), repeats // 4),
     ]
     for name, draw, models, sizes, count in studies:

@@ -3,9 +3,9 @@ import shutil
 from playwright.sync_api import expect
 
 import dynpred_core as dp
-from dynpred_core.assets import ASSETS
 from dynpred_core.evaluation import with_baseline
 from dynpred_core.evaluation.wording import with_interval
+from tests.browser.driver import csv_files
 
 
 def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pbc, tmp_path):
@@ -40,7 +40,7 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
     app.main.get_by_text("Validate again, in another way").click()
     app.main.get_by_text("External cohort", exact=True).click()
     expect(app.button("Validate")).to_be_disabled()
-    app.upload(*(ASSETS / "examples" / f"pbc-{table}.csv" for table in ("patients", "visits")))
+    app.upload(*csv_files([pbc.patients, pbc.visits, pbc.events])[:2])
     app.click("Test on this cohort")
     app.click("Validate")
     expect(app.main).to_contain_text("fitted to these very patients")

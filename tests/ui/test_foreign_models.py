@@ -7,7 +7,7 @@ import pytest
 import dynpred_core as dp
 from dynpred_core.cohort.wording import percent
 from dynpred_core.ui.saving import add_model
-from tests.ui.test_patient_page import Page, current_patients
+from tests.ui.test_patient_page import NEW_LEVEL, Page, current_patients
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,7 @@ def test_a_new_file_has_its_own_filters_and_the_models_labels(pbc, model):
     unfolded().run().widget("file_uploader", "Files").set_value(
         [current_patients("visit_years", 1)]
     )
+    unfolded().run().test.radio[0].set_value(NEW_LEVEL)
     unfolded().run()
     shown = unfolded().press("Score these patients").test.dataframe[0].value
     scoring = page.workspace.kept["worklist"]
