@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
     headings = [heading for _, heading, _ in layout.columns("status", "follow_up")]
     outcome = frozenset[str]().union(*map(words.subject, headings))
     reasons = {
-        name: _by_values(own, cohort, counts) or _by_name(name, own, outcome)
+        name: _by_values(own, cohort, counts) or _by_name(name, cohort.patients[name], outcome)
         for name, own in values.items()
     }
     for name, reason in _drawn_from_follow_up(cohort.where(np.arange(len(cohort)) < SAMPLE)):
@@ -104,11 +105,12 @@ def _ordered(levels: tuple[str, ...]) -> bool:
     return len(levels) < 3 or len(set(ranks.values())) == len(levels) or not alphabetical
 
 
-def _by_name(name: str, values: Floats, outcome: frozenset[str]) -> str:
+def _by_name(name: str, column: "pd.Series[Any]", outcome: frozenset[str]) -> str:
     """`outcome` holds the words that the status and follow-up columns are named with."""
     name = re.sub(r"^(time|status)_baseline$", r"\1", name)
-    calendar = words.says_only(name, words.TIME | words.ENTRY) and np.fmin.reduce(values) > 1850
-    if words.says(name, words.EARLIER) or (calendar and words.unit_in(name) == "years"):
+    years = words.says_only(name, words.UNITS["years"], words.ENTRY)
+    calendar = years and column.dropna().astype(str).str.match(r"\D*(19|20)\d\d\b").all()
+    if words.says(name, words.EARLIER) or calendar:
         return ""
     related = words.says(name, outcome) and words.says(name, words.STATUS | words.TIME)
     related = related and not words.says(name, words.AGE)

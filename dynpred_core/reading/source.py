@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from dynpred_core.arrays import Bools, Floats, Ints, Labels
 from dynpred_core.cohort.tidy import Repair
 from dynpred_core.cohort.units import DAYS_IN
+from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError
 from dynpred_core.reading.cells import Cells, matches
 from dynpred_core.reading.dates import time_of_day
@@ -71,9 +72,9 @@ class Reading:
         if keep and fault in self.layout.accept:
             self.note_patients(chosen, f"Patients with {fault}", keep)
         elif len(ids := self.ids[chosen & ~self.faulty]):
-            others = ", ".join(map(str, ids[1:5])) + (", …" if len(ids) > 5 else "")
-            text = f"Patient {ids[0]} has {fault}."
-            text += f" So do {len(ids) - 1:,} more ({others})." if others else ""
+            others = [*map(str, ids[1:5]), *([f"{len(ids) - 5:,} more"] if len(ids) > 5 else [])]
+            text = f"Patient {ids[0]} has {fault}"
+            text += f", like {listing(others)}." if others else "."
             kept = [Option(keep.capitalize(), "accept", [fault])] if keep else []
             self.set_aside(pd.DataFrame({"id": ids}), "Patients", fault, text, *kept, *ways)
             self.faulty |= chosen

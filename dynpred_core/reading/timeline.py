@@ -134,6 +134,10 @@ class Timeline:
 
     def place_columns(self, draft: Draft) -> None:
         """Give a role to each patient's value that is a weight, an outcome or a time."""
+        for name in () if self.unit else draft.having("visit_time"):
+            early = 0 < 10 * np.fmax.reduce(self.since(draft, name)) < np.fmax.reduce(self.end)
+            if early and name not in self.main.having("follow_up") and not draft.unit(name):
+                draft.columns[name] = Column("visit_time", unit=OPEN)  # years beside days, perhaps
         if draft is not self.main and draft.having("visit_time", "event_time", "stop"):
             return
         steady = list(filter(draft.steady, draft.free))

@@ -101,5 +101,7 @@ def _gap(numbers: Floats, parts: list[Values]) -> tuple[float, float] | None:
         return None
     percent = low[-1] <= 1 and any(matches(part.cells.texts, "%$").any() for part in parts)
     spread = max(np.divide(*np.quantile(heap, [0.9, 0.1])) for heap in (low, high))
-    heaps = min(len(low), len(high)) >= 3 and len(sizes) > 10 and high[0] > 1.5 * spread * low[-1]
+    fewer = min((numbers < high[0]).sum(), (numbers > low[-1]).sum())  # else they are outliers
+    heaps = min(len(low), len(high)) >= 3 and len(sizes) > 10 and 50 * fewer > (numbers > 0).sum()
+    heaps = heaps and high[0] > 1.5 * spread * low[-1]
     return (low[-1], high[0]) if percent or heaps else None

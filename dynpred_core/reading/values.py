@@ -173,7 +173,8 @@ def suspect_codes(name: str, numbers: Floats) -> dict[float, CodeMeaning]:
             found[float(code)] = "missing" if recurs or no_age else OPEN
         elif enough and _apart(code, others, 2) and _is_heap(code, count, others):
             found[float(code)] = OPEN
-    if (others == 0).any() and len(rest := np.unique(numbers[abs(numbers) > 0])) > ENOUGH_VALUES:
+    zeros = 200 * (others == 0).sum() > len(others)
+    if zeros and len(rest := np.unique(numbers[abs(numbers) > 0])) > ENOUGH_VALUES:
         least, lower, upper = np.quantile(rest, [0, 0.25, 0.75])
         found |= {0.0: OPEN} if least > upper - lower else {}  # as in a body mass index of 0
     return found

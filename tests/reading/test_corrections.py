@@ -78,6 +78,13 @@ DEATHS = {"id": [0, 1, 500], "date_of_death": [*EXIT[:2], EXIT[0]]}
         ([BASE | {"death": DEAD[::-1]}], "recognised as the outcome"),
         ([DATED | {"last_seen": EXIT - pd.to_timedelta(AGE % 4, "D")}], "the follow-up time"),
         ([BASE | {"fu_days": np.minimum(DAYS, 600), "dead": DEAD | (DAYS >= 600)}], "meaning of"),
+        (
+            [
+                {"id": range(N), "futime": DAYS, "dead": DEAD},
+                {"id": range(N), "time": SHARE, "hb": AGE},
+            ],
+            "another unit",
+        ),
         ([BASE | {"ward": np.arange(N) % 6 + 1}], "codes of categories"),
         ([BASE | {"height": np.where(DEAD[::-1], 1, 100) * (1.5 + SHARE / 3).round(2)}], "factor"),
         ([BASE | {"w": np.where(DEAD, 1, 7.5)}], "looks like a weight"),
