@@ -41,6 +41,7 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
     app.main.get_by_text("External cohort", exact=True).click()
     expect(app.button("Validate")).to_be_disabled()
     app.upload(*csv_files([pbc.patients, pbc.visits, pbc.events])[:2])
+    app.main.get_by_text("0 = censored, 1 = cause 1, 2 = cause 2").click()
     app.click("Test on this cohort")
     app.click("Validate")
     expect(app.main).to_contain_text("fitted to these very patients")
