@@ -104,8 +104,8 @@ def validate(
         held_out = pool.at_horizon(len(plan.horizons) - 1, truth)
         unmeasured = _unmeasured(scored, plan.on_clock(scored, landmark))
         tables.add_window(held_out, int(plan.at_risk(scored, landmark).sum()), unmeasured)
-        for (covariate, level), members in groups.items():
-            group = held_out.where(members[held_out.outcomes.patient])
+        for (covariate, level), chosen in groups.items():
+            group = held_out.where(chosen[held_out.outcomes.patient])
             tables.add_subgroup(group, covariate, level)
         if not plan.shortfall(held_out.outcomes, landmark, plan.window):
             at_window.append(held_out)
