@@ -16,7 +16,7 @@ PINK, SKY, OLIVE, VIOLET, WINE = "#CC79A7", "#56B4E9", "#999933", "#8F72D6", "#C
 GREY = "#84909C"  # references: the cohort average, a diagonal, "today"
 SERIES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, VIOLET, OLIVE)  # groups, markers
 
-TEAL, BROWN = "#17A2A2", "#A6761D"
+TEAL, BROWN, PURPLE = "#17A2A2", "#A6761D", "#AA4499"
 _KIND_STYLES = {
     "cox": (GREY, "dot"),
     "landmark": (ORANGE, "solid"),
@@ -29,6 +29,7 @@ _KIND_STYLES = {
     "jfm": (SKY, "dashdot"),
     "jhcm": (RED, "solid"),
     "tvjhcm": (WINE, "dash"),
+    "multistate": (PURPLE, "longdash"),
     "ensemble": (BLUE, "solid"),
 }
 _OTHER_KIND = ("#6A7FDB", "dot")

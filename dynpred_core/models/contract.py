@@ -43,6 +43,7 @@ from dynpred_core.models.predict.predictor import FutureRequest, Futures, Predic
 from dynpred_core.models.predict.requests import Times, ask
 from dynpred_core.models.predict.risks import prediction_table
 from dynpred_core.models.predict.shapes import Probe, importance_table, shape_table, usual_landmark
+from dynpred_core.models.predict.states import event_table, simulated_events, state_table
 from dynpred_core.models.predict.twins import futures_from_curve, twin_table
 from dynpred_core.numerics.optimise import NoMaximum
 from dynpred_core.progress import Progress, silent
@@ -89,7 +90,7 @@ class Model(Predictor, Generic[OptionsT]):
         cls, cohort: Cohort, options: OptionsT, weights: Weights
     ) -> tuple[Sample, tuple[str, ...]]:
         """The first half of `fit`: the encoded patients, and notes on the columns."""
-        cohort, weights = training_patients(cohort, weights)
+        cohort, weights = training_patients(cohort, weights, cls.about.needs_outcome)
         if reason := cls.unsuitable(cohort, options):
             raise DataError(f"{cls.about.title} does not suit this cohort. {reason}")
         return prepare(cls.about, cohort, weights, options)
@@ -139,7 +140,7 @@ class Model(Predictor, Generic[OptionsT]):
 
     def training_sample(self, cohort: Cohort, weights: Weights = None) -> Sample:
         """The training data again, for work that refits. Any other cohort is refused."""
-        cohort, weights = training_patients(cohort, weights)
+        cohort, weights = training_patients(cohort, weights, self.about.needs_outcome)
         if not (training := self.training).is_of(cohort, self.design, weights):
             raise DataError(
                 f"This needs the cohort that the model was fitted to ({training.patients:,} "
@@ -229,6 +230,31 @@ class Model(Predictor, Generic[OptionsT]):
             )
         return forecast_table(self, ask(self, cohort, landmark, times, window))
 
+    def states(
+        self,
+        cohort: Cohort,
+        landmark: Landmarks,
+        times: Times = None,
+        *,
+        window: Times = None,
+        bands: bool = True,
+    ) -> pd.DataFrame:
+        """The chance of each state, from each patient's present one, with bands if bootstrapped."""
+        if not self.about.states:
+            raise DataError(f"{self.about.title} has no states. Use the multistate model.")
+        return state_table(self, ask(self, cohort, landmark, times, window), bands)
+
+    def expected_events(
+        self, cohort: Cohort, landmark: Landmarks, times: Times = None, *, window: Times = None
+    ) -> pd.DataFrame:
+        """By type, the chance of an event before the outcome, and the number to expect."""
+        if not self.about.future_events:
+            raise DataError(
+                f"{self.about.title} does not predict events before the outcome. Use the "
+                "multistate model, or jfm, jhcm or tvjhcm."
+            )
+        return event_table(self, ask(self, cohort, landmark, times, window))
+
     def simulate(
         self,
         cohort: Cohort,
@@ -294,6 +320,9 @@ class Model(Predictor, Generic[OptionsT]):
 
     def futures(self, histories: Histories, parameters: Floats, request: FutureRequest) -> Futures:
         return futures_from_curve(self, histories, parameters, request)
+
+    def next_events(self, histories: Histories, times: Floats, rough: bool) -> Floats:
+        return simulated_events(self, histories, times, rough)
 
 
 AnyModel = Model[Any]

@@ -31,7 +31,9 @@ class About:
     mixes: bool = False  # is made of other kinds
     separates_causes: bool = False
     forecasts: bool = False  # has marker paths of its own: `forecast`, and markers in `simulate`
-    future_events: bool = False  # `simulate` counts recurrent events
+    future_events: bool = False  # has `expected_events`, and `simulate` counts them
+    states: bool = False  # has `states`, and its twins have typed events
+    needs_outcome: bool = True  # otherwise it also fits a cohort that has only repeat events
     future_covariates: bool = False  # its marker paths depend on covariates
     posterior: bool = False
     likelihood_of: str = ""  # kinds that share this, fitted to the same data, compare by AIC

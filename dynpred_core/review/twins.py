@@ -67,8 +67,9 @@ class TwinMaker:
 
     @property
     def counted(self) -> EventStream:
-        """The events that the twins go on to have, if the model simulates any."""
-        return self.model.design.events[0]
+        """The events that the twins go on to have, if the model simulates any: all types."""
+        streams = self.model.design.events
+        return replace(streams[0], label=" or ".join(each.label for each in streams))
 
     @property
     def settable(self) -> list[str]:

@@ -133,7 +133,7 @@ def _model_to_version_3(kind: str, model: Record, array: Arrays) -> None:
         process, options["earlier_events"] = model["process"], "unknown"
         process.pop("fatal_events", None)
         process["death_ridge"] = [2.5**-2] * len(array(process["death_columns"]["array"]))
-        process["from_entry"] = False
+        process |= {"from_entry": False, "mortal": True}
 
 
 def _design_to_version_3(design: Record) -> None:

@@ -294,8 +294,11 @@ def test_8_futures_agree_with_the_curve_and_the_forecast(model, cohort, predicti
 
 
 def test_9_a_cohort_with_no_events_is_refused(kind, cohort):
+    alive = cohort.censor([1, 2])
+    if not model_class(kind.name).about.needs_outcome:  # its repeat events would be enough
+        alive = dp.Cohort.from_tables(alive.patients, alive.visits)
     with pytest.raises(dp.FitError, match="No patient has an event"):
-        dp.fit(kind.name, cohort.censor([1, 2]))
+        dp.fit(kind.name, alive)
 
 
 def test_9_a_separating_column_is_shrunk_or_named(kind):

@@ -15,6 +15,7 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.follow_up import FollowUp
 from dynpred_core.cohort.history import Histories, Records
+from dynpred_core.cohort.states import NO_EVENT
 from dynpred_core.cohort.units import at_time, convert
 from dynpred_core.models.design.columns import Covariate, EntryFact, EventStream, Marker
 from dynpred_core.models.options import DEFAULT_WINDOW
@@ -47,6 +48,11 @@ class Design:
     @property
     def outcome(self) -> str:
         return " or ".join(self.causes.values())
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """No event, each stream as the latest event, and each cause."""
+        return NO_EVENT, *(stream.label for stream in self.events), *self.causes.values()
 
     @property
     def uses_events(self) -> bool:

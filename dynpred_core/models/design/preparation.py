@@ -30,15 +30,22 @@ MOST_DEFAULT_TERMS = 60
 LEAST_DEFAULT_SHARE = 0.2  # of patients with a value
 
 
-def training_patients(cohort: Cohort, weights: Weights) -> tuple[Cohort, Floats]:
+def training_patients(
+    cohort: Cohort, weights: Weights, needs_outcome: bool = True
+) -> tuple[Cohort, Floats]:
     """Those with a weight and some follow-up, and how many patients each counts as."""
     check_cohort(cohort)
     given = np.ones(len(cohort)) if weights is None else _in_order(weights, cohort)
     kept = (given > 0) & cohort.follow_up.informative
-    if not cohort.status[kept].any():
+    if not cohort.status[kept].any() and not kept[cohort.event_owner].any():
         raise FitError(
             "No patient has an event, so there is nothing to learn from. Check which status "
             "values mean an event."
+        )
+    if not cohort.status[kept].any() and needs_outcome:
+        raise FitError(
+            "No patient has an event that ends follow-up. To predict the repeat events, use the "
+            "multistate or jfm model, or make the first of them the outcome (`ending_at`)."
         )
     if given[kept].mean() < LEAST_MEAN_WEIGHT:
         raise DataError(

@@ -38,6 +38,8 @@ class Futures:
     cause: Ints  # (R, n, D) 1 + the position in `design.causes`; 1 if causes are not separated
     markers: Floats | None = None  # (R, n, D, T, M) standardised
     events: Ints | None = None  # (R, n, D, T) recurrent events since the landmark
+    events_by_type: Ints | None = None  # (R, n, D, T, E) likewise
+    state: Ints | None = None  # (R, n, D, T) positions in `design.states`
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,17 @@ class Predictor(ABC):
     def range_in_words(self) -> str:
         end = self.design.moment(1.0)
         return f"Its training follow-up ends at {end}, and the window must end by then."
+
+    def occupancy(self, histories: Histories, times: Floats, parameters: Floats) -> Floats:
+        """(R, n, T, states) the chance of being in each of `design.states`."""
+        raise NotImplementedError("Only the kinds with `about.states` are asked this.")
+
+    @abstractmethod
+    def next_events(self, histories: Histories, times: Floats, rough: bool) -> Floats:
+        """(2, n, T, E) for each stream, the chance of an event by each time, and the mean count.
+
+        `rough` lets a kind that must simulate use few draws.
+        """
 
     def marker_quantiles(self, histories: Histories, times: Floats, levels: Floats) -> Floats:
         """(n, T, M, levels) of a measurement at each time, given no event by then."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dynpred_core.arrays import Floats, chunks
 from dynpred_core.cohort.history import Histories
-from dynpred_core.errors import FitError
+from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.predict.flags import outside_range
 from dynpred_core.models.predict.inputs import unknown_predictors
 from dynpred_core.models.predict.predictor import Predictor
@@ -39,12 +39,17 @@ def curves(model: Predictor, histories: Histories, times: Floats, bands: bool) -
     band = np.empty((2, *risk.shape))
     for rows in chunks(len(times), 50 * CELLS_A_CALL // (len(model.replicates) * times.shape[1])):
         replicated = _risks(model, histories.take(rows), times[rows], model.replicates)
-        quantile = np.nanquantile if np.isnan(replicated).any() else np.quantile
-        # Positions p·(R + 1) leave a fresh draw inside 95% of the time; the default gives 94%.
-        band[:, rows] = quantile(replicated, [0.025, 0.975], axis=0, method="weibull")
+        band[:, rows] = band_around(risk[rows], replicated)
+    return Curves(*map(_without_rounding, (risk, *band)))
+
+
+def band_around(estimate: Floats, replicated: Floats) -> Floats:
+    """(2, ...) the 95% band of an estimate, from its replicates (R, ...)."""
+    quantile = np.nanquantile if np.isnan(replicated).any() else np.quantile
+    # Positions p·(R + 1) leave a fresh draw inside 95% of the time; the default gives 94%.
+    lower, upper = quantile(replicated, [0.025, 0.975], axis=0, method="weibull")
     # A percentile band can miss an estimate that sits at a boundary; it is widened to hold it.
-    lower, upper = np.minimum(band[0], risk), np.maximum(band[1], risk)
-    return Curves(*map(_without_rounding, (risk, lower, upper)))
+    return np.array([np.minimum(lower, estimate), np.maximum(upper, estimate)])
 
 
 def incidence_in_chunks(
@@ -52,6 +57,11 @@ def incidence_in_chunks(
 ) -> Floats:
     """`model.incidence` for any number of histories and parameter vectors, in bounded memory."""
     count, steps = times.shape
+    if not model.design.causes:
+        raise DataError(
+            "This model was fitted to repeat events alone, so it gives no risk of an outcome. Ask "
+            "it for the events to expect."
+        )
     incidence = np.empty((len(parameters), count, steps, max(len(model.causes), 1)))
     for rows in chunks(count, CELLS_A_CALL // (len(parameters) * steps)):
         incidence[:, rows] = model.incidence(histories.take(rows), times[rows], parameters)

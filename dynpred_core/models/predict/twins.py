@@ -62,6 +62,10 @@ def twin_table(
         columns |= marker_columns(model.design, futures.markers, blank)
     if futures.events is not None:
         columns["events"] = futures.events.ravel()
+    if futures.state is not None and futures.events_by_type is not None:
+        for at, stream in enumerate(model.design.events):
+            columns[f"events_{stream.label}"] = futures.events_by_type[..., at].ravel()
+        columns["state"] = np.array(model.design.states, dtype=object)[futures.state.ravel()]
     return pd.DataFrame(columns)
 
 

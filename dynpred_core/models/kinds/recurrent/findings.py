@@ -39,8 +39,9 @@ def summary_terms(process: Process, design: Design, parameters: Floats) -> list[
         )
 
     outcome = design.outcome
+    of_death = hazard(outcome, process.death_baseline, process.death_columns, "death")
     terms = [
-        *hazard(outcome, process.death_baseline, process.death_columns, "death"),
+        *of_death * process.mortal,
         *hazard(
             f"recurrent {design.events[0].label}", process.gap_baseline, process.gap_columns, "gap"
         ),

@@ -187,6 +187,7 @@ def _about(kind: str, title: str, description: str) -> About:
         description=description,
         events="required",
         future_events=True,
+        needs_outcome=kind != "jfm",
         posterior=True,
         likelihood_of="repeat events and the outcome",
     )
@@ -252,16 +253,22 @@ def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Pr
     first = start * (from_entry and clock == "calendar")
     longest = sample.design.longest if from_entry and clock == "gap" else 1.0
     weak = np.full(len(sample.design.terms), COEFFICIENT_SD**-2)
+    if mortal := bool(sample.design.causes):
+        death = Baseline.for_events(options.baseline, *sample.follow_up.events(), start)
+    else:
+        death, death_columns = Baseline("constant", np.array([start, 1.0])), death_columns[:0]
+    ridge = covariate_ridge(sample) if options.prior and mortal else weak
     return Process(
-        death_baseline=Baseline.for_events(options.baseline, *sample.follow_up.events(), start),
+        death_baseline=death,
         gap_baseline=Baseline.for_events(
             options.baseline, on_clock, sample.weights[events.owner], first, longest
         ),
         death_columns=death_columns,
-        death_ridge=(covariate_ridge(sample) if options.prior else weak)[death_columns],
+        death_ridge=ridge[death_columns],
         from_entry=from_entry,
+        mortal=mortal,
         gap_columns=columns(options.event_covariates),
         clock=clock,
-        psi=options.psi,
+        psi=options.psi if mortal else 0.0,
         fineness=FINENESS_WITHOUT_COPULA,
     )

@@ -34,6 +34,7 @@ class Process:
     # The prior precision of each death column's effect.
     death_ridge: Floats = field(default_factory=lambda: np.empty(0))
     from_entry: bool = True  # whether the first gap opens at entry, or at time 0
+    mortal: bool = True  # if not, the prior holds death's hazard at next to nothing
     frailty: FrailtyName = "lognormal"
     clock: Clock = "gap"
     psi: float | None = None  # None: a parameter

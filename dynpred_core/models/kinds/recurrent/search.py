@@ -23,6 +23,7 @@ LOG_VARIANCE = (np.log(0.5), 2.0)
 PSI = (1.0, 2.0)
 THETA = {"clayton": (np.log(0.5), 1.5), "frank": (0.0, 1.0), "gaussian": (0.0, 1.0)}
 LOG_SD_OF_GAMMA, ATANH_RHO = (np.log(0.3), 0.75), (0.5, 1.0)
+NO_DEATHS = Prior.normal(1, 1.0, -40.0)  # the log of a constant hazard
 
 PASSES_A_STAGE = 25  # as a rule
 # A refit under finer rules starts near the mode, so only their error can keep it wandering.
@@ -126,7 +127,11 @@ def refined(
 
 
 def prior_of(process: Process, weak: bool) -> Prior:
-    return weak_prior(process) if weak else Prior.flat(process.blocks.size)
+    if weak:
+        return weak_prior(process)
+    if process.mortal:
+        return Prior.flat(process.blocks.size)
+    return Prior.joined(NO_DEATHS, Prior.flat(process.blocks.size - 1))
 
 
 def weak_prior(process: Process) -> Prior:
@@ -137,7 +142,7 @@ def weak_prior(process: Process) -> Prior:
         scalars += [LOG_SD_OF_GAMMA, ATANH_RHO]
     means, sds = np.array(scalars).T
     return Prior.joined(
-        process.death_baseline.prior(),
+        process.death_baseline.prior() if process.mortal else NO_DEATHS,
         Prior.ridge(process.death_ridge),
         process.gap_baseline.prior(),
         Prior.normal(len(process.gap_columns), COEFFICIENT_SD),
@@ -156,7 +161,7 @@ def _constant_hazards(process: Process, sample: Sample) -> Floats:
     )
     death_rate, event_rate = counts / sample.follow_up.exposure
     rates = {
-        "death_baseline": process.death_baseline.level(death_rate),
+        "death_baseline": process.death_baseline.level(death_rate or 1.0),
         "gap_baseline": process.gap_baseline.level(event_rate),
     }
     return weak_prior(process).mean + process.blocks.join(rates)
