@@ -31,7 +31,7 @@ def main() -> None:
 
     rows = model.stacking.rows(model.training_sample(cohort))[0]
     stacked = pd.DataFrame(rows.x).add_prefix("x")
-    stacked = stacked.assign(time=rows.exit, event=rows.cause, landmark=rows.stratum)
+    stacked = stacked.assign(time=rows.spells.exit, event=rows.spells.cause, landmark=rows.stratum)
     theirs = cpu_seconds(lambda: CoxPHFitter().fit(stacked, "time", "event", strata=["landmark"]))
     ours = cpu_seconds(fit, 20)
     peer = f"lifelines (this run; rows ready, no robust errors), {theirs:.3g} s"

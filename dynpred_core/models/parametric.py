@@ -62,16 +62,13 @@ class ParametricModel(Model[OptionsT]):
         return len(self.covariance)
 
     def summary(self, details: bool = False) -> pd.DataFrame:
-        table = term_table(self.terms, self.parameters, self.errors)
+        table = term_table(self.terms, self.parameters, self.errors, details)
         if names := "|".join(map(re.escape, self.design.selected)):
             named = (table["part"] + ": " + table["term"]).str.contains(
                 rf"(?<!\w)(?:{names})(?!\w)"
             )
             table["p"] = table["p"].mask(named)  # the winners of a contest always look significant
-        if details:
-            return table
-        plain = [not term.derived for term in self.terms(self.parameters[None, : len(self.errors)])]
-        return table.loc[np.array(plain, dtype=bool), SUMMARY_COLUMNS].reset_index(drop=True)
+        return table if details else table[SUMMARY_COLUMNS]
 
     def effects_over_time(self) -> pd.DataFrame:
         return trend_table(self.trends, self.parameters, self.errors, self.design.time_scale)

@@ -34,11 +34,8 @@ class Packer:
             return {str(key): self.pack(value) for key, value in record.items()}
         if isinstance(record, tuple | list):
             return [self.pack(value) for value in record]
-        return (
-            record
-            if record is None or isinstance(record, str | int | float)
-            else self._other(record)
-        )
+        is_plain = record is None or isinstance(record, str | int | float)
+        return record if is_plain else self._other(record)
 
     def model(self, model: AnyModel) -> dict[str, Any]:
         return {"kind": model.about.kind, "fields": self.pack(model)}
@@ -76,9 +73,8 @@ class Unpacker:
 
     def _other(self, shape: Any, packed: Any) -> Any:
         if (get_origin(shape) or shape) is np.ndarray:
-            return (
-                np.array(packed, float) if isinstance(packed, list) else self.array(packed["array"])
-            )
+            migrated = isinstance(packed, list)
+            return np.array(packed, float) if migrated else self.array(packed["array"])
         if shape is Models:
             return Models({name: self.model(model) for name, model in packed.items()})
         columns = {column["name"]: self._column(column) for column in packed["columns"]}

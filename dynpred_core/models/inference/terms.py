@@ -108,10 +108,14 @@ def delta_method(values: Floats, covariance: Floats) -> tuple[Floats, Floats]:
 
 
 def term_table(
-    terms: Callable[[Floats], list[Term]], parameters: Floats, covariance: Floats
+    terms: Callable[[Floats], list[Term]],
+    parameters: Floats,
+    covariance: Floats,
+    derived: bool = True,
 ) -> pd.DataFrame:
     """One row a term, from the leading parameters, which `covariance` covers."""
     found = terms(perturbed(parameters[: len(covariance)]))
+    found = [term for term in found if derived or not term.derived]
     values = np.array([term.value for term in found]).reshape(-1, 2 * len(covariance) + 1).T
     estimate, se = delta_method(values, covariance)
     scale = np.array([term.scale for term in found], dtype=object)

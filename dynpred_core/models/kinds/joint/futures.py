@@ -39,7 +39,9 @@ def draw_markers_given(
     # Which chance: of one cause, of any, or of none.
     chance = np.where(endings.causes.sum(-1) == 1, endings.causes.argmax(-1), causes)
     chance = np.where(endings.ended, chance, causes + 1)
-    row = np.arange(math.prod(chance.shape[:2])).reshape(*chance.shape[:2], 1) * (causes + 2) + chance
+    row = (
+        np.arange(math.prod(chance.shape[:2])).reshape(*chance.shape[:2], 1) * (causes + 2) + chance
+    )
     within = (just_after(edges[:, None, 1:-1]) < endings.until[..., None]).sum(-1)
     picked, alive = np.zeros_like(chance), np.ones((*points.shape[:2], 1, pool.draws))
     for panel, log_hazards in enumerate(each_panel(given, edges)):
