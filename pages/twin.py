@@ -5,7 +5,6 @@ import streamlit as st
 from dynpred_core.assets import ASSETS
 from dynpred_core.errors import DynPredError
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.review.twins import TwinMaker
 from dynpred_core.ui.patient.pickers import (
     model_picker,
     patient_picker,
@@ -14,9 +13,10 @@ from dynpred_core.ui.patient.pickers import (
 )
 from dynpred_core.ui.patient.typed import new_patient_button, record_editor
 from dynpred_core.ui.patient.what_if import what_if_banner
+from dynpred_core.ui.twin.markers import marker_picker, twin_maker
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.twin.tools import show_tools
-from dynpred_core.ui.twin.view import offer_more, show_cautions, show_charts, show_headline
+from dynpred_core.ui.twin.view import offer_events, show_cautions, show_charts, show_headline
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, need_models, remembered
 
@@ -34,8 +34,9 @@ with st.container():
 model = workspace.models[name]
 try:
     today = today_picker(review, Forecaster.of(model, cohort, window, workspace.cause))
-    maker = TwinMaker.among(model, workspace.models.values())
-    scene = Scene(maker, review.case, review.recorded, today, window)
+    markers = marker_picker(model, cohort)
+    maker = twin_maker(model, cohort, markers)
+    scene = Scene(maker, review.case, review.recorded, today, window, markers)
     scene.twins()
 except DynPredError as error:
     with top:
@@ -43,8 +44,8 @@ except DynPredError as error:
 else:
     with top:
         show_headline(review, name, scene)
-    offer_more(scene)
-    real = bool(scene.maker.markers) and any(review.recorded.visit_times > today)
+    offer_events(scene)
+    real = bool(scene.markers) and any(review.recorded.visit_times > today)
     show_charts(scene, real and st.toggle("Show later real visits", **remembered("later", True)))
     show_cautions(scene)
     show_tools(scene)

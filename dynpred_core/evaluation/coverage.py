@@ -12,13 +12,18 @@ from dynpred_core.models.design.columns import Marker
 from dynpred_core.models.predict.forecasts import CELLS_A_CALL
 
 BANDS = np.array([0.5, 0.8, 0.95])
+LEVELS = np.concatenate([1 - BANDS, [1], 1 + BANDS]) / 2
 MOST_VISITS = 2_000  # a landmark and fold; enough to know a band's coverage to a point or two
 
 
 def band_hits(
     model: AnyModel, cohort: Cohort, rows: Ints, landmark: float, end: float
 ) -> pd.DataFrame | None:
-    """For each marker value in (landmark, end]: its patient, marker, and place in each band."""
+    """For each marker value in (landmark, end]: its patient, marker, and place in each band.
+
+    Also how far `ahead` it lay, its `change` since the landmark's last value, and the forecast's
+    absolute `error` and `loss`.
+    """
     time, owner = cohort.visits["time"].to_numpy(), cohort.visit_owner
     # A forecast is for a patient who is still event-free, which excludes the day of the event.
     later = (time > just_after(landmark)) & (time <= just_after(end)) & np.isin(owner, rows)
@@ -26,12 +31,12 @@ def band_hits(
     visits = visits[:: len(visits) // MOST_VISITS + 1]
     if not len(visits):
         return None
-    design, levels = model.design, np.append(1 - BANDS, 1 + BANDS) / 2
+    design = model.design
     histories = design.histories(cohort, owner[visits], np.full(len(visits), landmark))
     times = time[visits, None] / design.scale_of(cohort)
     quantiles = np.concatenate(
         [
-            model.marker_quantiles(histories.take(part), times[part], levels)[:, 0]
+            model.marker_quantiles(histories.take(part), times[part], LEVELS)[:, 0]
             for part in chunks(len(visits), CELLS_A_CALL)
         ]
     )
@@ -39,11 +44,25 @@ def band_hits(
     tables = []
     for at, marker in enumerate(design.markers):
         value = _values(marker, cohort.visits[marker.name].iloc[visits])[:, None]
-        lower, upper = np.split(marker.expected(quantiles[:, at]), 2, axis=1)
+        forecast = marker.expected(quantiles[:, at])
+        lower, median, upper = np.split(forecast, [len(BANDS), len(BANDS) + 1], axis=1)
+        known = marker.history(cohort, owner[visits], np.full(len(visits), landmark))
+        scores = {
+            "ahead": time[visits] - landmark,
+            "change": value[:, 0] - known.last(known.value, np.nan),
+            "error": np.abs(value - median)[:, 0],
+            "loss": quantile_loss(value[:, 0], forecast),
+        }
         inside = pd.DataFrame((lower <= value) & (value <= upper), columns=BANDS)
-        hits = inside.assign(**patients, marker=marker.name, ordinal=bool(marker.levels))
+        hits = inside.assign(**patients, **scores, marker=marker.name, ordinal=bool(marker.levels))
         tables.append(hits[~np.isnan(value[:, 0])])
     return pd.concat(tables)
+
+
+def quantile_loss(values: Floats, quantiles: Floats) -> Floats:
+    """(n,) twice the mean loss of quantiles (n, LEVELS). For one number, the absolute error."""
+    misses = values[:, None] - quantiles
+    return np.asarray(2 * (misses * (LEVELS - (misses < 0))).mean(1))
 
 
 def coverage_rows(hits: pd.DataFrame) -> list[dict[str, object]]:

@@ -10,9 +10,10 @@ from dynpred_core.errors import DataError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
-from dynpred_core.review.twins import STEPS, TwinMaker, Twins, simulate_twins
+from dynpred_core.review.twins import FEWEST_TWINS, STEPS, TwinMaker, Twins, simulate_twins
 
-PATH_DRAWS, PATH_STEPS = 30_000, 8
+PATH_DRAWS, PATH_STEPS = 15_000, 24
+VISIT_DRAWS = 60_000
 COUNT_DRAWS = 100_000  # counts scatter widely, and need no times between
 MEDIAN_STEPS = 100
 COUNTS = ("None", "1", "2", "3 or more")
@@ -53,11 +54,30 @@ def chance_of_passing(
 
     Measurement noise is left out: with it, the chance would grow with every extra visit.
     """
-    if marker not in [each.name for each in maker.markers]:
-        raise DataError(f"These twins have no path for '{marker}'. Fit a backward model with it.")
+    _check_path(maker, marker)
     values = _question_twins(maker, case, today, by, PATH_DRAWS, PATH_STEPS).paths(marker)[1]
     passed = values.max(1) >= level if above else values.min(1) <= level
     return _mean_of(passed * 1.0, maker.replicates)
+
+
+def chance_measured(
+    maker: TwinMaker, case: Case, today: float, when: float, marker: str, level: float, above: bool
+) -> Answer:
+    """That a measurement at one visit is at or past a level, if there is no event before it."""
+    _check_path(maker, marker)
+    twins = _question_twins(maker, case, today, when, VISIT_DRAWS, 1, noise=True)
+    values, seen = twins.markers[marker][:, -1], twins.event_free[:, -1]
+    if seen.sum() < FEWEST_TWINS:
+        raise DataError("Too few futures are event-free by then. Ask about an earlier time.")
+    passed = values >= level if above else values <= level
+    share = passed[seen].mean()
+    found = _mean_of(share + (passed - share) * seen / seen.mean(), maker.replicates)
+    return Answer(*np.clip([found.estimate, found.lower, found.upper], 0, 1))
+
+
+def _check_path(maker: TwinMaker, marker: str) -> None:
+    if marker not in [each.name for each in maker.markers]:
+        raise DataError(f"These twins have no path for '{marker}'. Fit a backward model with it.")
 
 
 def expected_events(model: AnyModel, case: Case, today: float, by: float) -> Answer:
@@ -93,13 +113,19 @@ def _curve(model: AnyModel, case: Case, today: float, ahead: Floats, cause: int 
 
 
 def _question_twins(
-    maker: TwinMaker, case: Case, today: float, by: float, draws: int, steps: int
+    maker: TwinMaker,
+    case: Case,
+    today: float,
+    by: float,
+    draws: int,
+    steps: int,
+    noise: bool = False,
 ) -> Twins:
     """As many draws from each replicate."""
     if not by > today:
         raise DataError("Ask about a time after today.")
     groups = max(maker.replicates, 1)
-    return simulate_twins(maker, case, today, by, False, None, draws // groups * groups, steps)
+    return simulate_twins(maker, case, today, by, noise, None, draws // groups * groups, steps)
 
 
 def _mean_of(values: Floats, replicates: int) -> Answer:

@@ -21,7 +21,8 @@ def provenance(maker: TwinMaker) -> str:
     """Where the twins come from, and what their spread holds."""
     made = f"{DRAWS:,} futures were simulated from what is known today."
     if maker.lender:
-        made += " Marker paths are drawn from the backward model, to match how each future ends."
+        lender = f"{maker.lender.about.kind} model"
+        made += f" Marker paths are drawn from the {lender}, to match how each future ends."
     if maker.replicates:
         return f"{made} Their spread includes the uncertainty of the fit."
     return f"{made} Without bands, their spread leaves out the uncertainty of the fit."

@@ -1,6 +1,6 @@
 """One patient's digital twins as arrays, from any model. Axes: D draws and T times."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
@@ -11,15 +11,18 @@ from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort, as_numbers
 from dynpred_core.errors import RangeError
+from dynpred_core.evaluation.forecasts import best_forecaster
 from dynpred_core.models.backward import with_marker_paths
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.columns import EventStream, Marker
-from dynpred_core.models.kinds.backward import Backward
+from dynpred_core.models.registry import Spec
+from dynpred_core.progress import Progress, between, silent
 from dynpred_core.review.case import Case
 
 DRAWS, STEPS = 2000, 20
 FEWEST_TWINS = 60  # a fan ends when fewer are still event-free
 FAN_WIDTHS = (95, 80, 50)
+LENDERS = ("backward", "joint")  # the first wins a tie: its paths also follow future covariates
 
 ModelT = TypeVar("ModelT", bound=AnyModel)
 
@@ -36,17 +39,25 @@ class Change:
         return pd.DataFrame({"time": [self.time], self.column: [self.value]})
 
 
+def path_markers(model: AnyModel) -> tuple[str, ...]:
+    return tuple(each.name for each in model.design.markers if model.about.forecasts)
+
+
+def fit_lender(
+    cohort: Cohort, markers: tuple[str, ...] | None, window: float, progress: Progress = silent
+) -> AnyModel:
+    """A model of these markers (None: the strongest), of the kind that forecasts them best."""
+    specs = {kind: Spec(kind, markers=markers) for kind in LENDERS}
+    best = best_forecaster(specs, cohort, window, between(progress, 0, 0.6))
+    return specs[best].fit(cohort, progress=between(progress, 0.6, 1))
+
+
 @dataclass(frozen=True)
 class TwinMaker:
-    """A model, with a backward model that lends marker paths if it has none of its own."""
+    """A model, with another that lends marker paths if it lacks those that are wanted."""
 
     model: AnyModel
-    lender: Backward | None = None
-
-    @classmethod
-    def among(cls, model: AnyModel, others: Iterable[AnyModel]) -> Self:
-        lenders = (each for each in others if isinstance(each, Backward))
-        return cls(model, None if model.about.forecasts else next(lenders, None))
+    lender: AnyModel | None = None
 
     @property
     def path_model(self) -> AnyModel:
@@ -166,16 +177,6 @@ class Twins:
         last = values[draw, after - 1] + share * (values[draw, after] - values[draw, after - 1])
         reached = np.where(self.times < self.end[:, None], values, last[:, None])
         return np.minimum(self.times, self.end[:, None]), reached
-
-    def with_noise_of(self, measured: "Twins", marker: Marker) -> Self:
-        """These underlying paths, each with the first measurement error of the same twin.
-
-        At any one time the values are distributed as measurements are. But the errors no longer
-        change from time to time, so a fan's edges are smooth.
-        """
-        path = marker.encode(self.markers[marker.name])
-        error = marker.encode(measured.markers[marker.name][:, :1]) - path[:, :1]
-        return replace(self, markers={marker.name: marker.expected(path + error)})
 
     def fan(self, name: str) -> pd.DataFrame:
         """Among the twins still event-free: their share, the median, and central ranges."""

@@ -41,25 +41,37 @@ def test_a_path_stops_where_its_event_falls():
 
 
 @pytest.mark.parametrize("kind", ["backward", "joint"])
-def test_the_smooth_fan_is_the_models_forecast(pbc, case, kind):
+def test_the_fan_and_the_chance_of_a_measurement_are_the_models_forecast(pbc, case, kind):
     model = dp.fit(kind, pbc, markers=["bili"])
     maker = TwinMaker(model)
-    measured, underlying = (
-        simulate_twins(maker, case, 3, 6, noise, draws=20_000, steps=2) for noise in (True, False)
-    )
-    fan = underlying.with_noise_of(measured, maker.markers[0]).fan("bili")
+    fan = simulate_twins(maker, case, 3, 6, draws=20_000, steps=2).fan("bili")
     forecast = model.forecast(case.alone(), 3, fan["time"])[["median", "lower", "upper"]]
     assert fan[["median", "lower_95", "upper_95"]].to_numpy() == pytest.approx(forecast, rel=0.05)
+    median, _, upper = forecast.iloc[-1]
+    for level, above, chance in ((median, False, 0.5), (upper, True, 0.025)):
+        found = answers.chance_measured(maker, case, 3, 6, "bili", level, above)
+        assert found.estimate == pytest.approx(chance, rel=0.15, abs=0.005)
+
+    # Lent to its own twins, the paths go with their endings as they did.
+    own, lent = (
+        simulate_twins(TwinMaker(model, each), case, 3, 6, draws=6000, steps=2)
+        for each in (None, model)
+    )
+    for ending in (0, 1):
+        first, second = (
+            np.log(each.markers["bili"][each.status == ending, 1]) for each in (own, lent)
+        )
+        assert second.mean() == pytest.approx(first.mean(), abs=0.05)
+        assert second.std() == pytest.approx(first.std(), abs=0.05)
 
 
 def test_a_model_without_paths_borrows_them_and_says_so(pbc, backward, case):
     cox = dp.fit("cox", pbc, markers=["bili"]).bootstrap(pbc, 40)
-    maker = TwinMaker.among(cox, [cox, backward])
+    maker = TwinMaker(cox, backward)
     twins, risk = simulate_twins(maker, case, 3, 6), answers.chance_of_event(cox, case, 3, 6)
     assert (twins.status > 0).mean() == pytest.approx(risk.estimate, abs=0.035)
     assert maker.replicates == 40
     assert "drawn from the backward model" in provenance(maker)
-    assert TwinMaker.among(backward, [backward]).lender is None
     changed = simulate_twins(maker, case, 3, 6, change=Change("sex", "male", 4.5))
     moved = changed.markers["bili"] != twins.markers["bili"]
     assert (moved == (twins.times >= 4.5)).all()

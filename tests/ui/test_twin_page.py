@@ -22,9 +22,12 @@ def words(page):
 def test_every_question_is_answered_for_a_patient_whose_futures_end_early(pbc, backward):
     page = Page("twin", pbc, {"Backward": backward}, 10, patient=1)
     assert "more than 99 end in death or transplant within 10 years" in words(page)
-    page.set("radio", "Question", "Chance of a marker passing a level")
+    page.set("radio", "Question", "Chance of its underlying level passing one")
     page.set("selectbox", "Marker", "ascites").set("selectbox", "Side", "at or below")
     assert "Ascites is at or below “no”" in words(page)
+    page.set("radio", "Question", "Chance of a marker being measured past a level")
+    page.set("number_input", "From today", 0.2)
+    assert "Ascites is measured at or below “no” at a visit in 0.2 years" in words(page)
     page.set("number_input", "From today", 99.0)
     assert page.widget("number_input", "From today").value < 14.4
     page.set("radio", "Question", "Median event-free time")
@@ -49,12 +52,11 @@ def test_a_supposed_visit_is_listed_and_never_drawn_as_real(pbc, backward):
     assert "New visit at 0.7 years: Bilirubin 17.5" in words(page)
 
 
-def test_a_short_reach_and_missing_paths_are_explained(pbc):
+def test_a_short_reach_is_explained(pbc):
     model = dp.fit("landmark", pbc, markers=["bili"], window=2, landmarks=[0, 1, 2])
     page = Page("twin", pbc, {"Landmark": model}, 5, patient=2).slide(1.0)
     assert "within 2 years" in words(page)
     assert "looks no further ahead" in words(page)
-    assert "backward model, which is not fitted yet" in words(page)
     assert "No futures can be simulated here" in words(page.slide(8.0))
 
 

@@ -22,8 +22,9 @@ Reply = tuple[str, str, str]  # the figure, its interval, and what it is the fig
 
 def ask_panel(scene: Scene) -> None:
     questions: dict[str, Callable[[Scene], Reply]] = {"Chance of the outcome": _event}
-    if scene.maker.markers:
-        questions["Chance of a marker passing a level"] = _threshold
+    if scene.markers:
+        questions["Chance of a marker being measured past a level"] = partial(_threshold, True)
+        questions["Chance of its underlying level passing one"] = partial(_threshold, False)
     questions["Median event-free time"] = _median
     if scene.maker.model.about.future_events:
         questions["Expected number of repeat events"] = _count
@@ -76,20 +77,27 @@ def _event(scene: Scene) -> Reply:
     return *wording.chance_in_words(found), meaning
 
 
-def _threshold(scene: Scene) -> Reply:
-    markers = {each.name: each for each in scene.maker.markers}
+def _threshold(measured: bool, scene: Scene) -> Reply:
+    markers = {each.name: each for each in scene.markers}
     with st.container(horizontal=True):
         name = choice("Marker", list(markers), format_func=lambda each: name_of(scene.case, each))
         side = choice("Side", ["at or above", "at or below"])
         above = side == "at or above"
         (level, words), ahead = _level(scene, markers[name], above), _ahead(scene)
     question = scene.case, scene.today, scene.today + ahead, name, level, above
-    found = memo(answers.chance_of_passing, scene.maker, *question)
-    st.caption("This follows the underlying level, without the noise of single measurements.")
-    meaning = (
-        f"chance that {name_of(scene.case, name)} is {side} {words} at some time within "
-        f"{scene.span(ahead)}, while still event-free"
-    )
+    answer = answers.chance_measured if measured else answers.chance_of_passing
+    found = memo(answer, scene.maker, *question)
+    label, span = name_of(scene.case, name), scene.span(ahead)
+    if measured:
+        st.caption("This is one measurement, with its noise, at one visit.")
+        meaning = f"{label} is measured {side} {words} at a visit in {span}, if still event-free"
+    else:
+        st.caption("This is the level beneath the noise of measurement, at any time until then.")
+        meaning = (
+            f"the underlying level of {label} is {side} {words} at some time within {span}, "
+            "while still event-free"
+        )
+    meaning = f"chance that {meaning}"
     return *wording.chance_in_words(found), meaning
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dynpred_core.charts.theme import kind_colour
 from dynpred_core.cohort.units import duration
+from dynpred_core.models.design.columns import Marker
 from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twins import Change, TwinMaker, Twins, simulate_twins
@@ -18,6 +19,12 @@ class Scene:
     recorded: Case  # without any what-if
     today: float
     window: float  # as asked; the model may not reach so far
+    wanted: tuple[str, ...] | None = None  # the markers to show; None for all that have paths
+
+    @property
+    def markers(self) -> tuple[Marker, ...]:
+        paths = {each.name: each for each in self.maker.markers}
+        return tuple(paths[name] for name in self.wanted or paths if name in paths)
 
     @property
     def forecaster(self) -> Forecaster:

@@ -36,13 +36,13 @@ def show_tools(scene: Scene) -> None:
 
 def _future_covariates(scene: Scene) -> None:
     maker, case = scene.maker, scene.case
-    if not maker.settable:
+    if not (maker.settable and scene.markers):
         st.caption(
             "These twins have no marker path that depends on a covariate. The backward model's "
             "paths do, on a cohort with markers and covariates."
         )
         return
-    markers, named = {each.name: each for each in maker.markers}, partial(name_of, case)
+    markers, named = {each.name: each for each in scene.markers}, partial(name_of, case)
     with st.container(horizontal=True):
         column = choice("Set", maker.settable, format_func=named)
         value = _new_value(scene, column)

@@ -12,7 +12,6 @@ from dynpred_core.charts import twin as charts
 from dynpred_core.charts.theme import BLUE
 from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.design.columns import Marker
-from dynpred_core.models.kinds.backward import Backward
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twin_answers import COUNTS, chance_of_event, count_shares, outcome_shares
@@ -47,7 +46,7 @@ def show_charts(scene: Scene, later: bool) -> None:
     maker, case = scene.maker, scene.case
     panels: list[tuple[str, str, Callable[[], Drawn]]] = [
         (name_of(case, each.name), _caption(scene, each), partial(marker_panel, scene, each, later))
-        for each in maker.markers
+        for each in scene.markers
     ]
     panels.append(("How the futures end", "By each time, and why.", partial(_outcomes, scene)))
     if maker.model.about.future_events:
@@ -80,7 +79,7 @@ def marker_panel(scene: Scene, marker: Marker, later: bool, change: Change | Non
         shares = measured.shares(marker.name, marker.levels)
         return charts.category_chart(real, marker, shares, scene.colour), shares
     underlying = scene.twins(False, change)
-    fan = underlying.with_noise_of(measured, marker).fan(marker.name)
+    fan = measured.fan(marker.name)
     style = scene.maker.outcomes, scene.colour, real
     return charts.fan_chart(scene.case, marker.name, fan, underlying, *style), fan
 
@@ -92,26 +91,21 @@ def show_cautions(scene: Scene) -> None:
     caution_list(notes)
 
 
-def offer_more(scene: Scene) -> None:
-    """Say what these twins lack that the cohort could give, with the button that gets it."""
-    cohort, models = scene.case.cohort, current().models
-    if not scene.maker.markers and not Backward.unsuitable(cohort):
-        able = [name for name in forecasting_models() if models[name].about.forecasts]
-        _offer("marker paths", able, "the backward model")
-    if len(cohort.events) and not scene.maker.model.about.future_events:
-        able = [name for name in forecasting_models() if models[name].about.future_events]
-        _offer("repeat events", able, "a repeat-events model")
+def offer_events(scene: Scene) -> None:
+    """Offer a model that simulates the cohort's repeat events, if this one does not.
 
-
-def _offer(lacking: str, able: list[str], to_fit: str) -> None:
-    """The model is never changed unasked, since the risk changes with it."""
-    workspace, lack = current(), f"This model does not simulate {lacking}."
+    The model is never changed unasked, since the risk changes with it.
+    """
+    if not len(scene.case.cohort.events) or scene.maker.model.about.future_events:
+        return
+    workspace, lack = current(), "This model does not simulate repeat events."
+    able = [name for name in forecasting_models() if workspace.models[name].about.future_events]
     with st.container(horizontal=True, vertical_alignment="center"):
         if able:
             st.caption(escape(f"{lack} {able[0]} does, with a risk of its own."), width="content")
-            switch = partial(remember, "model", able[0])
-            st.button(escape(f"Show {lacking}"), on_click=switch)
+            st.button("Show repeat events", on_click=partial(remember, "model", able[0]))
             return
+        to_fit = "a repeat-events model"
         st.caption(f"{lack} They come from {to_fit}, which is not fitted yet.", width="content")
         if FITTING not in workspace.jobs.running() and st.button(f"Fit {to_fit}"):
             go_to("models")
