@@ -10,7 +10,13 @@ import dynpred_core as dp
 def main() -> None:
     cohort = dp.example("pbc")
     numeric, ordinal = (
-        dp.fit("backward", cohort, covariates=["age", "sex"], markers=["bili", "albumin", *more])
+        dp.fit(
+            "backward",
+            cohort,
+            covariates=["age", "sex"],
+            markers=["bili", "albumin", *more],
+            serial="off",
+        )
         for more in ((), ("edema",))
     )
     risks = partial(numeric.predict, cohort, 3, window=3)

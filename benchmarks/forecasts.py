@@ -1,10 +1,11 @@
 """Held-out marker forecasts against the last value, and risks, with and without serial paths.
 
-Usage: python -m benchmarks.forecasts [COHORT ...] [--kinds KIND ...] [--serial auto off]
+Usage: python -m benchmarks.forecasts [STUDY ...] [--kinds KIND ...] [--serial auto off]
 
 An error is the root mean square, on the scale that the model reads, over the last value's. Each
 patient gives their first visit after each landmark, and their first in the distant span.
-`fluctuating` is simulated. The other cohorts are in the league, which is not distributed.
+The studies are four cohorts of the league, which is not distributed, and `fluctuating` (simulated),
+`hf-action` and `speed`.
 """
 
 from benchmarks.timing import against_limit, cpu_seconds, heading, row  # isort: skip
@@ -98,9 +99,32 @@ def calibration(spec: dp.Spec, label: str) -> None:
         row(follows, label, *cells)
 
 
+def admissions() -> None:
+    """HF-ACTION, a year ahead, in five folds. The count is of admissions within two years."""
+    cohort, landmarks = dp.example("hf-action"), [0.5, 1, 1.5, 2]
+    specs = {
+        f"`{kind}`, run_up {choice}": dp.Spec(kind, run_up=choice)
+        for kind in ("jfm", "jhcm")
+        for choice in ("auto", "off")
+    }
+    found = dp.validate(specs, cohort, landmarks, 1, 5, horizons=(), subgroups=()).metrics
+    means = found.groupby(["model", "metric"])["estimate"].mean()
+    heading("Model", "Calibration slope", "O/E", "IPA", "Simulated admissions a patient")
+    for name, spec in specs.items():
+        count = spec.fit(cohort).simulate(cohort, 0, [2], draws=50, seed=1)["events"].mean()
+        cells = (f"{means[name, each]:.3f}" for each in ("calibration_slope", "oe_ratio", "ipa"))
+        row(name, *cells, f"{count:.2f}")
+    times = cohort.events["time"][cohort.events["time"] <= 2].to_numpy()
+    followed = (cohort.time >= times[:, None]).sum(1)
+    alive = cohort.follow_up.life_table().survival(times)
+    row("Observed", "", "", "", f"{(alive / followed).sum():.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cohorts", nargs="*", default=[*DISTANT, "fluctuating", "speed"])
+    parser.add_argument(
+        "cohorts", nargs="*", default=[*DISTANT, "fluctuating", "hf-action", "speed"]
+    )
     parser.add_argument("--kinds", nargs="+", default=["joint", "backward"])
     parser.add_argument("--serial", nargs="+", default=["auto", "off"])
     asked = parser.parse_args()
@@ -118,6 +142,8 @@ def main() -> None:
         heading("Hazard follows", "Model", *(f"O/E, slope, IPA at {s} hours" for s in (12, 24, 48)))
         for label, spec in specs.items():
             calibration(spec, label)
+    if "hf-action" in asked.cohorts:
+        admissions()
     if "speed" in asked.cohorts:
         cohort = dp.example("pbc")
         for label, spec in specs.items():

@@ -134,6 +134,7 @@ def _model_to_version_3(kind: str, model: Record, array: Arrays) -> None:
         process.pop("fatal_events", None)
         process["death_ridge"] = [2.5**-2] * len(array(process["death_columns"]["array"]))
         process |= {"from_entry": False, "mortal": True}
+        process["run_up"], options["run_up"] = 0.0, "off"
 
 
 def _design_to_version_3(design: Record) -> None:

@@ -73,3 +73,12 @@ def test_repeat_events_are_one_click_away(hf_action):
     assert "how many from today" not in words(page)
     page.widget("button", "Show repeat events").click()
     assert "how many from today" in words(page.run())
+
+
+def test_any_marker_can_be_followed_whatever_the_model_kept(pbc, backward):
+    page = Page("twin", pbc, {"Backward": backward}, 3, patient=4)
+    page.set("multiselect", "Markers to follow", ["platelets"])
+    assert page.workspace.jobs.get("paths").ended.wait(60)
+    page.workspace.jobs.collect()
+    assert "Marker paths are drawn from the" in words(page.run())
+    assert len(page.test.get("plotly_chart")) == 2

@@ -209,3 +209,24 @@ def test_a_living_patient_with_a_hundred_events_is_fitted():
 def test_options_that_make_no_sense_are_refused(options, hf_action):
     with pytest.raises(dp.DataError, match=next(iter(options))):
         dp.fit("jhcm", hf_action, **options)
+
+
+def test_admissions_just_before_death_do_not_pass_for_frailty():
+    """A last illness is added to half the deaths of a cohort whose ψ is 1."""
+    cohort = dp.simulate_cohort("recurrent", 800, seed=2, theta=0).cohort
+    dead = cohort.patients.query("status > 0 and time > 0.02").iloc[::2]
+    added = [
+        dead[["id", "time"]].assign(time=dead["time"] - lead) for lead in (0.004, 0.009, 0.015)
+    ]
+    crowded = dp.Cohort.from_tables(
+        cohort.patients, None, pd.concat([cohort.events[["id", "time"]], *added])
+    )
+
+    def psi(data, **options):
+        model = dp.fit("jfm", data, baseline="constant", **options)
+        noted = any("crowd together" in note for note in model.notes)
+        return model.summary().set_index("term")["estimate"]["psi"], noted
+
+    clean, mended, published = psi(cohort), psi(crowded), psi(crowded, run_up="off")
+    assert (clean[1], mended[1], published[1]) == (False, True, False)
+    assert abs(mended[0] - clean[0]) < abs(published[0] - clean[0]) / 2

@@ -32,6 +32,7 @@ from dynpred_core.models.kinds.recurrent.process import (
     gaps_of,
     survived,
 )
+from dynpred_core.models.kinds.recurrent.run_up import run_up_note, run_up_of
 from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
 from dynpred_core.models.kinds.recurrent.search import Inaccurate, prior_of, search
 from dynpred_core.models.kinds.recurrent.twins import draw_futures
@@ -128,7 +129,13 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
         ).allowing_for_sampling(sample)
         notes = findings(process, design, found.parameters, model.errors, fits)
         return replace(
-            model, notes=(*fatal_note(listed - kept), *shrinkage_note(process.death_ridge), *notes)
+            model,
+            notes=(
+                *fatal_note(listed - kept),
+                *run_up_note(process.run_up, design),
+                *shrinkage_note(process.death_ridge),
+                *notes,
+            ),
         )
 
     def likelihood(self, sample: Sample) -> Likelihood:
@@ -267,6 +274,7 @@ def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Pr
         death_ridge=ridge[death_columns],
         from_entry=from_entry,
         mortal=mortal,
+        run_up=run_up_of(sample) if options.seeks_run_up else 0.0,
         gap_columns=columns(options.event_covariates),
         clock=clock,
         psi=options.psi if mortal else 0.0,

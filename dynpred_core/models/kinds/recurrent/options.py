@@ -56,6 +56,15 @@ class RecurrentOptions(Options):
             "help": "Whether every event between time 0 and a patient's entry is on record.",
         },
     )
+    run_up: Literal["auto", "on", "off"] = field(
+        default="auto",
+        metadata={
+            "label": "Set aside events just before the outcome",
+            "help": "Where events crowd together just before the outcome, keeps them from passing "
+            "for lasting frailty. Off gives the published model. Auto is on, except without the "
+            "priors.",
+        },
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,6 +72,10 @@ class RecurrentOptions(Options):
             raise DataError(
                 f"psi must lie between -{LARGEST_PSI} and {LARGEST_PSI}, or be None to estimate it."
             )
+
+    @property
+    def seeks_run_up(self) -> bool:
+        return self.run_up == "on" or (self.run_up == "auto" and self.prior)
 
     def events_since(self) -> Literal["time 0", "entry"]:
         return "time 0" if self.earlier_events == "complete" else "entry"

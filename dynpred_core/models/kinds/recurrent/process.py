@@ -35,6 +35,7 @@ class Process:
     death_ridge: Floats = field(default_factory=lambda: np.empty(0))
     from_entry: bool = True  # whether the first gap opens at entry, or at time 0
     mortal: bool = True  # if not, the prior holds death's hazard at next to nothing
+    run_up: float = 0.0  # the time before death that a fit leaves out of the gaps
     frailty: FrailtyName = "lognormal"
     clock: Clock = "gap"
     psi: float | None = None  # None: a parameter
@@ -76,13 +77,12 @@ class Exposure:
     """Histories as a process sees them, with all that does not depend on the parameters."""
 
     def __init__(self, process: Process, histories: Histories, died: Bools | None = None) -> None:
-        if died is not None:
-            histories = survived(histories, died)
-        self.process, self.blocks, self.gaps = (
-            process,
-            process.blocks,
-            gaps_of(histories, process.from_entry),
-        )
+        known = histories if died is None else survived(histories, died)
+        if died is not None and process.run_up:
+            ends = np.maximum(known.landmark - process.run_up, known.entry)
+            known = known.until(np.arange(len(known)), np.where(died, ends, known.landmark))
+        self.process, self.blocks = process, process.blocks
+        self.gaps = gaps_of(known, process.from_entry)
         self.died = np.zeros(len(histories), dtype=bool) if died is None else died
         self.death_x = histories.covariates[:, process.death_columns]
         self.gap_x = histories.covariates[:, process.gap_columns]
