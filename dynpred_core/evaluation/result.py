@@ -57,6 +57,9 @@ class Validation:
     roc: pd.DataFrame  # model, landmark, threshold, sensitivity, specificity, their intervals
     net_benefit: pd.DataFrame  # model, landmark, threshold, net_benefit, lower, upper, treat_all
     coverage: pd.DataFrame  # model, marker, ordinal, band, values; of the forecast bands
+    # model, marker, start and end (of the horizons), values, error, last_error, score, last_score,
+    # covered; the estimate is the share of the last value's score that is saved.
+    forecasts: pd.DataFrame
     predictions: pd.DataFrame  # model, landmark, id, risk, fold; out of sample
 
     def __repr__(self) -> str:

@@ -42,6 +42,10 @@ COLUMNS = {
     ),
     "net_benefit": ("model", "landmark", "threshold", "net_benefit", *BAND, "treat_all"),
     "coverage": ("model", "marker", "ordinal", "band", "values", *ESTIMATE[:-1]),
+    "forecasts": (
+        *("model", "marker", "start", "end", "values", "error", "last_error"),
+        *("score", "last_score", "covered", *ESTIMATE[:-1]),
+    ),
 }
 HISTOGRAM_TOPS = np.array([0.02, 0.05, 0.1, 0.2, 0.5, 1.0])
 HISTOGRAM_BINS = 20

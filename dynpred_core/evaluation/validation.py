@@ -16,6 +16,7 @@ from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation.by_predictor import predictor_table
 from dynpred_core.evaluation.coverage import coverage_rows
+from dynpred_core.evaluation.forecasts import forecast_rows
 from dynpred_core.evaluation.held_out import FoldRisks, predict_fold
 from dynpred_core.evaluation.members import (
     Member,
@@ -112,8 +113,10 @@ def validate(
         predictions += [pool.predictions(name) for name in models]
     for name, by_split in found.items():
         if hits := [each.hits for split in by_split for each in split if each.hits is not None]:
-            rows = coverage_rows(pd.concat(hits))
-            tables.rows["coverage"] += [{"model": name} | row for row in rows]
+            values = pd.concat(hits)
+            values["ahead"] /= plan.on_clock(scored, 1.0)
+            for table, rows in (("coverage", coverage_rows), ("forecasts", forecast_rows)):
+                tables.rows[table] += [{"model": name} | row for row in rows(values)]
     starts = [plan.on_clock(scored, held_out.landmark) for held_out in at_window]
     by_predictor = predictor_table(scored, cohort.description, at_window, starts)
     progress(1.0, "Scored")

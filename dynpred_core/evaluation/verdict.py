@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 import numpy as np
 import pandas as pd
 
+from dynpred_core.cohort.wording import listing
 from dynpred_core.evaluation.by_predictor import worst_first
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.wording import group_in_words, times_in_words, with_interval
@@ -215,7 +216,13 @@ def _coverage(result: Validation, model: str) -> list[str]:
     least, most = (f"{share:.0%}" for share in bands["estimate"].agg(["min", "max"]))
     shares = least if least == most else f"{least} to {most}"
     narrow = " They are too narrow." if (bands["upper"] < 0.9).any() else ""
-    return [f"Its 95% forecast bands held {shares} of later marker values.{narrow}"]
+    beaten = dict.fromkeys(
+        result.label(row["marker"])
+        for row in result.forecasts.to_dict("records")
+        if row["model"] == model and row["upper"] < 0
+    )
+    worse = f" At times the last value forecast {listing([*beaten])} better." if beaten else ""
+    return [f"Its 95% forecast bands held {shares} of later marker values.{narrow}{worse}"]
 
 
 def _unmeasured(result: Validation) -> list[str]:

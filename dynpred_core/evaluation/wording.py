@@ -132,5 +132,35 @@ def coverage_table(result: Validation) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()))
 
 
+FORECAST_CAPTION = (
+    "Held-out marker values, by how far past the prediction they lay. An error is the mean "
+    "distance from the forecast's median, in the marker's units. The score also judges the bands; "
+    "lower is better, and the last value is given bands that fit its own errors."
+)
+
+
+def forecast_table(result: Validation) -> pd.DataFrame:
+    rows = [
+        {
+            "Model": cell["model"],
+            "Marker": result.label(cell["marker"]),
+            f"Ahead ({result.time_unit})": _span(cell["start"], cell["end"]),
+            "Values": _text(cell["values"]),
+            "Error (last value's)": f"{number(cell['error'])} ({number(cell['last_error'])})",
+            "Score (last value's)": f"{number(cell['score'])} ({number(cell['last_score'])})",
+            "Score better by": with_interval(cell, ".0%"),
+            "Inside the 95% band": f"{cell['covered']:.0%}",
+        }
+        for cell in result.forecasts.to_dict("records")
+    ]
+    return pd.DataFrame(rows)
+
+
+def _span(start: float, end: float) -> str:
+    """Both to the second figure of the end."""
+    digits = 1 - int(np.floor(np.log10(end)))
+    return f"{exact(round(start, digits))} to {exact(round(end, digits))}"
+
+
 def _text(value: object) -> str:
     return exact(value) if isinstance(value, int | float) else str(value)

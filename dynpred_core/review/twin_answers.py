@@ -13,7 +13,7 @@ from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.twins import FEWEST_TWINS, STEPS, TwinMaker, Twins, simulate_twins
 
 PATH_DRAWS, PATH_STEPS = 15_000, 24
-VISIT_DRAWS = 60_000
+VISIT_DRAWS = 30_000
 COUNT_DRAWS = 100_000  # counts scatter widely, and need no times between
 MEDIAN_STEPS = 100
 COUNTS = ("None", "1", "2", "3 or more")

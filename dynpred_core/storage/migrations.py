@@ -162,6 +162,7 @@ def _project_to_version_3(project: Record) -> None:
             late_entry=False,
             weighted=False,
             by_predictor={"rows": 0, "columns": []},
+            forecasts={"rows": 0, "columns": []},
             shifts={"rows": 0, "columns": []},
             held_out_by="",
         )

@@ -31,7 +31,7 @@ def test_a_twin_on_pbc(app, pbc):
     expect(app.headline).to_contain_text(f"about {in_hundred(risk)} end in death or transplant")
     expect(app.main.locator(".js-plotly-plot")).to_have_count(4)
 
-    figure = ask(app, "Chance of its underlying level passing one")
+    figure = ask(app, "Chance of an underlying level passing a value")
     level = app.main.get_by_role("spinbutton", name=re.compile("Level"))
     level.fill("3")
     level.press("Enter")

@@ -100,7 +100,7 @@ def test_passing_a_level_matches_each_replicate_simulated_alone(backward, case):
     chances = []
     for parameters in backward.replicates:
         alone = TwinMaker(replace(backward, parameters=parameters, replicates=None))
-        twins = simulate_twins(alone, case, 3, 6, False, draws=3000, steps=3)
+        twins = simulate_twins(alone, case, 3, 6, False, draws=2000, steps=answers.PATH_STEPS)
         chances.append((twins.paths("bili")[1].max(1) >= 3).mean())
     assert found.estimate == pytest.approx(np.mean(chances), abs=0.02)
     width = np.diff(np.quantile(chances, [0.025, 0.975])).item()

@@ -22,10 +22,10 @@ def words(page):
 def test_every_question_is_answered_for_a_patient_whose_futures_end_early(pbc, backward):
     page = Page("twin", pbc, {"Backward": backward}, 10, patient=1)
     assert "more than 99 end in death or transplant within 10 years" in words(page)
-    page.set("radio", "Question", "Chance of its underlying level passing one")
+    page.set("radio", "Question", "Chance of an underlying level passing a value")
     page.set("selectbox", "Marker", "ascites").set("selectbox", "Side", "at or below")
     assert "Ascites is at or below “no”" in words(page)
-    page.set("radio", "Question", "Chance of a marker being measured past a level")
+    page.set("radio", "Question", "Chance of a marker being measured past a value")
     page.set("number_input", "From today", 0.2)
     assert "Ascites is measured at or below “no” at a visit in 0.2 years" in words(page)
     page.set("number_input", "From today", 99.0)

@@ -17,6 +17,7 @@ from dynpred_core.ui.widgets import bound, job_status, recall, remember
 
 JOB = "paths"
 MOST_MARKERS = 6
+REPLICATES = 100
 
 
 def marker_picker(model: AnyModel, cohort: Cohort) -> tuple[str, ...] | None:
@@ -59,10 +60,19 @@ def twin_maker(model: AnyModel, cohort: Cohort, markers: tuple[str, ...] | None)
     if able:
         return TwinMaker(model, *able.values())
     fit = partial(fit_lender, cohort, markers, workspace.window)
-    return TwinMaker(model, next(filter(covers, _lenders()), None) or _found(markers, fit))
+    lender = next(filter(covers, _lenders()[::-1]), None) or _found(markers, fit)
+    if lender and lender.replicates is None and model.replicates is not None:
+        banded = partial(_with_bands, lender, cohort)
+        lender = _found(("bands", path_markers(lender)), banded) or lender
+    return TwinMaker(model, lender)
+
+
+def _with_bands(lender: AnyModel, cohort: Cohort, progress: Progress) -> AnyModel:
+    return lender.bootstrap(cohort, REPLICATES, progress=progress)
 
 
 def _lenders() -> list[AnyModel]:
+    """Those that were fitted here, oldest first."""
     return [each for each in _kept().values() if not isinstance(each, str)]
 
 

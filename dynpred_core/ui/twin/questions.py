@@ -23,8 +23,8 @@ Reply = tuple[str, str, str]  # the figure, its interval, and what it is the fig
 def ask_panel(scene: Scene) -> None:
     questions: dict[str, Callable[[Scene], Reply]] = {"Chance of the outcome": _event}
     if scene.markers:
-        questions["Chance of a marker being measured past a level"] = partial(_threshold, True)
-        questions["Chance of its underlying level passing one"] = partial(_threshold, False)
+        questions["Chance of a marker being measured past a value"] = partial(_threshold, True)
+        questions["Chance of an underlying level passing a value"] = partial(_threshold, False)
     questions["Median event-free time"] = _median
     if scene.maker.model.about.future_events:
         questions["Expected number of repeat events"] = _count

@@ -171,6 +171,11 @@ class _View:
             st.caption(escape(reason))
 
     def twins(self) -> None:
+        if not self.result.forecasts.empty:
+            section("Do the forecasts beat the last value?", wording.FORECAST_CAPTION)
+            with st.container(gap=None, horizontal_alignment="right"):
+                text_table(wording.forecast_table(self.result), "Forecasts against the last value")
+                download(self.result.forecasts, "forecast-scores", "Numbers")
         section(
             "Do the forecast bands hold what happened next?",
             "The share of held-out marker values within the window that fell inside each band. "
