@@ -152,7 +152,7 @@ def _through_deviations(
 ) -> dict[str, Floats]:
     """What the deviations' loadings add to the scores. Their part of `by_paths` is added to it."""
     trajectory, count = given.structure.trajectory, len(by_paths)
-    found = {
+    found: dict[str, Floats] = {
         name: np.zeros((count, *given.blocks[name].shape))
         for name in ("noise", "drift", "deviations")
     }

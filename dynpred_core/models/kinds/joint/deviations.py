@@ -70,6 +70,7 @@ class Deviations:
     @cached_property
     def _points(self) -> Floats:
         """(n, A · POINTS)"""
+        assert self.landmark is not None
         within = np.diff(WINDOWS)[:, None] * (np.arange(POINTS) + 0.5) / POINTS
         return np.asarray(np.add.outer(self.landmark, (WINDOWS[:-1, None] + within).ravel()))
 
@@ -77,7 +78,8 @@ class Deviations:
     def _ahead(self) -> list[tuple[State, Floats]]:
         """Each state at the landmark, and what turns its points into standard normal axes."""
         assert self.landmark is not None
-        means, found = np.eye(self.windows).repeat(POINTS, axis=0), []
+        means = np.eye(self.windows).repeat(POINTS, axis=0)
+        found: list[tuple[State, Floats]] = []
         for own in self.filters:
             state = own.state(self.rows[:, None], self.landmark[:, None] + MOMENT)
             covariance = means.T @ state.covariance(self._points, self._points) @ means

@@ -52,7 +52,7 @@ class JointLikelihood:
     def loadings(self) -> int:
         """How many each patient's hazards have."""
         batch = self.batches[0]
-        return batch.event_features[0].size * (batch.structure.dimension + 1)
+        return int(batch.event_features[0].size) * (batch.structure.dimension + 1)
 
     def place(self, parameters: Floats) -> Self:
         """Fit each patient's nodes to their posterior under these parameters."""
