@@ -34,7 +34,8 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def write_the_readers_files():
     """The files that the examples take a reader to have."""
     patients, visits, _ = cohorts.tables(20)
-    patients.assign(status=patients["status"].clip(0, 1)).to_excel("patients.xlsx", index=False)
+    in_years = patients.rename(columns={"time": "time (years)"})
+    in_years.assign(status=patients["status"].clip(0, 1)).to_excel("patients.xlsx", index=False)
     visits.to_csv("labs.csv", index=False)
     for name in ("trial.csv", "trial-april.csv"):
         patients.assign(status=1 + (patients["status"] > 0)).to_csv(name, index=False)

@@ -25,6 +25,8 @@ def assemble(layout: Layout, tables: Tables, title: str) -> tuple[Cohort | None,
     """The cohort as it would be without its faulty rows, and the questions that these raise."""
     reading = Reading(layout, tables)
     limits.PATIENTS.check(len(reading.ids))
+    if not len(reading.ids):
+        raise DataError("No row has a patient id. Fill them in, or choose another column.")
     reading.entry = entry_dates(reading)
     labels = {
         column.name or heading: table.columns[heading].label
