@@ -32,6 +32,7 @@ class Description:
     layout: str = ""  # the JSON of the `Layout` that read the files
     age_clock: bool = False  # time is the patient's age
     censored_causes: tuple[str, ...] = ()  # those that `Cohort.censor` turned into censoring
+    ending_types: tuple[str, ...] = ()  # the events that `Cohort.ending_at` turned into causes
 
     def label(self, column: str, *, unit: bool = True) -> str:
         name = self.labels.get(column, column)
@@ -158,12 +159,14 @@ class Cohort:
         if not chosen or not set(chosen) <= set(offered):
             raise DataError(f"Choose event types to end at from: {', '.join(offered) or 'none'}.")
         time, status, causes = self.time.copy(), self.status.copy(), dict(self.description.causes)
-        codes = range(max(causes, default=0) + 1, max(causes, default=0) + 1 + len(chosen))
-        for code, name in reversed([*zip(codes, chosen, strict=True)]):
+        for name in chosen:
+            if name not in causes.values():
+                causes[max(causes, default=0) + 1] = name
+        for name in reversed(chosen):
             records = self.event_records((name,) if self.event_types else None)
             first = records.first(records.time, np.inf)
-            status[first <= time], time = code, np.minimum(time, first)
-        causes |= zip(codes, chosen, strict=True)
+            status[first <= time], time = cause_code(name, causes), np.minimum(time, first)
+        ending = (*self.description.ending_types, *chosen)
         events = self.events.iloc[:0]
         if self.event_types:
             earlier = self.events["time"] <= time[self.event_owner]
@@ -174,11 +177,22 @@ class Cohort:
             patients=self.patients.assign(time=time, status=status),
             visits=self.visits[self.visits["time"] <= time[self.visit_owner]],
             events=events,
-            description=replace(self.description, causes=causes),
+            description=replace(self.description, causes=causes, ending_types=ending),
         )
-        before = np.isin(status, codes) & (time <= just_after(self.follow_up.entry))
+        changed = (status != self.status) | (time < self.time)
+        before = changed & (time <= just_after(self.follow_up.entry))
         gone = Repair("Patients with such an event by entry", "left out", self.patients[before])
         return replace(ended.where(~before), repairs=self.repairs + (gone,) * bool(before.any()))
+
+    def unended(self, types: tuple[str, ...]) -> tuple[str, ...]:
+        """This cohort's names for those of another's `ending_types` that are still events here."""
+        if "type" in self.events:
+            return tuple(name for name in types if name in self.event_types)
+        return (self.description.recurrent_event,) * bool(types and len(self.events))
+
+    def ending_like(self, types: tuple[str, ...]) -> Self:
+        """The cohort ended as one with these `ending_types` was."""
+        return self.ending_at(unended) if (unended := self.unended(types)) else self
 
     def marker_records(self, name: str) -> Records:
         """A marker's measured values; for a category, the positions of its levels."""

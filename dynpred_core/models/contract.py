@@ -68,6 +68,8 @@ class Model(Predictor, Generic[OptionsT]):
     def unsuitable(cls, cohort: Cohort, options: OptionsT | None = None) -> str | None:
         """Why this kind cannot be fitted to the cohort, if it cannot."""
         about = cls.about
+        if about.needs_outcome and len(cohort.events) and not cohort.status.any():
+            return "It needs an outcome that ends follow-up. Choose an event as the outcome."
         if about.events == "required" and cohort.events.empty:
             return "It needs repeat events, such as admissions, and this cohort has none."
         numeric = [name for name in cohort.markers if not levels_of(cohort.visits[name])]

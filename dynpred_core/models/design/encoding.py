@@ -35,6 +35,7 @@ class Design:
     varying: tuple[Marker, ...] = ()
     events: tuple[EventStream, ...] = ()
     recurrent_event: str = "event"  # a noun for events of no stated type
+    ending_types: tuple[str, ...] = ()  # the events that count as outcomes
     selected: tuple[str, ...] = ()  # the columns that were kept for being the strongest
     # In the model's time:
     start: float = 0.0  # the first entry

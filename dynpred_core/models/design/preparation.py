@@ -110,6 +110,7 @@ class _Learner:
             markers=markers,
             varying=tuple(self._marker(name, as_given=True) for name in varying),
             recurrent_event=cohort.description.recurrent_event,
+            ending_types=cohort.description.ending_types,
             events=event_streams(self.about, cohort, self.weights, options, self.notes),
             start=float(follow_up.entry.min()) / scale,
             longest=float(follow_up.duration.max()) / scale,

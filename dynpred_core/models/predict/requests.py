@@ -61,6 +61,7 @@ def ask(
     # A common landmark is checked even when nobody is left at it.
     checked = landmarks if by_patient else as_times(landmark, "The landmark")
     _check_range(model, cohort, checked, until(checked))
+    _check_not_ended(model, cohort, rows, landmarks)
     histories = model.design.histories(cohort, rows, landmarks)
     asked = until(landmarks)
     scaled = asked / model.design.scale_of(cohort)
@@ -88,6 +89,16 @@ def _check_range(model: Predictor, cohort: Cohort, landmarks: Floats, times: Flo
             f"{cohort.time_unit}, not {exact(times[row, -1])}."
         )
         raise RangeError(f"{answer} {model.limits_in_words()}")
+
+
+def _check_not_ended(model: Predictor, cohort: Cohort, rows: Ints, landmarks: Floats) -> None:
+    if types := cohort.unended(model.design.ending_types):
+        events = cohort.event_records(types if cohort.event_types else None)
+        if (had := events.until(rows, landmarks).counts > 0).any():
+            raise DataError(
+                f"Patient {cohort.ids[rows[had.argmax()]]} has already had {' or '.join(types)}, "
+                f"which this model predicts. End follow-up there first: ending_at({list(types)})."
+            )
 
 
 def model_cause(model: Predictor, described: Description, cause: Cause) -> int | None:

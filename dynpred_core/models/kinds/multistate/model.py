@@ -75,7 +75,7 @@ class Multistate(Model[LearnerOptions]):
         if len(types) > MOST_TYPES:
             return (
                 f"It follows at most {MOST_TYPES} types of event, and this has {len(types)}. "
-                f"Choose some, as in event_type={list(types[:2])}, or give several one name."
+                f"Choose which, as with event_type={list(types[:2])}, or give several one name."
             )
         states = [NO_EVENT, *types, *cohort.description.causes.values()]
         if twice := [name for name in types if states.count(name) > 1]:
