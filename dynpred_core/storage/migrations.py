@@ -143,7 +143,7 @@ def _design_to_version_3(design: Record) -> None:
     stream = {"label": " or ".join(types or [noun]), "types": types, "since": "time 0"}
     design["events"] = [stream | {"most": design.pop("most_events")}] * design.pop("uses_events")
     design |= {"facts": [], "selected": [], "start": 0.0, "longest": 1.0, "thin": []}
-    design["age_clock"] = False
+    design |= {"age_clock": False, "ending_types": []}
     for each in design["covariates"]:
         scales = [each.pop("scale")] * len(each["centres"])
         each |= {"log_origin": None, "knots": [], "flags_missing": False, "scales": scales}
@@ -154,7 +154,7 @@ def _design_to_version_3(design: Record) -> None:
 
 def _project_to_version_3(project: Record) -> None:
     for cohort in filter(None, (project["cohort"], project["source"])):
-        cohort["description"] |= dict(age_clock=False, censored_causes=[])
+        cohort["description"] |= dict(age_clock=False, censored_causes=[], ending_types=[])
     if project["validation"]:
         project["validation"] |= dict(
             censored_causes=[],
