@@ -53,6 +53,7 @@ class Feature:
             ranks = share[np.searchsorted(values, knots)]
             ranks += share[np.searchsorted(values, knots, "right")]
             scores = ndtri(ranks / 2).clip(-WIDEST_SCORE, WIDEST_SCORE)
+            knots = _with_rounded_ends(knots)
         return cls(*key, tuple(knots.tolist()), tuple(scores.tolist()))
 
     @property
@@ -150,6 +151,16 @@ def predictor_labels(design: Design) -> list[str]:
     return [each.label for each in (*design.baseline, *design.markers)] + [
         each.label for each in design.events
     ]
+
+
+def _with_rounded_ends(knots: Floats) -> Floats:
+    """Outwards: the lowest and highest values are single patients', and a model may be shared."""
+    if len(knots) < 4:
+        return knots
+    inner, step = knots[[1, -2]], (knots[-2] - knots[1]) / 8
+    steps = np.maximum(np.ceil(np.abs(knots[[0, -1]] - inner) / step - 1e-6), 1)
+    first, last = inner + steps * [-step, step]
+    return np.concatenate([[first], knots[1:-1], [last]])
 
 
 def _of_marker(

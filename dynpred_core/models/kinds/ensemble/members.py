@@ -25,6 +25,7 @@ class Place:
 
     share: float = 1.0  # of the weight before the data speak, against the other members'
     on_trial: bool = True  # in a large cohort, it must first earn a weight on a sample
+    with_markers: bool = True  # whether it also joins in a cohort that has markers
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -34,8 +35,10 @@ PLACES = {
     "cox": Place(on_trial=False),
     "landmark": Place(options={"features": ("value", "average", "count", "recency")}),
     "landmark_frailty": Place(share=0),
-    "additive": Place(share=4, on_trial=False),
-    "boosted": Place(share=2, on_trial=False),
+    "additive": Place(share=3, on_trial=False),
+    "boosted": Place(share=1.5, on_trial=False),
+    "multistate": Place(share=2, on_trial=False, with_markers=False),
+    "joint": Place(share=2),
     "backward": Place(share=0),
     "tvjhcm": Place(share=0),
 }
@@ -109,6 +112,7 @@ def member_specs(options: EnsembleOptions, cohort: Cohort) -> dict[str, Spec]:
         Member(each.about.kind, place.options)
         for each in model_classes()
         if (place := place_of(each.about.kind, options)).share
+        and (place.with_markers or not cohort.markers)
         and not (each.about.mixes or each.unsuitable(cohort))
         and (each.about.separates_causes or not _needs_causes(options, cohort))
     )

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from dynpred_core.arrays import Floats, Ints
-from dynpred_core.cohort.folds import FOLDS, resample_randoms
+from dynpred_core.cohort.folds import FOLDS
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.kinds.learners.additive_terms import AdditiveTerms
@@ -15,11 +14,11 @@ from dynpred_core.models.kinds.learners.calibration import Calibration
 from dynpred_core.models.kinds.learners.frame import Frame
 from dynpred_core.models.kinds.learners.model import Learner
 from dynpred_core.models.kinds.learners.options import LearnerOptions
+from dynpred_core.models.kinds.learners.refits import Hazard, newton_refitter
 from dynpred_core.models.kinds.learners.rows import LandmarkRows, alike_and_folds
 from dynpred_core.models.options import About, Options
 from dynpred_core.numerics.poisson import (
     Counts,
-    PieceTerms,
     PoissonFit,
     fit_poisson,
     without_each_fold,
@@ -86,44 +85,21 @@ class Additive(Learner[LearnerOptions]):
         return self.structure.of(self.frame, scores, landmark, pieces).log_ratio(by_cause)
 
     def refitter(self, sample: Sample) -> Refit:
-        """One Newton step under the new weights, and towards a prior mean that is drawn afresh.
-
-        Without that draw, an effect that was shrunk to nothing would seem certain.
-        """
-        rows, terms, causes = self._training(sample)
-        order, parts = sample.cohort.content_order(), []
-        for counts, fit in causes:
-            fitted = counts.fitted(terms.log_ratio(fit.coefficients))
-            patients, scores = rows.by_patient(terms.row_scores(counts.events - fitted))
-            factor = cho_factor(terms.information(fitted) + np.diag(fit.prior_sd**-2.0))
-            parts.append((scores, fit.prior_sd, factor))
-
-        def refit(weights: Floats) -> Floats:
-            change = (weights / sample.weights - 1)[:, patients]
-            randoms = resample_randoms(order, weights, sample.weights, self.about.kind)
-            steps = []
-            for scores, sd, factor in parts:
-                drawn = np.array([random.standard_normal(len(sd)) for random in randoms])
-                steps.append(cho_solve(factor, (change @ scores + drawn / sd).T).T)
-            return np.asarray(self.parameters + np.hstack(steps))
-
-        return refit
+        return newton_refitter(*self._training(sample), self.about.kind)
 
     def held_out(self, sample: Sample) -> tuple[Ints, Floats]:
-        rows, terms, causes = self._training(sample)
+        rows, hazards = self._training(sample)
         folds = _folds(sample, self.options)
-        refits = [without_each_fold(terms, *each, folds[rows.patient], FOLDS) for each in causes]
+        refits = [without_each_fold(*each, folds[rows.patient], FOLDS) for each in hazards]
         return folds, np.hstack(refits)
 
-    def _training(
-        self, sample: Sample
-    ) -> tuple[LandmarkRows, PieceTerms, list[tuple[Counts, PoissonFit]]]:
-        """The rows and terms again, with each cause's counts and fit."""
+    def _training(self, sample: Sample) -> tuple[LandmarkRows, list[Hazard]]:
         frame, rows = self.frame, LandmarkRows.of(sample, self.options)
         scores = frame.summaries.scores(rows.histories())
         fits = map(PoissonFit, self.parameters.reshape(self.prior_sd.shape), self.prior_sd)
         terms = self.structure.of(frame, scores, rows.landmark, frame.pieces)
-        return rows, terms, list(zip(rows.counts(frame.cuts, frame.reference), fits, strict=True))
+        counts = rows.counts(frame.cuts, frame.reference)
+        return rows, [Hazard(terms, *each) for each in zip(counts, fits, strict=True)]
 
 
 def _folds(sample: Sample, options: LearnerOptions) -> Ints:

@@ -30,6 +30,7 @@ RIDGE = 8.0  # events, which hold a leaf to no effect
 FEWEST_CASES = 5  # of a cause in each half, to grow trees
 # Each pair of fits sees about this many pieces of rows, over the number of features.
 CELLS_BY_FEATURES, FEWEST_CELLS, MOST_CELLS = 1_000_000, 10_000, 60_000
+CELLS_AN_EVENT = 30  # and no more than this, since they would add little
 EVENT_SHARE = 0.4  # of those, at most
 MOST_EXTRA_FEATURES = 80  # beyond each predictor's main one
 SLOPE_SD = 0.3  # of its calibration: trees that stop early are too timid
@@ -128,6 +129,7 @@ class _Cells:
         """Weighted to stand for all, with their rows and pieces. Events are the likeliest drawn."""
         size = np.clip(CELLS_BY_FEATURES / (self.scores.shape[1] + 2), FEWEST_CELLS, MOST_CELLS)
         events, expected = counts.events, counts.expected
+        size = min(size, CELLS_AN_EVENT * (events.sum() + 20))
         by_event = EVENT_SHARE * events / max(events.sum(), 1e-300)
         by_exposure = (1 - EVENT_SHARE) * expected / expected.sum()
         chance = np.minimum(size * np.maximum(by_event, by_exposure), 1) * (expected > 1e-12)

@@ -100,7 +100,7 @@ class LandmarkRows:
         middles = (cuts[:-1] + np.minimum(cuts[1:], 3 * np.maximum(cuts[:-1], self.focus))) / 2
         weights = self.weight[:, None] * np.minimum(1, self.focus / middles) ** 2
         return [
-            self._tempered(
+            self.tempered(
                 Counts(ends_here * (follow_up.cause == cause)[:, None], each).weighted(weights)
             )
             for cause, each in enumerate(expected, start=1)
@@ -111,7 +111,7 @@ class LandmarkRows:
         first = np.flatnonzero(np.diff(self.patient, prepend=-1))
         return self.patient[first], np.add.reduceat(values, first, axis=0)
 
-    def _tempered(self, counts: Counts) -> Counts:
+    def tempered(self, counts: Counts) -> Counts:
         """One event is counted from several landmarks, which inflates the residuals' variance."""
         patients, residuals = self.by_patient((counts.events - counts.expected).sum(1))
         variance = residuals**2 @ (1 / self.sample.frequency[patients])

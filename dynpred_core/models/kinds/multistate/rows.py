@@ -79,7 +79,7 @@ class StayRows(LandmarkRows):
         lag = (edges[:, 1:] + edges[:, :-1]) / 2 - self.landmark[:, None]
         weights = self.weight[:, None] * np.minimum(1, self.horizon / lag) ** 2
         counts = Counts(moved * 1.0, expected).weighted(weights)
-        return self._tempered(counts) if landmarked else counts
+        return self.tempered(counts) if landmarked else counts
 
 
 def reference_hazard(spells: Spells, weights: Floats, to: int, paths: Paths) -> ReferenceHazard:
