@@ -87,16 +87,19 @@ def league(name: str, spec: dp.Spec, label: str) -> list[float]:
 
 
 def calibration(spec: dp.Spec, label: str) -> None:
-    """On hourly data whose hazard follows the fluctuating level, or only the patient's mean."""
+    """Means over four pairs of hourly cohorts, two days ahead."""
     for follows in ("level", "mean"):
-        training, test = fluctuating(2000, 1, follows), fluctuating(10_000, 2, follows)
-        model, cells = spec.fit(training), []
-        for landmark in (12, 24, 48):
-            found = model.predict(test, landmark, window=48)
-            rows = test.rows_of(found["id"])
-            score = dp.score(test.time[rows], test.status[rows], found["risk"], landmark + 48)
-            cells.append(f"{score.oe_ratio:.2f}, {score.calibration_slope:.2f}, {score.ipa:.3f}")
-        row(follows, label, *cells)
+        scores = []
+        for seed in range(4):
+            model = spec.fit(fluctuating(1500, seed, follows))
+            test = fluctuating(4000, 100 + seed, follows)
+            for landmark in (12, 24, 48):
+                found = model.predict(test, landmark, window=48)
+                rows = test.rows_of(found["id"])
+                score = dp.score(test.time[rows], test.status[rows], found["risk"], landmark + 48)
+                scores.append((score.oe_ratio, score.calibration_slope, score.ipa))
+        means = np.reshape(scores, (4, 3, 3)).mean(0)
+        row(follows, label, *("{:.2f}, {:.2f}, {:.3f}".format(*each) for each in means))
 
 
 def admissions() -> None:
@@ -136,8 +139,19 @@ def main() -> None:
     if names := [name for name in asked.cohorts if name in DISTANT]:
         heading("Cohort", "Model", "Next visit (in range)", "Distant", "IPA", "O/E", "Fit")
         for label, spec in specs.items():
-            ratios = [ratio for name in names for ratio in league(name, spec, label)]
-            row("All", label, f"mean {np.mean(ratios):.2f}", f"worst {max(ratios):.2f}", "", "", "")
+            ratios = []
+            for name in names:
+                try:
+                    ratios += league(name, spec, label)
+                except dp.FitError:
+                    row(f"`{name}`", label, "did not converge", *[""] * 4)
+            row(
+                "All",
+                label,
+                f"mean {np.mean(ratios):.2f}",
+                f"worst {np.max(ratios, initial=0):.2f}",
+                *[""] * 3,
+            )
     if "fluctuating" in asked.cohorts:
         heading("Hazard follows", "Model", *(f"O/E, slope, IPA at {s} hours" for s in (12, 24, 48)))
         for label, spec in specs.items():
