@@ -25,6 +25,7 @@ class Place:
 
     share: float = 1.0  # of the weight before the data speak, against the other members'
     on_trial: bool = True  # in a large cohort, it must first earn a weight on a sample
+    with_dense_visits: bool = True  # some kinds cost time for every value measured
     with_markers: bool = True  # whether it also joins in a cohort that has markers
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -38,7 +39,7 @@ PLACES = {
     "additive": Place(share=3, on_trial=False),
     "boosted": Place(share=1.5, on_trial=False),
     "multistate": Place(share=2, on_trial=False, with_markers=False),
-    "joint": Place(share=2),
+    "joint": Place(share=2, with_dense_visits=False),
     "backward": Place(share=0),
     "tvjhcm": Place(share=0),
 }

@@ -20,7 +20,7 @@ from dynpred_core.progress import Progress, between, silent
 LEAST_WEIGHT = 0.02
 # A trial has at least this many patients and events. It is held if the cohort is much larger.
 TRIAL_PATIENTS, TRIAL_EVENTS, WORTH_A_TRIAL = 250, 60, 2.5
-DENSE = 100  # marker values a patient, past which a trial takes fewer patients
+DENSE = 100  # marker values a patient, past which visits count as dense
 # One that passes is fitted to at most this many times the trial's patients. Its few parameters are
 # well known by then.
 AFTER_TRIAL = 8
@@ -45,6 +45,11 @@ def select_members(
         try:
             stage(0.0, doing)
             candidate = _Candidate.prepare(specs[name], sample)
+            if not places[name].with_dense_visits and _density(candidate.sample) > 1:
+                notes.append(
+                    f"{name} was left out, since it is slow with so many visits a patient."
+                )
+                continue
             if places[name].on_trial and members and (trial := _trial_size(candidate.sample)):
                 if not candidate.passes(trial, holdout, risks, [*shares, share]):
                     outclassed.append(name)
@@ -118,11 +123,14 @@ def part_of(sample: Sample, size: int) -> tuple[Bools, Sample]:
     return chosen, sample.where(chosen)
 
 
+def _density(sample: Sample) -> float:
+    return float(sum(each.counts.mean() for each in sample.histories.markers) / DENSE)
+
+
 def _trial_size(sample: Sample) -> int | None:
     """None if the cohort is too small for a trial to save time."""
-    values = sum(each.counts.mean() for each in sample.histories.markers)
     size = max(TRIAL_PATIENTS, TRIAL_EVENTS / sample.follow_up.had_event.mean())
-    size = int(size / np.clip(values / DENSE, 1, 3))
+    size = int(size / np.clip(_density(sample), 1, 3))
     return size if len(sample) > WORTH_A_TRIAL * size else None
 
 
