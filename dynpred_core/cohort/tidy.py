@@ -224,7 +224,7 @@ def _merge_same_moment(table: pd.DataFrame, log: _Log) -> pd.DataFrame:
     clash = (groups[markers].transform("count") > 1).any(axis=1).to_numpy()
     action = "averaged (for a category, the later level in its order)"
     log.note(rows, clash, "Two values of a marker at one time", action)
-    merged = groups[["id", "time"]].first()
+    keys, merged = groups[["id", "time"]].first(), dict[str, Any]()
     for name in markers:
         column = rows[name]
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -232,4 +232,6 @@ def _merge_same_moment(table: pd.DataFrame, log: _Log) -> pd.DataFrame:
             merged[name] = pd.Categorical.from_codes(codes.tolist(), dtype=column.dtype)
         else:
             merged[name] = groups[name].mean()
-    return _sorted(pd.concat([table[~shared], merged.droplevel(1)]))
+    return _sorted(
+        pd.concat([table[~shared], pd.DataFrame(dict(keys.items()) | merged).droplevel(1)])
+    )

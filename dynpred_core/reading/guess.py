@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
+from dynpred_core.errors import DataError
 from dynpred_core.reading import words
 from dynpred_core.reading.draft import ENOUGH_PATIENTS, Draft, in_step
 from dynpred_core.reading.guess_outcome import NAMED, guess_outcome, status_rank
@@ -36,7 +37,9 @@ def guess_roles(
         _give_known_markers(draft, markers)
         guess_rows(draft)
         guess_pairs(draft)
-    timeline = Timeline(main := guess_outcome(drafts), drafts)
+    if not len((main := guess_outcome(drafts)).table):
+        raise DataError(f"'{main.table.name}' has no rows with a patient id. Export it again.")
+    timeline = Timeline(main, drafts)
     for draft in sorted(drafts, key=lambda draft: (draft is not main, draft.repeated)):
         if draft is not main and draft.continues(main):
             draft.copy_roles(main)
@@ -213,9 +216,10 @@ def _known_at_first_row(draft: Draft, heading: str) -> bool:
 
 
 def _counts_rows(draft: Draft, heading: str) -> bool:
+    if not draft.cells[heading].numeric or (draft.sizes > 2).sum() < ENOUGH_PATIENTS:
+        return False
     lowest, highest = draft.range(heading)
-    counts = (highest - lowest == draft.sizes - 1).mean() > 0.9 and np.ptp(lowest) == 0
-    return bool(counts and draft.cells[heading].numeric and (draft.sizes > 2).sum() >= 10)
+    return bool((highest - lowest == draft.sizes - 1).mean() > 0.9 and np.ptp(lowest) == 0)
 
 
 def _spelt_out(draft: Draft, heading: str) -> dict[str, str]:

@@ -126,7 +126,7 @@ class Timeline:
     def clock(self) -> Any:
         """Age, if follow-up is an age; open if first visits lie far from time 0."""
         visits = [each for each in self._columns("visit_time", "marker_time") if each[0].repeated]
-        if self.aged or self.dated or self._columns("late_entry") or not visits:
+        if self.aged or self._columns("late_entry") or not visits:
             return "age" if self.aged else "time 0"
         first = np.fmin.reduce([self.since(*each, 0) for each in visits])
         late = (first > np.fmax.reduce(self.end) / 8) & (first <= self.end)

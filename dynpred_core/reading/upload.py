@@ -12,7 +12,7 @@ from dynpred_core.cohort.wording import counted
 from dynpred_core.errors import DataError
 from dynpred_core.reading.answers import Answers, chosen_roles, merged, with_answers, with_settings
 from dynpred_core.reading.assembly import assemble
-from dynpred_core.reading.doubts import OpenQuestions, Option
+from dynpred_core.reading.doubts import OpenQuestions, Option, Question
 from dynpred_core.reading.files import File, content_of, file_name
 from dynpred_core.reading.guess import guess_roles
 from dynpred_core.reading.layout import Layout
@@ -133,9 +133,13 @@ class Upload:
         layout = settle(layout, tables, self.needs.levels)
         if (answered := with_answers(layout, answers)) != layout:
             layout = settle(answered, tables, self.needs.levels)
-        cohort = None
-        if not (questions := Asker(layout, tables).questions()):
-            cohort, questions = assemble(layout, tables, self.title)
+        try:
+            questions = Asker(layout, tables).questions()
+            cohort, questions = (
+                (None, questions) if questions else assemble(layout, tables, self.title)
+            )
+        except DataError as error:  # no keyword answers it, but other roles may
+            cohort, questions = None, [Question(str(error), ())]
         if cohort is not None:
             questions += self.needs.questions(cohort, layout, tables)
             cohort = self.needs.with_blanks(cohort)
@@ -146,8 +150,8 @@ class Upload:
         with suppress(DataError):
             for _ in range(MOST_ROUNDS):
                 layout, cohort = self._read(saved, answers)
-                if cohort is not None:
-                    return _in_a_line(cohort)
+                if cohort is not None or not layout.questions[0].options:
+                    return _in_a_line(cohort) if cohort is not None else ""
                 for option in (first for each in layout.questions for first in each.options[:1]):
                     answers = merged(option.keywords, answers)
         return ""

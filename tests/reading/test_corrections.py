@@ -165,6 +165,14 @@ def test_dated_falls_with_a_severity_are_events_and_earlier_ones_are_history():
     assert cohort.events["time"].tolist() == [-9, 4] * 20
 
 
+def test_first_visits_long_after_time_0_may_be_late_entry():
+    first = np.floor(DAYS * SHARE)
+    days = np.r_[first, DAYS]
+    labs = {"id": np.tile(range(N), 2), "date": np.tile(ENTRY, 2) + pd.to_timedelta(days, "D")}
+    cohort, [question] = asked(DATED, labs | {"hb": np.tile(SHARE, 2) + days}, time_unit="days")
+    assert (question.keyword, cohort.follow_up.entry.tolist()) == ("clock", first.tolist())
+
+
 def test_age_as_the_clock():
     cohort = read(text(BASE | {"age": AGE}), clock="age", time_unit="years")
     assert cohort.description.age_clock and cohort.follow_up.entry.tolist() == AGE.tolist()

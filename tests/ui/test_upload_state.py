@@ -41,6 +41,15 @@ def test_an_answer_that_cannot_be_used_changes_nothing():
     assert read.layout == before
 
 
+def test_a_fault_that_no_keyword_answers_leaves_the_roles_open_to_change():
+    read = pending(
+        text="id,days,dead,x\n" + "".join(f"{k},5,1,({k})\n" for k in range(4)) + "9,6,0,3\n" * 50
+    )
+    assert "in brackets" in read.layout.questions[0].text
+    read.adder("roles", "x")("ignore")
+    assert len(read.cohort()) == 5
+
+
 def test_a_layout_that_does_not_fit_gives_way_to_the_guess():
     read = pending(guess_layout(upload("patient,days,dead\n1,2,1\n")))
     assert "layout was not used" in read.problem

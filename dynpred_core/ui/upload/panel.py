@@ -54,11 +54,14 @@ def upload_panel(
         args=(False,),
     )
     with errors_shown():
-        if slot in kept and kept[slot].upload.needs != Needs.of(model):
-            discard(False)  # the answers were for another model
-        if files and slot not in kept:
-            kept[slot] = _pending(name, files, model)
-        if (pending := kept.get(slot)) is None:
+        given, pending = kept.get(slot, ([], None))
+        ids = [file.file_id for file in files] or given
+        if pending and (ids != given or pending.upload.needs != Needs.of(model)):
+            pending = None  # it is of another tab's files, or for another model
+            discard(False)
+        if files and pending is None:
+            kept[slot] = ids, (pending := _pending(name, files, model))
+        if pending is None:
             _templates(name)
             return
         if not files:

@@ -1,11 +1,8 @@
 """Corrections to a column's values: the order of its levels, and what each value stands for."""
 
-from contextlib import suppress
-
 import pandas as pd
 import streamlit as st
 
-from dynpred_core.errors import DataError
 from dynpred_core.reading.layout import OPEN
 from dynpred_core.reading.settle import present
 from dynpred_core.reading.values import levels_in
@@ -87,14 +84,15 @@ def recoding(pending: Pending) -> None:
 
 def ending_events(pending: Pending) -> None:
     """An outcome such as "relapse or death"."""
-    ending = list(pending.layout.ending_at)
-    with suppress(DataError):
-        if types := [*ending, *(k for k in pending.cohort().event_types if k not in ending)]:
-            st.multiselect(
-                "Events that also end follow-up",
-                types,
-                placeholder="None",
-                help="The first of them becomes an outcome, as in “death or relapse”.",
-                width=400,
-                **bound(f"{pending.name}-ending", ending, pending.adder("ending_at")),
-            )
+    types = ending = list(pending.layout.ending_at)
+    if not pending.layout.questions:
+        types = [*ending, *pending.cohort().event_types]
+    if types:
+        st.multiselect(
+            "Events that also end follow-up",
+            types,
+            placeholder="None",
+            help="The first of them becomes an outcome, as in “death or relapse”.",
+            width=400,
+            **bound(f"{pending.name}-ending", ending, pending.adder("ending_at")),
+        )
