@@ -18,6 +18,7 @@ from dynpred_core.models.updating import update
 from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
 from dynpred_core.reading import Layout, guess_layout, read_cohort
+from dynpred_core.reports.card import model_card
 from dynpred_core.review.case import Case
 from dynpred_core.review.explanation import explain
 from dynpred_core.review.worklist import worklist
@@ -49,6 +50,7 @@ __all__ = [
     "fit",
     "guess_layout",
     "load",
+    "model_card",
     "read_cohort",
     "run_study",
     "save",

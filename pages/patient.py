@@ -5,6 +5,7 @@ import streamlit as st
 from dynpred_core.assets import ASSETS
 from dynpred_core.errors import DynPredError
 from dynpred_core.review.risks import Forecaster
+from dynpred_core.ui.calculator import need_patient
 from dynpred_core.ui.patient.outlooks import outlook_on, prepare_other_days
 from dynpred_core.ui.patient.pickers import (
     model_picker,
@@ -16,9 +17,9 @@ from dynpred_core.ui.patient.typed import new_patient_button, record_editor
 from dynpred_core.ui.patient.view import show_review
 from dynpred_core.ui.patient.what_if import what_if_banner
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import header, need_models
+from dynpred_core.ui.widgets import header
 
-cohort, workspace = need_models("Patient"), current()
+cohort, workspace = need_patient("Patient"), current()
 st.html(ASSETS / "patient.css")
 top = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):

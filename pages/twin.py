@@ -5,6 +5,7 @@ import streamlit as st
 from dynpred_core.assets import ASSETS
 from dynpred_core.errors import DynPredError
 from dynpred_core.review.risks import Forecaster
+from dynpred_core.ui.calculator import need_patient
 from dynpred_core.ui.patient.pickers import (
     model_picker,
     patient_picker,
@@ -18,9 +19,9 @@ from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.twin.tools import show_tools
 from dynpred_core.ui.twin.view import offer_events, show_cautions, show_charts, show_headline
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import header, need_models, remembered
+from dynpred_core.ui.widgets import header, remembered
 
-cohort, workspace = need_models("Digital twin"), current()
+cohort, workspace = need_patient("Digital twin"), current()
 st.html(ASSETS / "patient.css")
 st.html(ASSETS / "twin.css")
 top = st.container(key="headline")

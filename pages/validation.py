@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from dynpred_core.ui.validation import details, setup, summary
+from dynpred_core.ui.batch import show_shifts
+from dynpred_core.ui.validation import details, setup, summary, update
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import card, header, job_status, need_models
 
@@ -20,6 +21,8 @@ if (result := workspace.validation) is None:
         setup.show(workspace, cohort)
 else:
     featured = summary.show(result, workspace, cohort)
+    show_shifts(result.shifts)
+    update.show(workspace, cohort, result, featured)
     job_status(setup.JOB)
     with st.expander("Validate again, in another way", icon=":material/tune:"):
         setup.show(workspace, cohort)

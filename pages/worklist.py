@@ -2,12 +2,15 @@
 
 import streamlit as st
 
+from dynpred_core.models.batch import compare_batch
 from dynpred_core.review.risks import Forecaster
+from dynpred_core.ui.batch import passes, show_shifts
+from dynpred_core.ui.fitting import from_files
 from dynpred_core.ui.patient.pickers import model_picker, window_picker
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import end_page, go_to, header, need_models
 from dynpred_core.ui.worklist.listing import answer, show_scored, show_unscored
-from dynpred_core.ui.worklist.new_file import patients_to_score, start_from_saved_model
+from dynpred_core.ui.worklist.new_file import list_token, patients_to_score, start_from_saved_model
 from dynpred_core.ui.worklist.scoring import offer_the_rest, scoring_for
 
 workspace = current()
@@ -25,6 +28,16 @@ model = workspace.models[name]
 forecaster = Forecaster.of(model, cohort, window, workspace.cause)
 # As it was read: someone whose competing event is censored in the fits is not event-free.
 patients = patients_to_score(workspace.source, model)
+if patients is not workspace.source or name in from_files(workspace):
+    compared = workspace.cached(
+        (compare_batch, model, patients),
+        lambda: compare_batch(model, patients.where(patients.status == 0)),
+    )
+    if not passes(compared, f"worklist-{list_token()}"):
+        with top:
+            header(f"Worklist · {name}", "These files are not like the training data.")
+        end_page()
+    show_shifts(compared)
 scoring = scoring_for(forecaster, patients)
 with top:
     header(f"Worklist · {name}", *answer(scoring.table, forecaster, cohort.time_unit))

@@ -207,6 +207,20 @@ def subgroup_chart(result: Validation, metric: str, landmark: float) -> go.Figur
     return _forest(result, rows, measure.label, _neutral(metric), measure.style)
 
 
+def site_chart(result: Validation, metric: str, landmark: float) -> go.Figure:
+    """Each site or period that was held out, and then all of them together."""
+    measure, rows = MEASURES[metric], site_rows(result, metric, landmark)
+    return _forest(result, rows, measure.label, _neutral(metric), measure.style)
+
+
+def site_rows(result: Validation, metric: str, landmark: float) -> pd.DataFrame:
+    rows = at_landmark(result.by_subgroup, landmark, metric=metric, covariate=result.held_out_by)
+    label = "{level} ({events:,} of {patients:,})".format_map
+    rows = rows.assign(label=[label(row) for row in rows.to_dict("records")])
+    together = at_landmark(result.metrics, landmark, metric=metric).assign(label="All together")
+    return pd.concat([rows, together], ignore_index=True)
+
+
 def _forest(
     result: Validation, table: pd.DataFrame, title: str, neutral: float | None, style: str
 ) -> go.Figure:

@@ -1,6 +1,7 @@
 """The `dynpred` command. `docs/command.md` describes it."""
 
 import io
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -11,6 +12,7 @@ from dynpred_core.cli import commands, study
 from dynpred_core.cli.arguments import as_flag
 from dynpred_core.cli.terminal import say
 from dynpred_core.errors import DynPredError
+from dynpred_core.models.batch import UnlikeTraining
 from dynpred_core.reading.doubts import OpenQuestions
 from dynpred_core.version import __version__
 
@@ -24,10 +26,12 @@ program = typer.Typer(
 )
 for command in (
     commands.app,
+    commands.card,
     commands.check,
     commands.fit,
     commands.predict,
     commands.simulate,
+    commands.update,
     commands.validate,
     study.study,
 ):
@@ -51,6 +55,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         program(arguments, prog_name="dynpred")
     except OpenQuestions as error:
         say("Error: " + "\n".join(question.worded(as_flag) for question in error.args[0]))
+        sys.exit(1)
+    except UnlikeTraining as error:
+        flags = " ".join(f"--accept {shlex.quote(name)}" for name in error.faults)
+        say("Error: " + " ".join(error.worded(f"add {flags}").splitlines()))
         sys.exit(1)
     except DynPredError as error:
         say("Error: " + " ".join(str(error).splitlines()))

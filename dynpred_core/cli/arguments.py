@@ -11,6 +11,7 @@ from typer import Argument, Option
 from dynpred_core.cli.terminal import say
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
+from dynpred_core.evaluation.transport import as_validated
 from dynpred_core.examples import example
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.reading import Upload
@@ -41,6 +42,10 @@ Times = Annotated[
 ]
 Cause = Annotated[
     str | None, Option(help="One cause, by name or code. Default: the first event of any cause.")
+]
+Accept = Annotated[
+    list[str] | None,
+    Option(help="Go on although this predictor is absent or on another scale. Repeat it."),
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Table = Annotated[
@@ -86,11 +91,11 @@ def model_in(path: Path, name: str | None = None) -> AnyModel:
     if not isinstance(saved, Project):
         return saved
     if name is None and len(saved.models) == 1:
-        return next(iter(saved.models.values()))
+        name = next(iter(saved.models))
     if name is None or name not in saved.models:
         offered = ", ".join(f"'{each}'" for each in saved.models) or "it holds none"
         raise DataError(f"Choose one of the project's models with --name: {offered}.")
-    return saved.models[name]
+    return as_validated(saved.models[name], saved.validation, name)
 
 
 def keywords(pairs: Sequence[str] | None) -> dict[str, Any]:

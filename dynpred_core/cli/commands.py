@@ -26,21 +26,29 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import wording
-from dynpred_core.evaluation.members import Member
+from dynpred_core.evaluation.members import Member, censored_alike
+from dynpred_core.evaluation.transport import AFTER
+from dynpred_core.models import updating
+from dynpred_core.models.batch import check_batch
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.kinds.updated import Method
 from dynpred_core.models.outcome import check_outcome
 from dynpred_core.models.predict.requests import model_cause
 from dynpred_core.models.registry import KINDS, Spec, model_class
 from dynpred_core.parallel import workers
 from dynpred_core.progress import between
 from dynpred_core.reading import Layout
+from dynpred_core.reports.card import CARD_SUFFIXES, model_card
+from dynpred_core.review.stand_in import usual_window
 from dynpred_core.review.typical import as_in_training
 from dynpred_core.review.worklist import worklist
 from dynpred_core.storage import SUFFIX, Project, save
 
 
 def app(
-    project: Annotated[Path | None, Argument(help="A saved project to open.")] = None,
+    project: Annotated[
+        Path | None, Argument(help="A saved project, or a model to use as a calculator.")
+    ] = None,
     port: Annotated[int | None, Option(help="Default: the first free port from 8501.")] = None,
     browser: Annotated[bool, Option(help="Open the app in your browser.")] = True,
     address: Annotated[
@@ -51,6 +59,17 @@ def app(
     from dynpred_core.ui.launch import run_app  # Streamlit is slow to import
 
     run_app(port, browser, project, address)
+
+
+def card(
+    model: given.SavedModel,
+    out: Annotated[Path, Option("--out", "-o", help="An .html file, or an .xlsx workbook.")],
+    name: given.ModelName = None,
+) -> None:
+    """Describe a saved model for a paper: its training, predictors, accuracy and equation."""
+    check_destination(out, CARD_SUFFIXES, [model])
+    model_card(given.model_in(model, name), out)
+    say(f"Wrote {out}.")
 
 
 def check(
@@ -108,6 +127,9 @@ def fit(
     project: Annotated[
         bool, Option(help="Save the cohort too. The file then holds patient data.")
     ] = False,
+    validate: Annotated[
+        bool, Option(help="Cross-validate it too, and keep the figures in the model.")
+    ] = False,
     layout: given.LayoutFile = None,
     answer: given.Answers = None,
     seed: given.Seed = 0,
@@ -132,12 +154,20 @@ def fit(
         fitted = spec.aimed_at((), window, code).fit(cohort, progress=between(progress, 0, 0.5))
         if replicates:
             fitted = fitted.bootstrap(cohort, replicates, seed, progress=between(progress, 0.5, 1))
-    work = Project(cohort, {fitted.about.short_title: fitted}, cause=code, window=window)
+        title, result = fitted.about.short_title, None
+        if validate:
+            result = evaluation.validate(
+                {title: spec}, cohort, window=window, seed=seed, cause=code, progress=progress
+            )
+            fitted = evaluation.with_validation(fitted, result)
+    work = Project(cohort, {title: fitted}, result, code, window)
     save(work if project else fitted, out)
     show(f"{fitted.about.title}. {outcome_sentence(cohort)}")
     show(fitted.summary().to_string(index=False, float_format="{:.4g}".format, na_rep=""))
     for note in (*cohort.repairs, *fitted.notes):
         show(note)
+    if result:
+        show(evaluation.verdict(result))
     if fitted.failed_replicates:
         show(f"{fitted.failed_replicates} of {replicates} resamples failed and were left out.")
     say(f"Wrote {out}.")
@@ -156,12 +186,14 @@ def predict(
     name: given.ModelName = None,
     layout: given.LayoutFile = None,
     answer: given.Answers = None,
+    accept: given.Accept = None,
 ) -> None:
     """Score patients with a saved model. Without --landmark, this is the worklist."""
     check_destination(out, TABLE_SUFFIXES, files)
     fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
     if cohort.status.any() and (doubt := check_outcome(fitted, cohort.description, cause)):
         say(doubt)
+    _compare(fitted, cohort, accept, landmark)
     if landmark is not None:
         if cause is not None:
             raise DataError("--cause is for the worklist. With --landmark each cause has a column.")
@@ -170,7 +202,9 @@ def predict(
         raise DataError("A worklist needs --window. For times since entry, give --landmark too.")
     else:
         with progress_bar() as progress:
-            table = worklist(fitted, cohort, window, cause, intervals=None, progress=progress)
+            table = worklist(
+                fitted, cohort, window, cause, intervals=None, accept=True, progress=progress
+            )
     causes, code = fitted.design.causes, model_cause(fitted, cohort.description, cause)
     outcome = causes[code] if code else " or ".join(causes.values())
     say(f"The risk is of {outcome}{fitted.training.proviso}. Times are in {cohort.time_unit}.")
@@ -178,6 +212,8 @@ def predict(
         say(f"{listing(named)}.")
     if flagged := table.loc[table["outside_range"], "id"].nunique():
         say(f"Patients with a value outside the training range: {flagged:,}.")
+    if lacking := table.loc[table["unknown"] != "", "id"].nunique():
+        say(f"Patients with a predictor unknown, which the column 'unknown' names: {lacking:,}.")
     write_tables({"risks": table}, out)
 
 
@@ -198,10 +234,12 @@ def simulate(
     name: given.ModelName = None,
     layout: given.LayoutFile = None,
     answer: given.Answers = None,
+    accept: given.Accept = None,
 ) -> None:
     """Simulate patients' futures (digital twins) with a saved model."""
     check_destination(out, TABLE_SUFFIXES, files)
     fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
+    _compare(fitted, cohort, accept, landmark)
     if patient:
         ids = dict(zip(map(str, cohort.ids), cohort.ids, strict=True))
         cohort = cohort.subset([ids.get(each, each) for each in patient])
@@ -212,6 +250,40 @@ def simulate(
     outcome = " or ".join(fitted.design.causes.values())
     say(f"The outcome is {outcome}{fitted.training.proviso}. Times are in {cohort.time_unit}.")
     write_tables({"simulated futures": twins}, out)
+
+
+def update(
+    model: given.SavedModel,
+    files: given.Files,
+    out: Annotated[Path, Option("--out", "-o", help="The .dynpred file for the updated model.")],
+    method: Annotated[
+        Method, Option(help="auto makes the least change that the outcomes support.")
+    ] = "auto",
+    window: given.Window = None,
+    name: given.ModelName = None,
+    layout: given.LayoutFile = None,
+    answer: given.Answers = None,
+    accept: given.Accept = None,
+    seed: given.Seed = 0,
+) -> None:
+    """Recalibrate a saved model to another site's outcomes, and score it before and after."""
+    check_destination(out, [SUFFIX], [model, *files])
+    fitted = given.model_in(model, name)
+    # No model is passed on: the files need their own outcome, in their own codes.
+    cohort = given.cohort_in(files, layout, answer)
+    cohort = censored_alike({"": fitted}, cohort, cohort)
+    for repair in cohort.repairs:
+        say(repair)
+    settings: dict[str, Any] = {"accept": accept or (), "seed": seed}
+    settings["window"] = window or usual_window(fitted, cohort.time_unit)
+    with progress_bar() as progress:
+        updated = updating.update(fitted, cohort, method, **settings, progress=progress)
+        scores = evaluation.score_update(fitted, cohort, method, **settings, progress=progress)
+    save(evaluation.with_validation(updated, scores, AFTER), out)
+    show(f"{outcome_sentence(cohort)}\n{updated.notes[0]}")
+    show("\nEach patient is scored by an update that did not see them:")
+    _show_measures(scores)
+    say(f"Wrote {out}.")
 
 
 def validate(
@@ -230,6 +302,14 @@ def validate(
     test: Annotated[
         list[str] | None, Option(help="A file of an external cohort. Repeat it.")
     ] = None,
+    sites: Annotated[
+        str | None, Option(help="A column whose groups are left out one at a time.")
+    ] = None,
+    periods: Annotated[
+        str | None,
+        Option(help="A column, such as the year: later patients test earlier ones' fit."),
+    ] = None,
+    accept: given.Accept = None,
     settings: given.Settings = None,
     out: Annotated[
         Path | None, Option("--out", "-o", help="A .csv or .xlsx file of measures.")
@@ -259,14 +339,13 @@ def validate(
             code,
             external,
             splits=splits,
+            sites=sites,
+            periods=periods,
+            accept=accept or (),
             progress=progress,
         )
     show(f"{evaluation.verdict(result)}\n\n{wording.design_in_words(result)}")
-    show(
-        wording.measures_table(result.overall, {"model": "Model"}, wording.HEADLINE).to_string(
-            index=False
-        )
-    )
+    _show_measures(result)
     if out:
         tables = {
             name: each for name, each in vars(result).items() if isinstance(each, pd.DataFrame)
@@ -277,6 +356,28 @@ def validate(
         from dynpred_core.reports.validation import validation_report  # Plotly is slow to import
 
         write_file(validation_report(result, cohort, models).encode(), report)
+
+
+def _show_measures(result: evaluation.Validation) -> None:
+    table = wording.measures_table(result.overall, {"model": "Model"}, wording.HEADLINE)
+    show(table.to_string(index=False))
+    if result.held_out_by:
+        show(f"\n{wording.sites_table(result).to_string(index=False)}")
+    _say_shifts(result.shifts)
+
+
+def _compare(
+    model: AnyModel, cohort: Cohort, accept: list[str] | None, landmark: float | None
+) -> None:
+    """Those who are to be scored, beside the training patients."""
+    scored = cohort.status == 0 if landmark is None else cohort.follow_up.at_risk(landmark)
+    _say_shifts(check_batch(model, cohort.where(scored), accept or (), landmark))
+
+
+def _say_shifts(rows: pd.DataFrame) -> None:
+    if len(rows):
+        table = rows[["predictor", "finding", "training", "here"]].to_string(index=False)
+        say(f"These patients differ from the training patients:\n{table}")
 
 
 def _model_and_cohort(

@@ -6,7 +6,7 @@ from typing import TypeVar
 from dynpred_core.cohort.causes import Cause
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
-from dynpred_core.evaluation.members import Member
+from dynpred_core.evaluation.members import Member, validated_as
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.validation import validate
 from dynpred_core.evaluation.verdict import verdict
@@ -52,6 +52,12 @@ def score_update(
         forecasts=False,
         progress=progress,
     )
+
+
+def as_validated(model: ModelT, result: Validation | None, name: str) -> ModelT:
+    """With a project's result, if that has this model under this name."""
+    known = result is not None and validated_as(result, name, model)
+    return with_validation(model, result, name) if result and known else model
 
 
 def with_validation(model: ModelT, result: Validation, name: str | None = None) -> ModelT:

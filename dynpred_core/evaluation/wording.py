@@ -107,6 +107,14 @@ def wrong_groups_table(result: Validation, rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=headings)
 
 
+def sites_table(result: Validation) -> pd.DataFrame:
+    """Each site or period that was held out."""
+    cells = result.by_subgroup[result.by_subgroup["covariate"] == result.held_out_by]
+    keys = {"model": "Model", "landmark": landmark_heading(result), "level": "Held out"}
+    keys |= {"patients": "Patients", "events": "Events"}
+    return measures_table(cells, keys, ("auc", "oe_ratio", "calibration_slope"))
+
+
 def flow_table(result: Validation) -> pd.DataFrame:
     headings = {
         "landmark": landmark_heading(result),

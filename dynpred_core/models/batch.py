@@ -126,7 +126,7 @@ class _Comparison:
         share, usual = have / max(count, 1), self.expected.sum() / max(count, 1)
         noise = 1 / np.sqrt(max(count, 1))
         if share < NEARLY_NOBODY * usual:
-            finding, stops = ABSENT, bdtr(have, count, min(usual, SUREST)) < BY_CHANCE
+            finding, stops = ABSENT, bool(bdtr(have, count, min(usual, SUREST)) < BY_CHANCE)
         elif stops := self._rescaled():
             finding = RESCALED
         else:
@@ -145,7 +145,7 @@ class _Comparison:
             )
         elif finding == ABSENT:
             message = self._absence(have, usual)
-        return here.name, here.label, finding, theirs, ours, bool(stops), message * bool(finding)
+        return here.name, here.label, finding, theirs, ours, stops, message * bool(finding)
 
     def _absence(self, have: int, usual: float) -> str:
         here, count = self.here, len(self.expected)

@@ -265,12 +265,18 @@ def _least_change(fits: dict[str, _Fit], recorded: Ints) -> Change:
     return "none" if not rejected("none", 2) else "slope" if rejected("level", 1) else "level"
 
 
-def _groups_by_status(model: AnyModel, cohort: Cohort, accept: Accepted) -> dict[int, int]:
-    """For each of the site's causes, its position among the model's; -1 if they are pooled."""
+def outcome_doubt(model: AnyModel, cohort: Cohort) -> str | None:
+    """As `check_outcome`, but causes that have no names go by their codes."""
     ours, theirs = model.design.causes, cohort.description.causes
     doubt = check_outcome(model, cohort.description, None)
     unnamed = len(ours) == len(theirs) and any(map(is_unnamed, [*ours.values(), *theirs.values()]))
-    if doubt and not unnamed and not is_accepted("outcome", accept):
+    return None if unnamed else doubt
+
+
+def _groups_by_status(model: AnyModel, cohort: Cohort, accept: Accepted) -> dict[int, int]:
+    """For each of the site's causes, its position among the model's; -1 if they are pooled."""
+    ours, theirs = model.design.causes, cohort.description.causes
+    if (doubt := outcome_doubt(model, cohort)) and not is_accepted("outcome", accept):
         raise UnlikeTraining({"outcome": doubt})
     codes = {status: same_cause(status, theirs, ours) for status in theirs}
     matched = {k: list(ours).index(code) for k, code in codes.items() if code is not None}

@@ -13,7 +13,7 @@ from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError
 from dynpred_core.reading import words
 from dynpred_core.reading.doubts import Option, Question
-from dynpred_core.reading.layout import Column, Layout, TableLayout
+from dynpred_core.reading.layout import OPEN, TIMES, Column, Layout, TableLayout
 from dynpred_core.reading.tables import Table, Tables
 from dynpred_core.reading.values import predictors_in
 
@@ -37,6 +37,7 @@ class Needs:
 
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each predictor
     markers: tuple[str, ...] = ()
+    time_unit: Any = OPEN
 
     @classmethod
     def of(cls, model: Trained | None) -> Self:
@@ -44,7 +45,7 @@ class Needs:
             return cls()
         markers = [*model.design.markers, *model.design.varying]
         levels = {each.name: each.levels for each in (*model.design.covariates, *markers)}
-        return cls(levels, tuple(each.name for each in markers))
+        return cls(levels, tuple(each.name for each in markers), model.design.time_unit)
 
     def with_names(self, layout: Layout, tables: Tables) -> Layout:
         """`age` is the model's `Age`."""
@@ -52,6 +53,19 @@ class Needs:
         wanted = {_key(name): name for name in self.levels if name not in headings}
         alike = {k: wanted[_key(k)] for k in headings - {*self.levels} if _key(k) in wanted}
         return replace(layout, rename=alike | layout.rename)
+
+    def at_entry(self, layout: Layout) -> Layout:
+        """Files with no time at all hold patients at entry, as a one-row file does."""
+        if self.time_unit == OPEN or layout.has(OPEN, *TIMES):
+            return layout
+
+        def timed(_: TableLayout, heading: str, column: Column) -> Column:
+            measured = column.role == "covariate" and (column.name or heading) in self.markers
+            return Column("marker", column.name or heading, at=0.0) if measured else column
+
+        unit = self.time_unit if layout.time_unit == OPEN else layout.time_unit
+        wide = any(each.at is not None for *_, each in layout.columns())
+        return layout if wide else replace(layout.changed(timed), time_unit=unit)
 
     def with_blanks(self, cohort: Cohort) -> Cohort:
         """With a blank column for each that the files lack."""

@@ -130,7 +130,7 @@ class Upload:
             guess = guess_roles(kept, chosen, [*answers.get("markers", ()), *self.needs.markers])
             layout = with_settings(replace(guess, rename=layout.rename), answers)
         tables = self.corrected(layout)
-        layout = settle(layout, tables, self.needs.levels)
+        layout = settle(self.needs.at_entry(layout), tables, self.needs.levels)
         if (answered := with_answers(layout, answers)) != layout:
             layout = settle(answered, tables, self.needs.levels)
         try:

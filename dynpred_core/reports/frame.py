@@ -2,14 +2,15 @@
 
 from datetime import date
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
 from dynpred_core.version import __version__
+
+if TYPE_CHECKING:  # Plotly is slow to import, and the model card has no chart
+    import plotly.graph_objects as go
 
 # The text column of an A4 page. Charts keep this width, so that they print as they appear.
 PAGE_WIDTH = 680
@@ -20,13 +21,19 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context, today=date.today().isoformat())
 
 
-def chart(figure: go.Figure, width: int = PAGE_WIDTH) -> Markup:
+def chart(figure: "go.Figure", width: int = PAGE_WIDTH) -> Markup:
     """A figure for a template that sets `charts = true`."""
-    sized = go.Figure(figure).update_layout(
+    sized = type(figure)(figure).update_layout(
         width=width, font={"family": "Helvetica, Arial, sans-serif", "size": 11, "color": "#1c2733"}
     )
     config = {"displayModeBar": False, "responsive": False}
     return Markup(sized.to_html(full_html=False, include_plotlyjs=False, config=config))
+
+
+def _plotly_script() -> Markup:
+    from plotly.offline import get_plotlyjs
+
+    return Markup(get_plotlyjs())
 
 
 @cache
@@ -39,5 +46,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["chart"] = chart
-    environment.globals.update(version=__version__, plotly=lambda: Markup(get_plotlyjs()))
+    environment.globals.update(version=__version__, plotly=_plotly_script)
     return environment

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from dynpred_core.charts.patient import AVERAGE, RECORDED, markers_to_draw, outlook_chart
 from dynpred_core.charts.patient_reasons import icon_array, leading_parts
-from dynpred_core.cohort.causes import same_cause
+from dynpred_core.cohort.causes import same_cause, same_outcome
 from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.wording import listing, percent, points
 from dynpred_core.evaluation.result import Validation
@@ -20,6 +20,7 @@ from dynpred_core.review.changes import changes
 from dynpred_core.review.explanation import Breakdown, what_sets_apart, why_it_moved
 from dynpred_core.review.headline import headline, movement, what_if_in_words
 from dynpred_core.review.outlook import Outlook, outlook
+from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import baseline_in_words
 
 MOST_CAUTIONS = 4
@@ -77,7 +78,7 @@ def held_out_accuracy(result: Validation | None, name: str, found: Outlook) -> s
     if result and cause:
         cause = same_cause(cause, {cause: result.outcome}, model.design.causes)
     if result is None or (result.kinds.get(name), cause) != (model.about.kind, forecaster.cause):
-        return "Its accuracy on new patients has not been measured here."
+        return _recorded_accuracy(forecaster)
     means = result.overall[result.overall["model"] == name].set_index("metric")
     labels = {"auc": "AUC", "brier": "Brier score", "oe_ratio": "observed / expected"}
     figures = [
@@ -87,6 +88,14 @@ def held_out_accuracy(result: Validation | None, name: str, found: Outlook) -> s
     ]
     measured = f" By {result.schemes[name]}: {listing(figures)}." if figures else ""
     return verdict(result, name).headline + measured
+
+
+def _recorded_accuracy(forecaster: Forecaster) -> str:
+    """The latest that the model's own file has for this outcome."""
+    for each in reversed(forecaster.model.training.validations):
+        if same_outcome([each.outcome], [forecaster.outcome]):
+            return f"{each.headline} That is by {each.scheme}; the model card has the figures."
+    return "Its accuracy on new patients has not been measured here."
 
 
 def _model(found: Outlook) -> str:

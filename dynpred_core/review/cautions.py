@@ -8,6 +8,7 @@ from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import convert, rough_duration
 from dynpred_core.cohort.wording import listing, number
+from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import name_of
@@ -32,6 +33,7 @@ def usual_gaps(cohort: Cohort) -> dict[str, float]:
 
 def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, float]) -> list[str]:
     """One sentence for each flag. `gaps` are the cohort's `usual_gaps`."""
+    gaps = _training_gaps(forecaster.model, case.cohort) | gaps
     case = case.until(case.entry if forecaster.model.about.markers_at_entry else today)
     return [
         *forecaster.model.training.notes,
@@ -41,6 +43,15 @@ def cautions(forecaster: Forecaster, case: Case, today: float, gaps: dict[str, f
         *_thin_follow_up(forecaster, case.cohort, today),
         *_empty_window(forecaster, case, today),
     ]
+
+
+def _training_gaps(model: AnyModel, cohort: Cohort) -> dict[str, float]:
+    inputs = model.training.profile.inputs if model.training.profile else {}
+    return {
+        key.removeprefix("marker "): convert(each.gap, model.design.time_unit, cohort.time_unit)
+        for key, each in inputs.items()
+        if each.gap
+    }
 
 
 def _outside_range(forecaster: Forecaster, case: Case, today: float) -> Iterator[str]:

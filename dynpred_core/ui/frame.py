@@ -4,7 +4,7 @@ import streamlit as st
 
 from dynpred_core.assets import ASSETS
 from dynpred_core.cohort.units import duration
-from dynpred_core.ui import internals, spare_time
+from dynpred_core.ui import calculator, internals, spare_time
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.following import follow
 from dynpred_core.ui.saving import open_offered
@@ -25,8 +25,10 @@ def show(pages: list[st.Page]) -> None:
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=icon)
     st.html(ASSETS / "app.css")
     workspace = current()
-    open_offered(workspace)
+    opened = open_offered(workspace)
     _release_earlier_cohort(workspace)
+    if opened and workspace.is_calculator:
+        go_to("patient")
     workspace.jobs.collect()
     edition, revision = workspace.edition, workspace.revision
     with st.sidebar:
@@ -63,7 +65,10 @@ def _about(workspace: Workspace) -> None:
         window = duration(workspace.window, cohort.time_unit)
         st.markdown(f"**{escape(cohort.description.title)}**")
         question = f"{outcome} within {window}{workspace.proviso}"
-        st.caption(escape(f"{len(cohort):,} patients. Predicting {question}."))
+        holds = "A saved model" if workspace.is_calculator else f"{len(cohort):,} patients"
+        st.caption(escape(f"{holds}. Predicting {question}."))
+        if workspace.is_calculator:
+            calculator.sidebar(workspace)
         # Unlike a dialog, a popover stays open while a job's results redraw the page.
         with st.popover("Clear data", icon=":material/delete:", type="tertiary"):
             st.write("The cohort, models and results leave memory. Saved files are untouched.")

@@ -14,39 +14,39 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
+from dynpred_core.models.batch import compare_batch
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.outcome import check_outcome
 from dynpred_core.models.registry import Spec
 from dynpred_core.storage import Project, load, save
 from dynpred_core.ui import capacity
+from dynpred_core.ui.batch import passes, show_shifts
+from dynpred_core.ui.calculator import open_calculator
 from dynpred_core.ui.fitting import Request, remember, resamples
-from dynpred_core.ui.widgets import errors_shown, escape, file_button, file_name, key
+from dynpred_core.ui.widgets import errors_shown, escape, file_button, file_name, go_to, key
 from dynpred_core.ui.workspace import Workspace
 
-_OFFERED: dict[str, Project] = {}  # by ticket, until one browser has claimed it
+_OFFERED: dict[str, Project | AnyModel] = {}  # by ticket, until one browser has claimed it
 
 
 def offer(path: Path) -> str:
-    """A ticket that opens this project in the first browser to show it."""
-    project = load(path)
-    if not isinstance(project, Project):
-        raise DataError(
-            f"{path} holds a model, not a project. Start the app without it, open a cohort, and "
-            "then open the model on the Models page."
-        )
+    """A ticket that opens this project or model in the first browser to show it."""
     ticket = secrets.token_urlsafe(24)
-    _OFFERED[ticket] = project
+    _OFFERED[ticket] = load(path)
     return ticket
 
 
-def open_offered(workspace: Workspace) -> None:
+def open_offered(workspace: Workspace) -> bool:
     if (ticket := st.query_params.get("open")) is None:
-        return
+        return False
     del st.query_params["open"]
-    if project := _OFFERED.pop(ticket, None):
-        open_project(workspace, project)
+    if isinstance(work := _OFFERED.pop(ticket, None), Project):
+        open_project(workspace, work)
+    elif work:
+        open_calculator(workspace, work)
     elif workspace.cohort is None:
-        st.toast("That link has been used. Open the project under “Open saved work”.")
+        st.toast("That link has been used. Open the file under “Open saved work”.")
+    return work is not None
 
 
 def project_of(workspace: Workspace, cohort: Cohort) -> Project:
@@ -132,6 +132,8 @@ def opener(workspace: Workspace) -> None:
         work = workspace.cached(file.file_id, partial(load, file))
         if (_offer_project if isinstance(work, Project) else _offer_model)(workspace, work):
             st.session_state["files opened"] = st.session_state.get("files opened", 0) + 1
+            if workspace.is_calculator:
+                go_to("patient")
             st.rerun()
 
 
@@ -153,13 +155,19 @@ def _offer_model(workspace: Workspace, model: AnyModel) -> bool:
             f"{'simulated ' * trained.simulated}patients with {trained.events:,} events."
         )
     )
-    if (cohort := workspace.cohort) is None:
-        st.info("A model holds no patients. Open a cohort first, then open the model on it.")
-        return False
+    if (cohort := workspace.cohort) is None or workspace.is_calculator:
+        replaces = " It replaces the open model and its typed-in patients." * bool(workspace.models)
+        st.caption(f"To validate it, open a cohort first, and then the model.{replaces}")
+        if clicked := st.button("Use it as a calculator", type="primary"):
+            open_calculator(workspace, model)
+        return clicked
     agreed = True
     if doubt := check_model(model, cohort, workspace.cause):
         st.warning(escape(doubt), icon=":material/warning:")
         agreed = st.checkbox("They are the same outcome", key=f"same-outcome-{id(model)}")
+    compared = workspace.cached((compare_batch, model), partial(compare_batch, model, cohort))
+    agreed &= passes(compared, "opened")
+    show_shifts(compared)
     st.caption("Its columns must have the same meaning and units here as where it was fitted.")
     if clicked := st.button("Use this model", type="primary", disabled=not agreed):
         add_model(workspace, cohort, model)

@@ -139,7 +139,7 @@ def empty_state(message: str, button: str, page: str) -> NoReturn:
 def need_cohort(page: str) -> Cohort:
     """The cohort; without one, the page ends here."""
     cohort = current().cohort
-    if cohort is None:
+    if cohort is None or current().is_calculator:
         header(page, "There is no cohort yet.")
         empty_state("Open an example or your own files to begin.", "Choose a cohort", "cohort")
     return cohort

@@ -65,6 +65,20 @@ class Workspace:
         self.source = self.cohort = cohort
         self.window = window or default_window(cohort)
 
+    def set_stand_in(self, cohort: Cohort, window: float, model: AnyModel) -> None:
+        """Start afresh as this model's calculator: a cohort of its columns, and no `source`."""
+        self.set_cohort(cohort, window, model)
+        self.source = None
+
+    @property
+    def is_calculator(self) -> bool:
+        return self.source is None and self.cohort is not None
+
+    def set_cause(self, cause: int | None) -> None:
+        """For the calculator, whose model stays."""
+        self.cause, self._cache = cause, {}
+        self._changes += 1
+
     def set_question(self, cause: int | None, window: float, censor_others: bool = False) -> None:
         """Change what is predicted. Models and results for another question are dropped."""
         if self.source is None or (cause, window, censor_others) == self.question:
@@ -77,7 +91,7 @@ class Workspace:
     @property
     def question(self) -> tuple[int | None, float, bool]:
         """The arguments of `set_question` that give the present state."""
-        if self.cohort is None or self.cohort is self.source:
+        if self.cohort is None or self.source is None or self.cohort is self.source:
             return self.cause, self.window, False
         return next(iter(self.cohort.description.causes)), self.window, True
 

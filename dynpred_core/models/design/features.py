@@ -21,6 +21,7 @@ class Reading(NamedTuple):
     name: str
     label: str
     values: Floats  # (n,)
+    source: tuple[str, str, int | None]  # what is read, how, and for a spline at which knot
     qualifies: bool = False  # it says that a value is missing or old, which few histories may show
 
 
@@ -86,37 +87,67 @@ def readings(
     """A marker that has not been measured yet has its training mean, and no slope or change."""
     for marker, records in zip(design.markers, histories.markers, strict=True):
         term, label, last = marker.term, marker.term_label, records.last(records.value, 0)
+        name = marker.name
         if "value" in chosen:
             value = last * marker.scale + marker.centre
             if marker.knots:
-                for named, column in zip(marker.spline_terms, marker.spline(value).T, strict=True):
-                    yield Reading(*named, column)
+                for at, column in enumerate(marker.spline(value).T):
+                    yield Reading(*marker.spline_terms[at], column, (name, "spline", at + 1))
             else:
-                yield Reading(term, label, value)
+                yield Reading(term, label, value, (name, "value", None))
             unmeasured = (records.counts == 0) * 1.0
             yield Reading(
-                f"{marker.name} unmeasured", f"{marker.label}: not measured", unmeasured, True
+                f"{marker.name} unmeasured",
+                f"{marker.label}: not measured",
+                unmeasured,
+                (name, "unmeasured", None),
+                True,
             )
             faded = last * marker.scale * _staleness(records, histories.entry, window)
-            yield Reading(f"{term} faded", f"{label}, the part faded before entry", faded, True)
+            yield Reading(
+                f"{term} faded",
+                f"{label}, the part faded before entry",
+                faded,
+                (name, "faded", None),
+                True,
+            )
         if "average" in chosen:
             average = _average(records, window) * marker.scale + marker.centre
-            yield Reading(f"{term} average", f"{label}, recent average", average)
+            yield Reading(
+                f"{term} average", f"{label}, recent average", average, (name, "average", None)
+            )
         if "slope" in chosen:
             slope = _slope(records, window) * marker.scale / design.time_scale
             per = design.time_unit.removesuffix("s")
-            yield Reading(f"{term} slope", f"{label}, slope per {per}", slope)
+            yield Reading(
+                f"{term} slope", f"{label}, slope per {per}", slope, (name, "slope", None)
+            )
         if "change" in chosen:
             change = (last - records.first(records.value, 0)) * marker.scale
-            yield Reading(f"{term} change", f"{label}, change from the first value", change)
+            yield Reading(
+                f"{term} change",
+                f"{label}, change from the first value",
+                change,
+                (name, "change", None),
+            )
     for stream, events in zip(design.events, histories.events, strict=True):
         of = f" of {stream.label}" * (len(design.events) > 1)
         if "count" in chosen:
             count = np.log1p(events.counts)
-            yield Reading(f"log(1 + count{of})", f"log(1 + count), {stream.label}", count)
+            yield Reading(
+                f"log(1 + count{of})",
+                f"log(1 + count), {stream.label}",
+                count,
+                (stream.label, "count", None),
+            )
         if "recency" in chosen:
             recency = np.exp(-3 * (histories.landmark - events.last(events.time, -np.inf)) / window)
-            yield Reading(f"recency{of}", f"Recency of the last {stream.label}", recency)
+            yield Reading(
+                f"recency{of}",
+                f"Recency of the last {stream.label}",
+                recency,
+                (stream.label, "recency", None),
+            )
 
 
 def _staleness(records: Records, entry: Floats, window: float) -> Floats:

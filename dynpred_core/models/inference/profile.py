@@ -69,9 +69,9 @@ def quantiles_of(each: Input) -> tuple[float, ...]:
 
 
 def shares_of(each: Input) -> dict[str, float]:
-    codes = each.values[each.values >= 0].astype(int) if each.levels else []
-    if not len(codes):
+    if not (each.levels and (each.values >= 0).any()):
         return {}
+    codes = each.values[each.values >= 0].astype(int)
     shares = np.bincount(codes, minlength=len(each.levels)) / len(codes)
     return dict(zip(each.levels, shares.round(2).tolist(), strict=True))
 

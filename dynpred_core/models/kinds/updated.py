@@ -55,12 +55,13 @@ class Centres:
     means: Floats  # (G, L) for each cause, or for all together
 
     def ends(self, model: AnyModel, landmark: Floats) -> Floats:
-        return np.fmax(np.minimum(landmark + self.window, model.last_time(landmark)), landmark)
+        end = np.minimum(landmark + self.window, model.last_time(landmark))
+        return np.asarray(np.fmax(end, landmark))
 
     def relative(self, log_hazard: Floats, landmark: Floats) -> Floats:
         """η from log hazards (..., n, G)."""
         means = np.column_stack([np.interp(landmark, self.landmarks, row) for row in self.means])
-        return np.clip(log_hazard - means, -FURTHEST, FURTHEST)
+        return np.asarray(np.clip(log_hazard - means, -FURTHEST, FURTHEST))
 
 
 class _Abouts:

@@ -3,6 +3,8 @@
 import streamlit as st
 
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.evaluation.transport import as_validated
+from dynpred_core.ui.model_card import card_buttons
 from dynpred_core.ui.saving import opener, project_of, save_button
 from dynpred_core.ui.widgets import card
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
@@ -24,13 +26,18 @@ def save_and_open(workspace: Workspace, cohort: Cohort) -> None:
     with right, card("save-model", "Save one model", stretch=True):
         st.badge("No patient rows", icon=":material/share:", color="green")
         st.caption(
-            "To use or validate elsewhere. It holds estimates, bands, column names, categories "
-            "and ranges, and for some models the times at which events fell."
+            "To use as a calculator, or validate elsewhere. It holds estimates, bands, rounded "
+            "summaries, its validation results and, for some models, the times of events."
         )
         st.space("stretch")
         models = workspace.models
         with st.container(horizontal=True, vertical_alignment="bottom"):
             if chosen := st.selectbox("Model to save", by_standing(models), disabled=not models):
-                save_button(models[chosen], f"{chosen} model", "Save model")
+                model = workspace.cached(
+                    (as_validated, chosen, workspace.validation),
+                    lambda: as_validated(models[chosen], workspace.validation, chosen),
+                )
+                save_button(model, f"{chosen} model", "Save model")
+                card_buttons(model, chosen)
     with card("open", "Open saved work"):
         opener(workspace)

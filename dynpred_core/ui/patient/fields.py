@@ -9,6 +9,7 @@ from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case, Value
+from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import escape
 
 
@@ -52,6 +53,13 @@ def _field(case: Case, name: str, value: float, widget_key: str) -> Value:
     if levels:
         return st.selectbox(label, levels, index=None, key=widget_key, placeholder="unknown")
     step = 10.0 ** np.floor(np.log10(abs(value)) - 1) if known and value else 1.0
+    blank = f"unknown{_training_range(name)}"
     return st.number_input(
-        label, value=None, step=float(step), format="%.6g", key=widget_key, placeholder="unknown"
+        label, value=None, step=float(step), format="%.6g", key=widget_key, placeholder=blank
     )
+
+
+def _training_range(name: str) -> str:
+    designs = (model.design for model in current().models.values())
+    columns = (each for k in designs for each in (*k.covariates, *k.markers, *k.varying))
+    return next((f" ({each.range_in_words()})" for each in columns if each.name == name), "")

@@ -75,6 +75,8 @@ def current_review(cohort: Cohort) -> Review:
 
 
 def patient_names(cohort: Cohort) -> "pd.Index[str]":
+    if current().is_calculator:
+        return pd.Index([], dtype=str)
     return current().cached((patient_names, cohort), lambda: pd.Index(cohort.ids).astype(str))
 
 
@@ -82,7 +84,7 @@ def open_typed(name: str, today: float | None = None) -> Review:
     """By default on the day of the latest visit or event."""
     case = current().typed[name]
     today = float(case.contacts[-1]) if today is None else today
-    return open_review(Review(None, name, [case], today, typed=True))
+    return open_review(Review(None, name, [case], today, (today,), typed=True))
 
 
 def open_patient(cohort: Cohort, id: Any, today: float | None = None) -> Review:
@@ -102,6 +104,8 @@ def memo(compute: Callable[..., Result], *arguments: Hashable) -> Result:
 
 def _introduction(cohort: Cohort) -> Review:
     """The first patient with a long record, halfway through it, which shows the page best."""
+    if current().is_calculator:
+        return open_typed(next(iter(current().typed)))
     owners = np.concatenate([cohort.visit_owner, cohort.event_owner])
     records = np.bincount(owners, minlength=len(cohort))
     id = cohort.ids[np.argmax(records >= np.quantile(records, 0.85))]

@@ -12,6 +12,7 @@ from dynpred_core.review.changes import check_signs
 from dynpred_core.review.wording import record_table
 from dynpred_core.ui.patient.fields import columns_read, entry_field, value_fields
 from dynpred_core.ui.patient.forms import Editor
+from dynpred_core.ui.patient.later_records import LaterRecords
 from dynpred_core.ui.patient.state import Review, open_typed, patient_names
 from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.visitors import current
@@ -27,7 +28,7 @@ def new_patient_button(cohort: Cohort) -> None:
         st.session_state[state] = ""
     if state in st.session_state:
         close = partial(st.session_state.pop, state, None)
-        st.dialog("New patient", width="medium", on_dismiss=close)(_form)(cohort, state)
+        st.dialog("New patient", width="medium", on_dismiss=close)(patient_form)(cohort, state)
 
 
 def record_editor(review: Review) -> None:
@@ -39,7 +40,8 @@ def record_editor(review: Review) -> None:
         table, forms = st.columns([3, 2], gap="medium")
         with table:
             text_table(record_table(case, measured_only=True), "Visits and events")
-            st.caption("This record is kept in the patient list, and saved with the project.")
+            saved = ", and saved with the project" * (not workspace.is_calculator)
+            st.caption(f"This record is kept in the patient list{saved}.")
             with st.popover("Delete this patient", icon=":material/delete:", type="tertiary"):
                 st.button(escape(f"Delete {review.name}"), on_click=_delete, args=(review.name,))
         with forms:
@@ -51,13 +53,14 @@ def record_editor(review: Review) -> None:
             Editor("record", case, review.token, models, latest, "Save", store, real=True).show()
 
 
-def _form(cohort: Cohort, state: str) -> None:
-    blank, workspace = Case.new(cohort), current()
+def patient_form(cohort: Cohort, state: str = "") -> None:
+    """`state` is the key under which the session holds the form's problem."""
+    blank, workspace, state = Case.new(cohort), current(), state or key("first-patient")
     models = [*workspace.models.values()]
     covariates, markers = columns_read(models, cohort)
     st.caption(
-        "Type what was known at entry, and leave the rest unknown. You can then add visits and "
-        "events to the record. The cohort and the models do not change."
+        "Type what was known at entry, and leave the rest unknown. Brackets give the range that "
+        "the model learnt from. The models do not change."
     )
     with st.form(key("new-patient"), border=False):
         names = (f"New patient {number}" for number in itertools.count(1))
@@ -66,6 +69,7 @@ def _form(cohort: Cohort, state: str) -> None:
         entry = entry_field(cohort, None)
         baseline = value_fields(blank, covariates, blank.covariate, key("new-covariate"), 3)
         values = value_fields(blank, markers, blank.latest, key("new-marker"), 3)
+        since = LaterRecords.show(cohort, markers, any(each.design.uses_events for each in models))
         if st.session_state.get(state):
             show_problem(st.session_state[state])
         if not st.form_submit_button("Show this patient", type="primary"):
@@ -75,14 +79,15 @@ def _form(cohort: Cohort, state: str) -> None:
             raise DataError(f"There is a patient called {name} already. Give another name.")
         if entry is None:
             raise DataError("Give the time at entry: the risk depends on it.")
-        case = blank.with_entry(entry).with_covariates(baseline).with_visit(entry, values)
+        at_entry = blank.with_entry(entry).with_covariates(baseline).with_visit(entry, values)
+        case, today = since.added_to(at_entry)
         check_signs(blank, case, models)
     except DataError as error:
         st.session_state[state] = str(error)
     else:
-        _store(name, case, entry)
-        remember("recording", True)
-        del st.session_state[state]
+        _store(name, case, today)
+        remember("recording", not workspace.is_calculator)
+        st.session_state.pop(state, None)
     st.rerun()
 
 

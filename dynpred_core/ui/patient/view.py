@@ -27,6 +27,7 @@ from dynpred_core.review.days import real_outcome
 from dynpred_core.review.explanation import Breakdown, why_it_moved
 from dynpred_core.review.headline import disagreement, headline, movement, what_if_in_words
 from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
+from dynpred_core.review.stand_in import training_curve
 from dynpred_core.review.wording import baseline_in_words
 from dynpred_core.ui.patient.details import details
 from dynpred_core.ui.patient.pickers import days_of, forecasting_models
@@ -62,6 +63,8 @@ def show_review(
         comparing = st.toggle("Compare models", **remembered("comparing", False))
         ending = _real_outcome(review)
     average = memo(cohort_curve, cohort, today, forecaster.window, current().cause)
+    if current().is_calculator:
+        average = training_curve(forecaster, cohort, today)
     references = {AVERAGE: average} | _as_recorded(review, found)
     others = _by_other_models(name, found, outlook, case, today, False) if comparing else {}
     curves = {name: found.curve} | references | {k: each.curve for k, each in others.items()}

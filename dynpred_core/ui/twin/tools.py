@@ -18,6 +18,7 @@ from dynpred_core.review.wording import name_of
 from dynpred_core.ui.twin.questions import ask_panel, choice, time_ahead
 from dynpred_core.ui.twin.scene import Scene
 from dynpred_core.ui.twin.view import marker_panel, show_panel
+from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import errors_shown, escape, file_button, key, remembered
 
 
@@ -27,6 +28,8 @@ def show_tools(scene: Scene) -> None:
         "Future covariates": _future_covariates,
         "Synthetic cohort": _synthetic_cohort,
     }
+    if current().is_calculator:  # there is no cohort to resemble
+        del panels["Synthetic cohort"]
     tabs = st.tabs(list(panels), key=key("twin-tools"), on_change="rerun")
     for tab, panel in zip(tabs, panels.values(), strict=True):
         if tab.open:

@@ -23,6 +23,7 @@ PREDICTORS_AT_FIRST = 4
 def show(result: Validation, featured: str | None) -> None:
     view = _View(result, featured)
     offered: dict[str, tuple[Callable[[], None], bool]] = {
+        "Sites and periods": (view.sites, bool(result.held_out_by)),
         "Calibration": (view.calibration, True),
         "Where is it wrong?": (view.predictors, not result.by_predictor.empty),
         "Accuracy": (view.accuracy, True),
@@ -153,6 +154,21 @@ class _View:
         chart(figure, rows, "differences", "Paired differences between the models")
         means = result.overall_differences[result.overall_differences["reference"] == reference]
         measures(means, {"model": "Mean difference"}, ACCURACY, "mean-differences", signed=True)
+
+    def sites(self) -> None:
+        section(
+            "Does it hold in each place and period?",
+            "Each was scored by models that never saw it. Brackets give its events and patients.",
+        )
+        with st.container(horizontal=True):
+            landmark = self._landmark()
+            metric = self._measure("site", ("oe_ratio", "auc", "calibration_slope", "ipa"))
+            result = self._shown()
+        rows = charts.site_rows(result, metric, landmark)
+        figure = charts.site_chart(result, metric, landmark)
+        chart(figure, rows, "sites", "The measure in each site or period")
+        for reason in wording.reasons(rows):
+            st.caption(escape(reason))
 
     def subgroups(self) -> None:
         section(

@@ -94,6 +94,7 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
             for lower, upper in zip(shown["risk_lower"], shown["risk_upper"], strict=True)
         ],
         "note": np.select([shown["risk"] == 0, shown["outside_range"]], NOTES, ""),
+        "unknown": shown["unknown"],
         "course": [risks[~np.isnan(risks)].round().tolist() for risks in course],
         "trend": shown["trend"].map(TRENDS).fillna(NO_NEWS if has_trends else ""),
         "news": (100 * shown["news"]).round(1) + 0.0,
@@ -127,7 +128,10 @@ def _risk_table(rows: pd.DataFrame, cohort: Cohort, has_trends: bool) -> None:
             "Note", help="Out of range: a value lies outside what the model learnt from"
         ),
     }
-    for name in ("interval", "note"):
+    columns["unknown"] = column.TextColumn(
+        "Unknown", width=110, help="The predictors that this patient has no value for"
+    )
+    for name in ("interval", "note", "unknown"):
         if not any(cells[name]):
             del cells[name]
     _table("worklist", shown, cells, columns, cohort)

@@ -12,9 +12,8 @@ import streamlit as st
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.units import convert
 from dynpred_core.errors import DataError
-from dynpred_core.evaluation.plan import round_time
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.options import DEFAULT_WINDOW
+from dynpred_core.review.stand_in import usual_window
 from dynpred_core.review.typical import as_in_training
 from dynpred_core.storage import Project, load
 from dynpred_core.ui.saving import add_model
@@ -54,6 +53,9 @@ def list_token() -> str:
 def start_from_saved_model() -> None:
     """For an empty workspace: a saved model, then the files, which become its cohort."""
     section("Or score a file with a saved model", _NEEDS)
+    for model in current().models.values():  # the calculator's
+        _upload(model, partial(_open_with, model))
+        return
     file = st.file_uploader("A saved model", "dynpred", key=key("scoring-model"))
     if file is None:
         return
@@ -96,6 +98,5 @@ def _open_with(model: AnyModel, cohort: Cohort) -> None:
         cohort = replace(cohort, description=described)
     workspace = current()
     # The file's own follow-up may be short, so the first window comes from the model's.
-    window = round_time(DEFAULT_WINDOW * model.design.scale_of(cohort), cohort.time_unit)
-    workspace.set_cohort(cohort, window)
+    workspace.set_cohort(cohort, usual_window(model, cohort.time_unit))
     add_model(workspace, cohort, model)

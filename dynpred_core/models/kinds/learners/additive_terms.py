@@ -117,14 +117,14 @@ def _modifiers(frame: Frame, landmark: Floats) -> Floats:
 
 def _bends(scores: Floats) -> Floats:
     """(BENDS, ...) a smoothing spline's leading terms at these normal scores."""
-    table = _bend_table()
+    table = bend_table()
     position = (scores / WIDEST_SCORE + 1).clip(0, 2) * ((table.shape[1] - 1) / 2)
     below = np.minimum(position.astype(int), table.shape[1] - 2)
     return np.asarray(table[:, below] + np.diff(table)[:, below] * (position - below))
 
 
 @cache
-def _bend_table() -> Floats:
+def bend_table() -> Floats:
     """Independent normal priors on these terms are a penalty on the squared second derivative.
 
     Sines are that penalty's eigenfunctions. Here they are cleared of their straight part, and
