@@ -104,8 +104,8 @@ class MixedModel:
         cross, squares = sums.residuals(self.coefficients)
         precision = np.repeat(self.precision, len(sums.counts), axis=-3)
         for k in range(weight.shape[-1]):
-            own = slice(k * q, (k + 1) * q)
-            precision[..., own, own] += sums.products[:, k, :q, :q] * weight[..., k, None, None]
+            block = slice(k * q, (k + 1) * q)
+            precision[..., block, block] += sums.products[:, k, :q, :q] * weight[..., k, None, None]
         root = inverse_root(precision)
         natural_mean = cross[..., :q] * weight[..., None]
         white = np.einsum(
@@ -145,9 +145,9 @@ class MixedModel:
     ) -> tuple[Floats, Floats]:
         """E[W'e] (n, M, c) and E[e'e] (n, M) for the noise e = y - W β - Z b."""
         q, (patients, markers) = self.effects_a_marker, sums.counts.shape
-        own = self.coefficients + np.zeros((patients, 1, 1))
-        own[..., :q] += mean.reshape(patients, markers, q)
-        cross, squares = sums.residuals(own)
+        personal = self.coefficients + np.zeros((patients, 1, 1))
+        personal[..., :q] += mean.reshape(patients, markers, q)
+        cross, squares = sums.residuals(personal)
         blocks = covariance.reshape(patients, markers, q, markers, q)
         return cross, squares + np.einsum("nkikj,nkij->nk", blocks, sums.products[..., :q, :q])
 
@@ -207,8 +207,8 @@ def mixture_quantiles(weights: Floats, means: Floats, sds: Floats, levels: Float
     """
     weights, means, sds = (each[..., None, :] for each in np.broadcast_arrays(weights, means, sds))
     target = ndtri(levels)
-    own = means + sds * target[:, None]
-    low, high, guess = own.min(-1), own.max(-1), np.vecdot(weights, own)
+    each_alone = means + sds * target[:, None]
+    low, high, guess = each_alone.min(-1), each_alone.max(-1), np.vecdot(weights, each_alone)
     for _ in range(60):
         standard = (guess[..., None] - means) / sds
         probit = ndtri(np.clip(np.vecdot(weights, ndtr(standard)), 1e-15, 1 - 1e-15))

@@ -93,7 +93,7 @@ class Filter:
         owner, time = np.broadcast_arrays(owner, time)
         size = len(self.process.ranges)
         last = np.searchsorted(self._keys, owner + 1j * time, side="right") - 1
-        seen = np.append(self.owner, -1)[last] == owner
+        seen = last >= np.searchsorted(self.owner, owner)
         visit, lower = last[seen], np.zeros((np.count_nonzero(seen), size, size))
         for row, column in zip(*np.tril_indices(size), strict=True):
             lower[:, row, column] = self.factor[row - column, visit * size + column]

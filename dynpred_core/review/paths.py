@@ -11,8 +11,8 @@ FORECAST_POINTS = 13
 
 def forecasts(model: AnyModel, case: Case, marker: str) -> bool:
     """Whether the model has a path for this marker, on a scale of numbers."""
-    own = any(each.name == marker for each in model.design.markers)
-    return model.about.forecasts and own and not case.levels(marker)
+    has_path = any(each.name == marker for each in model.design.markers)
+    return model.about.forecasts and has_path and not case.levels(marker)
 
 
 def marker_path(
@@ -27,5 +27,5 @@ def marker_path(
             ahead = np.linspace(0, min(window, room), FORECAST_POINTS)
             found = model.forecast(alone, today, window=ahead)
             tables.append(found.rename(columns={"median": "value"}))
-    own = [table[table["marker"] == marker] for table in tables[1:] if len(table)]
-    return pd.concat([tables[0], *own], ignore_index=True)[tables[0].columns]
+    of_marker = [table[table["marker"] == marker] for table in tables[1:] if len(table)]
+    return pd.concat([tables[0], *of_marker], ignore_index=True)[tables[0].columns]

@@ -123,9 +123,15 @@ class TwinMaker:
         changes = None if change is None else change.table()
         today, model = float(times[0]), self._evened(self.model)
         settings: dict[str, Any] = {"seed": seed, "truncate": False, "noise": noise}
-        own = None if self.lender else changes
+        direct = None if self.lender else changes
         twins = model.simulate(
-            cohort, today, times, draws, max_event_time=times[-1], future_covariates=own, **settings
+            cohort,
+            today,
+            times,
+            draws,
+            max_event_time=times[-1],
+            future_covariates=direct,
+            **settings,
         )
         if self.lender is None:
             return twins

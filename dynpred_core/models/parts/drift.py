@@ -62,9 +62,9 @@ class Drift:
 
     def joined(self, coefficients: Floats, amounts: Floats) -> Floats:
         """(..., n, M, c + S) from the other coefficients (..., n, M, c) and amounts (..., S)."""
-        own = self.coefficients(amounts[..., None, :], coefficients.shape[-2])
-        own = np.broadcast_to(own, (*coefficients.shape[:-1], len(self)))
-        return np.concatenate([coefficients, own], axis=-1)
+        by_marker = self.coefficients(amounts[..., None, :], coefficients.shape[-2])
+        by_marker = np.broadcast_to(by_marker, (*coefficients.shape[:-1], len(self)))
+        return np.concatenate([coefficients, by_marker], axis=-1)
 
     def split(self, joined: Floats) -> tuple[Floats, Floats]:
         """The inverse of `joined`, which serves for scores too."""
@@ -73,8 +73,8 @@ class Drift:
 
     def excess(self, amounts: Floats, markers: int, time: Floats) -> Floats:
         """(..., *time.shape, M) the excess that is left at each time."""
-        leading, own = amounts.shape[:-1], self.coefficients(amounts, markers)
-        excess = self.columns(time.ravel()) @ own.mT
+        leading, by_marker = amounts.shape[:-1], self.coefficients(amounts, markers)
+        excess = self.columns(time.ravel()) @ by_marker.mT
         return np.asarray(excess.reshape(*leading, *time.shape, markers))
 
     def terms(self, marker: int, amounts: Floats, design: Design) -> list[Term]:
@@ -110,10 +110,12 @@ def _gains(
     columns = np.column_stack(
         [basis, np.exp(-np.maximum(records.time, 0)[:, None] / times), records.value]
     )
-    own = np.stack([records.total(columns * each[:, None]) for each in basis.T], axis=1)
-    shrunk = np.linalg.solve(noise**2 * np.linalg.inv(root @ root.T) + own[..., :size], own)
+    by_patient = np.stack([records.total(columns * each[:, None]) for each in basis.T], axis=1)
+    shrunk = np.linalg.solve(
+        noise**2 * np.linalg.inv(root @ root.T) + by_patient[..., :size], by_patient
+    )
     products = (columns.T * weights[records.owner]) @ columns
-    products -= np.tensordot(own * weights[:, None, None], shrunk, ((0, 1), (0, 1)))
+    products -= np.tensordot(by_patient * weights[:, None, None], shrunk, ((0, 1), (0, 1)))
     products = products / noise**2 + np.eye(len(products)) / AMOUNT_SD**2
     fitted = np.linalg.solve(products[:size, :size], products[:size, size:])
     left = products[size:, size:] - products[size:, :size] @ fitted

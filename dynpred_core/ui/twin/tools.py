@@ -71,17 +71,17 @@ def _new_value(scene: Scene, name: str) -> float | str:
     """It starts away from the patient's own value, and stays within what the model has seen."""
     design, known = scene.maker.path_model.design, scene.case.until(scene.today)
     column = next(each for each in (*design.varying, *design.covariates) if each.name == name)
-    own = known.latest(name) if name in known.cohort.markers else known.covariate(name)
+    recorded = known.latest(name) if name in known.cohort.markers else known.covariate(name)
     if column.levels:
         levels = known.levels(name)
-        present = levels[int(own)] if levels and not np.isnan(own) else None
+        present = levels[int(recorded)] if levels and not np.isnan(recorded) else None
         return str(
             choice("To", sorted(column.levels, key=lambda each: each == present), f"to-{name}")
         )
     middle, quarter = (column.lowest + column.highest) / 2, (column.highest - column.lowest) / 4
     usual = float(
         np.clip(
-            float(f"{middle + (-quarter if own > middle else quarter):.3g}"),
+            float(f"{middle + (-quarter if recorded > middle else quarter):.3g}"),
             column.lowest,
             column.highest,
         )

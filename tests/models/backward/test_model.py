@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import dynpred_core as dp
 from dynpred_core.models.backward import with_marker_paths
-from dynpred_core.models.kinds.backward.cells import Cells
+from dynpred_core.models.kinds.backward.outcomes import Cells
 
 
 def estimates(model):

@@ -53,9 +53,9 @@ class Belief:
 
     def seeing(self, precision: Floats, natural_mean: Floats) -> Self:
         """After the further evidence exp(pull'u - u'precision u / 2)."""
-        own_precision, prior_natural_mean, by_features, log_area = self._natural
+        held_precision, prior_natural_mean, by_features, log_area = self._natural
         root, natural_mean = (
-            inverse_root(own_precision + precision),
+            inverse_root(held_precision + precision),
             prior_natural_mean + natural_mean,
         )
         covariance = root @ root.mT

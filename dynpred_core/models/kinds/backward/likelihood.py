@@ -13,10 +13,9 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints, chunks
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.kinds.backward.belief import Belief, Scenarios, apply
-from dynpred_core.models.kinds.backward.cells import Cells
 from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Cavity, Readings, Sites
-from dynpred_core.models.kinds.backward.outcomes import FirstStage
+from dynpred_core.models.kinds.backward.outcomes import Cells, FirstStage
 from dynpred_core.numerics.information import Covariates, differenced_information
 from dynpred_core.numerics.mixed import MixedModel
 
@@ -166,8 +165,8 @@ class MarkerLikelihood:
         self, readings: Readings, parts: dict[str, Floats], cavity: Cavity
     ) -> tuple[Floats, Floats]:
         """By the fixed effects (n, M, c) and the log gaps: at EP's fixed point, the cavities'."""
-        own = readings.marker == np.arange(len(self.markers.levels))[:, None, None]
-        by_path = readings.totals(own * readings.matrix.T * cavity.by_mean)
+        of_marker = readings.marker == np.arange(len(self.markers.levels))[:, None, None]
+        by_path = readings.totals(of_marker * readings.matrix.T * cavity.by_mean)
         (by_low, by_high), below = cavity.by_cuts, self.markers.gaps_to_cuts
         by_gaps = below[:, readings.cut] * by_low + below[:, readings.cut + 1] * by_high
         return np.moveaxis(by_path, -1, 0), readings.totals(by_gaps).T * np.exp(parts["log_gaps"])

@@ -95,8 +95,13 @@ class MarkerModel:
         shift = np.append(EFFECT_SD, np.full(blocks.shapes["shift"][1] - 1, CAUSE_SD))
         sds = {"path": EFFECT_SD, "covariates": EFFECT_SD, "drift": AMOUNT_SD, "spread": np.inf}
         sds |= {"log_noise": LOG_NOISE_SD, "log_gaps": LOG_GAP_SD, "log_decay": LOG_DECAY_SD}
-        prior, own = Prior.normal(blocks.size, blocks.join({**sds, "shift": shift})), blocks.slices
-        prior.precision[own["spread"], own["spread"]] = spread_prior(2 * len(self.levels)).precision
+        prior, places = (
+            Prior.normal(blocks.size, blocks.join({**sds, "shift": shift})),
+            blocks.slices,
+        )
+        prior.precision[places["spread"], places["spread"]] = spread_prior(
+            2 * len(self.levels)
+        ).precision
         return prior
 
     def log_noise(self, parts: dict[str, Floats]) -> Floats:

@@ -174,13 +174,13 @@ class Backward(ParametricModel[BackwardOptions]):
         return len(self.covariance) + self.serial.parameter_count
 
     def terms(self, parameters: Floats) -> list[Term]:
-        own, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)
+        second_stage, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)
         events = outcome_terms(self.outcomes, first_stage, self.design)
-        return events + marker_terms(self.marker_model, own)
+        return events + marker_terms(self.marker_model, second_stage)
 
     def trends(self, parameters: Floats) -> list[Trend]:
-        own = parameters[:, : self.marker_model.blocks.size]
-        return marker_trends(self.marker_model, own, self._end)
+        second_stage = parameters[:, : self.marker_model.blocks.size]
+        return marker_trends(self.marker_model, second_stage, self._end)
 
     # Answers
 

@@ -217,13 +217,13 @@ class Boxes:
         tolerance: float = 0,
     ) -> Cavity:
         """After moving these sites by each of the `steps`, or until they move under `tolerance`."""
-        own = belief.about(self.readings.part)
-        cavity = self.cavity(own, scenarios, sites)
+        ordinal = belief.about(self.readings.part)
+        cavity = self.cavity(ordinal, scenarios, sites)
         for step in steps:
             moved = cavity.moved_sites(step)
             if tolerance and not moved.distance(cavity.sites) > tolerance:
                 break
-            cavity = self.cavity(own, scenarios, moved)
+            cavity = self.cavity(ordinal, scenarios, moved)
         return cavity
 
     def correction(self, absorbed: Belief, sites: Sites, features: Floats) -> Floats:
@@ -231,9 +231,9 @@ class Boxes:
 
         The sites suit the likely scenarios. This term carries them to the others.
         """
-        own = absorbed.about(self.readings.part)
-        mean = self.readings.scores(own.mean_given(np.moveaxis(features, 2, 0)))
-        cavity = self._without(sites, mean, self.readings.variances(own.covariance))
+        ordinal = absorbed.about(self.readings.part)
+        mean = self.readings.scores(ordinal.mean_given(np.moveaxis(features, 2, 0)))
+        cavity = self._without(sites, mean, self.readings.variances(ordinal.covariance))
         return np.moveaxis(self.readings.totals(cavity.log_excess()), 0, -1)
 
     def draw_effects(

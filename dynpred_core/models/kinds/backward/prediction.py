@@ -12,10 +12,9 @@ import numpy as np
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.cohort.history import Histories
 from dynpred_core.models.kinds.backward.belief import Belief, Scenarios, apply
-from dynpred_core.models.kinds.backward.cells import Cells
 from dynpred_core.models.kinds.backward.markers import MarkerModel, Visits
 from dynpred_core.models.kinds.backward.ordinal import EP_DAMPING, Boxes, Sites
-from dynpred_core.models.kinds.backward.outcomes import NEVER, FirstStage
+from dynpred_core.models.kinds.backward.outcomes import NEVER, Cells, FirstStage
 from dynpred_core.models.predict.predictor import Endings, FutureRequest
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.serial import MOMENT, Filter
@@ -55,8 +54,8 @@ class EventPosterior:
 
         Replicates `start` from the sites that the fitted parameters gave.
         """
-        own, first_stage = np.split(parameters, [markers.blocks.size], axis=1)
-        parts, x = markers.blocks.split(own), histories.covariates
+        second_stage, first_stage = np.split(parameters, [markers.blocks.size], axis=1)
+        parts, x = markers.blocks.split(second_stage), histories.covariates
         cells = Cells.after(histories.landmark, outcomes.cap, CELLS)
         log_prior = outcomes.log_cell_chances(first_stage, x, cells)[..., None]
         log_causes = outcomes.log_cause_chances(first_stage, x, cells.middles)
@@ -112,7 +111,7 @@ class EventPosterior:
 
     def marker_fit(self, marker: int) -> tuple[Floats, Floats, Floats]:
         """For each record of a numeric marker: mean path, own path and standardised residual."""
-        records, own = self.histories.markers[marker], slice(2 * marker, 2 * marker + 2)
+        records, line = self.histories.markers[marker], slice(2 * marker, 2 * marker + 2)
         owner, matrix = records.owner, self.markers.matrix(self.histories, marker)
         coefficients = self.markers.mixed(self.parts, self.histories.covariates).coefficients
         fixed = np.vecdot(coefficients[0, owner, marker], matrix)
@@ -120,8 +119,8 @@ class EventPosterior:
         usual = apply(self.parts["shift"], expected)[0]
         lines = self.belief.mean_given(self.scenarios.moments(self.weights)[0])[0]
         offset, basis, variances = self._given_lines(owner, records.time)
-        mean = fixed + np.vecdot(usual[owner, own], matrix[:, :2])
-        fitted = fixed + offset[0, :, marker] + np.vecdot(lines[owner, own], basis[:, marker])
+        mean = fixed + np.vecdot(usual[owner, line], matrix[:, :2])
+        fitted = fixed + offset[0, :, marker] + np.vecdot(lines[owner, line], basis[:, marker])
         left = self._noise[0, marker] ** 2 - variances[:, marker]
         return mean, fitted, (records.value - fitted) / np.sqrt(np.maximum(left, NEVER))
 
@@ -169,8 +168,10 @@ class EventPosterior:
         offset, basis, _ = self._given_lines(owner, request.times)
         values = _along(lines, basis)
         values += self._fixed(request.times, request.covariates, request.varying) + offset
-        for k, own in zip(markers.serial.markers, self._filters, strict=True):
-            unknown = own.state(owner, now + MOMENT).draw(request.times, values.shape[:2], random)
+        for k, filtered in zip(markers.serial.markers, self._filters, strict=True):
+            unknown = filtered.state(owner, now + MOMENT).draw(
+                request.times, values.shape[:2], random
+            )
             values[..., k] += unknown * self._sds[:, k, None, None]
         # Drawn even if unused, so that a seed gives the same lines with and without noise.
         noise = random.standard_normal(values.shape) * self._noise[:, None, None]

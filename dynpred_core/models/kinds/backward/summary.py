@@ -18,12 +18,12 @@ def outcome_terms(outcomes: FirstStage, parameters: Floats, design: Design) -> l
     logits, *timing = outcomes.split(parameters)
     first, *others = design.causes.values()
     terms = outcomes.event_time.terms(np.hstack(timing), design)
-    for cause, own in zip(others, logits.swapaxes(0, 1), strict=True):
+    for cause, logit in zip(others, logits.swapaxes(0, 1), strict=True):
         part, pace = f"{cause} rather than {first}", outcomes.pace * design.time_scale
         terms += [
-            Term(part, "intercept", own[:, 0] + own[:, 2:] @ design.zero),
-            Term(part, "T", own[:, 1] / pace, "effect", f"Event time ({design.time_unit})", pace),
-            *covariate_terms(part, own[:, 2:], design, scale="effect"),
+            Term(part, "intercept", logit[:, 0] + logit[:, 2:] @ design.zero),
+            Term(part, "T", logit[:, 1] / pace, "effect", f"Event time ({design.time_unit})", pace),
+            *covariate_terms(part, logit[:, 2:], design, scale="effect"),
         ]
     return terms
 

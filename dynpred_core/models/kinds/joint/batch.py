@@ -10,8 +10,8 @@ import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.models.kinds.joint.nodes import Hazards, Rule, fitted_frame
-from dynpred_core.models.kinds.joint.panels import Panels, all_causes
 from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, Structure, noise_slope
+from dynpred_core.models.kinds.joint.timeline import Panels, all_causes
 from dynpred_core.numerics.quadrature import normalised
 
 NODES_A_GROUP = 10_000
@@ -68,7 +68,8 @@ class Batch:
         log_total, hazards, by_loadings = self.expectations(given)
         by_predictor = self.ended - np.einsum("nkg->nk", hazards)
         by_baselines = (
-            self.baseline_scores(k, own, hazards[:, k]) for k, own in enumerate(given.baselines)
+            self.baseline_scores(k, baseline, hazards[:, k])
+            for k, baseline in enumerate(given.baselines)
         )
         scores = self.marker_scores(given, by_loadings) | {
             "effects": np.einsum("nk,np->nkp", by_predictor, self.patients.hazard_terms),
@@ -92,9 +93,9 @@ class Batch:
         # Of [point, 1], and of its product with each part of the hazard.
         mean, log_total = np.empty(matrix.shape[:2]), np.empty(count)
         moments = np.empty((count, causes * features.shape[1], matrix.shape[1]))
-        for rows, rule, hazards, weights, own_total in self.groups(given):
+        for rows, rule, hazards, weights, group_total in self.groups(given):
             mean[rows], moments[rows] = weights @ rule.points.T, rule.moments(hazards, weights)
-            log_total[rows] = own_total
+            log_total[rows] = group_total
         moments = moments.reshape(count, causes, features.shape[1], -1)
         by_loadings = np.einsum("nke,ni->nkei", self.event_features, mean)
         by_loadings -= features.mT[:, None] @ moments
@@ -142,8 +143,8 @@ class Batch:
     def _event(self, given: GivenMarkers) -> Floats:
         """(n, d + 1) the log hazard of the cause that ended follow-up; 0 for the censored."""
         event = np.einsum("nke,nkei->ni", self.event_features, given.loadings)
-        for k, (at, own) in enumerate(zip(self.end_baselines, given.baselines, strict=True)):
-            event[:, -1] += self.ended[:, k] * (at.log_hazard(own) + given.predictor[:, k])
+        for k, (at, baseline) in enumerate(zip(self.end_baselines, given.baselines, strict=True)):
+            event[:, -1] += self.ended[:, k] * (at.log_hazard(baseline) + given.predictor[:, k])
         return np.asarray(event)
 
 
@@ -158,12 +159,12 @@ def _through_deviations(
     }
     size, end = trajectory.size, 0
     for s, (k, weights) in enumerate(zip(trajectory.serial.markers, given.deviations, strict=True)):
-        own, end = by_features[:, :, end : end + weights.shape[1]], end + weights.shape[1]
+        by_weights, end = by_features[:, :, end : end + weights.shape[1]], end + weights.shape[1]
         effect = given.blocks["deviations"][:, s]
-        by_unknown = own[..., -1, -1] * effect * given.sds[k] ** 2
-        found["deviations"][..., s] = np.einsum("nkei,nei->nk", own, weights) + by_unknown
+        by_unknown = by_weights[..., -1, -1] * effect * given.sds[k] ** 2
+        found["deviations"][..., s] = np.einsum("nkei,nei->nk", by_weights, weights) + by_unknown
         found["noise"][:, k] = by_unknown @ effect
-        by_trend = -np.einsum("k,nkei->nei", effect, own[:, :, :-2])
+        by_trend = -np.einsum("k,nkei->nei", effect, by_weights[:, :, :-2])
         by_paths[:, k * size : (k + 1) * size] += by_trend[:, :size]
         found["drift"] += by_trend[:, size:, -1]
     return found

@@ -42,8 +42,8 @@ class Deviations:
         a test on the day of death would seem to foretell it.
         """
         found = []
-        for s, own in enumerate(self.filters):
-            state = own.state(self.rows[:, None], time + (MOMENT if measured else -MOMENT))
+        for s, filtered in enumerate(self.filters):
+            state = filtered.state(self.rows[:, None], time + (MOMENT if measured else -MOMENT))
             loadings = self._loadings(s, time)
             left = np.maximum(state.variance - np.vecdot(loadings, loadings), 0)
             found.append(np.concatenate([state.mean, loadings, left[..., None]], axis=-1))
@@ -80,8 +80,8 @@ class Deviations:
         assert self.landmark is not None
         means = np.eye(self.windows).repeat(POINTS, axis=0)
         found: list[tuple[State, Floats]] = []
-        for own in self.filters:
-            state = own.state(self.rows[:, None], self.landmark[:, None] + MOMENT)
+        for filtered in self.filters:
+            state = filtered.state(self.rows[:, None], self.landmark[:, None] + MOMENT)
             covariance = means.T @ state.covariance(self._points, self._points) @ means
             found.append((state, means @ inverse_root(covariance)))
         return found

@@ -28,23 +28,23 @@ def batch_information(batch: Batch, parameters: Floats, weights: Floats) -> Floa
     of_markers, moves = _through_markers(batch, parameters, markers, by_loadings, weights)
     of_baselines = [
         differenced_information(
-            partial(batch.baseline_scores, k, hazards=hazards[:, k]), own, weights
+            partial(batch.baseline_scores, k, hazards=hazards[:, k]), baseline, weights
         )
-        for k, own in enumerate(given.baselines)
+        for k, baseline in enumerate(given.baselines)
     ]
     held = block_diag(of_markers, *of_baselines)
 
     # Each patient's curvature, with the loadings' rows and columns carried to the parameters.
-    own, cut = _curvature(batch, given), moves.shape[-1]
-    own = np.concatenate([moves @ own[:, :cut], own[:, cut:]], axis=1)
-    own = np.concatenate([own[..., :cut] @ moves.mT, own[..., cut:]], axis=2)
+    curvature, cut = _curvature(batch, given), moves.shape[-1]
+    curvature = np.concatenate([moves @ curvature[:, :cut], curvature[:, cut:]], axis=1)
+    curvature = np.concatenate([curvature[..., :cut] @ moves.mT, curvature[..., cut:]], axis=2)
 
     size, x = len(held), batch.patients.hazard_terms
     weighted = x.T * weights
-    cross = np.tensordot(weighted, own[:, size:, :size], 1).swapaxes(0, 1).reshape(-1, size)
-    causes = range(size, own.shape[1])
-    effects = np.block([[weighted * own[:, k, j] @ x for j in causes] for k in causes])
-    rest = held + np.tensordot(weights, own[:, :size, :size], 1)
+    cross = np.tensordot(weighted, curvature[:, size:, :size], 1).swapaxes(0, 1).reshape(-1, size)
+    causes = range(size, curvature.shape[1])
+    effects = np.block([[weighted * curvature[:, k, j] @ x for j in causes] for k in causes])
+    rest = held + np.tensordot(weights, curvature[:, :size, :size], 1)
     places = np.concatenate([markers, layout.places("baselines"), layout.places("effects").ravel()])
     order = np.argsort(places)
     return np.block([[rest, cross.T], [cross, effects]])[np.ix_(order, order)]
@@ -82,14 +82,14 @@ def _curvature(batch: Batch, given: GivenMarkers) -> Floats:
     panels, (count, causes) = batch.panels, batch.ended.shape
     by_cause: list[list[Floats]] = [
         [panels.features] * causes,
-        [panels.mass_gradient(k, own) for k, own in enumerate(given.baselines)],
+        [panels.mass_gradient(k, baseline) for k, baseline in enumerate(given.baselines)],
         [np.ones((*panels.features.shape[:2], 1))] * causes,
     ]
     slopes = np.concatenate([_block_diagonal(each) for each in by_cause], axis=-1)  # (n, K G, C)
     at_event = np.hstack(
         [
             batch.event_features.reshape(count, -1),
-            *(batch.event_gradient(k, own) for k, own in enumerate(given.baselines)),
+            *(batch.event_gradient(k, baseline) for k, baseline in enumerate(given.baselines)),
             batch.ended,
         ]
     )
@@ -97,8 +97,8 @@ def _curvature(batch: Batch, given: GivenMarkers) -> Floats:
     size = slopes.shape[-1] + features * batch.structure.dimension
     curvature = np.empty((count, size, size))
     for group in batch.groups(given):
-        own, event = slopes[group.rows], at_event[group.rows]
-        curvature[group.rows] = _group_curvature(group, own, event, features)
+        by_part, event = slopes[group.rows], at_event[group.rows]
+        curvature[group.rows] = _group_curvature(group, by_part, event, features)
     return curvature
 
 
@@ -118,11 +118,11 @@ def _group_curvature(group: Group, slopes: Floats, at_event: Floats, features: i
     at_nodes *= weights[:, None]
     moments = at_nodes.reshape(-1, nodes) @ rule.products.reshape(-1, nodes).T
     moments = moments.reshape(count, parts, size, size)
-    own, rest = slopes[..., :features], slopes[..., features:]
-    pairs = np.einsum("nja,njb->nabj", own, own).reshape(count, -1, parts)
+    linked, rest = slopes[..., :features], slopes[..., features:]
+    pairs = np.einsum("nja,njb->nabj", linked, linked).reshape(count, -1, parts)
     square = (pairs @ moments.reshape(count, parts, -1)).reshape(count, features, -1, size, size)
     square = square.swapaxes(2, 3).reshape(count, features * size, -1)
-    cross = np.einsum("nja,nji->njai", own, moments[..., -1]).reshape(count, parts, -1).mT @ rest
+    cross = np.einsum("nja,nji->njai", linked, moments[..., -1]).reshape(count, parts, -1).mT @ rest
     corner = (rest * moments[..., -1, -1:]).mT @ rest
     return np.asarray(np.block([[square, cross], [cross.mT, corner]]) - variance)
 

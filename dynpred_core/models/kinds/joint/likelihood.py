@@ -9,8 +9,8 @@ from dynpred_core.arrays import Floats, chunks
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.kinds.joint.batch import Batch, Quadrature
 from dynpred_core.models.kinds.joint.information import batch_information
-from dynpred_core.models.kinds.joint.panels import ROUGH_NODES
 from dynpred_core.models.kinds.joint.structure import Patients, Structure
+from dynpred_core.models.kinds.joint.timeline import ROUGH_NODES
 
 # A fit uses one of these and is checked against the next.
 QUADRATURES = (

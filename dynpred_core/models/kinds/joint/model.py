@@ -14,7 +14,6 @@ from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.design.selection import covariate_ridge, shrinkage_note
 from dynpred_core.models.inference.terms import Term, Trend
 from dynpred_core.models.kinds.joint import prediction, summary
-from dynpred_core.models.kinds.joint.findings import marker_notes, path_note
 from dynpred_core.models.kinds.joint.futures import draw_futures, draw_markers_given
 from dynpred_core.models.kinds.joint.likelihood import QUADRATURES, JointLikelihood
 from dynpred_core.models.kinds.joint.start import (
@@ -23,6 +22,7 @@ from dynpred_core.models.kinds.joint.start import (
     starting_parameters,
 )
 from dynpred_core.models.kinds.joint.structure import Link, Structure, Trajectory
+from dynpred_core.models.kinds.joint.summary import marker_notes, path_note
 from dynpred_core.models.kinds.joint.timeline import Timeline
 from dynpred_core.models.options import About, Options
 from dynpred_core.models.parametric import LikelihoodModel

@@ -13,9 +13,8 @@ from dynpred_core.models.kinds.joint.nodes import (
     posterior_mode,
     scatter_of,
 )
-from dynpred_core.models.kinds.joint.panels import Panels, all_causes
 from dynpred_core.models.kinds.joint.structure import GivenMarkers, Patients, Structure
-from dynpred_core.models.kinds.joint.timeline import Timeline, each_panel
+from dynpred_core.models.kinds.joint.timeline import Panels, Timeline, all_causes, each_panel
 from dynpred_core.numerics.mixed import mixture_quantiles
 from dynpred_core.numerics.quadrature import normalised, unit_rule
 
@@ -33,14 +32,14 @@ def incidence(
     frame = _frame_ahead(GivenMarkers(structure, fitted, patients), timeline, landmark)
     risks = np.empty((len(parameters), *times.shape, causes))
     for rows, rule in frame.rules(LEAST_NODES, WIDEST_STEP, CELLS_A_CHUNK // len(parameters)):
-        own = frame.take(rows)
+        placed = frame.take(rows)
         given = GivenMarkers(structure, parameters, patients.take(rows))
-        past = timeline.history(given, landmark[rows]) @ own.matrix
-        alive, _ = normalised(own.log_weights(rule) - rule.hazards(past).total())
+        past = timeline.history(given, landmark[rows]) @ placed.matrix
+        alive, _ = normalised(placed.log_weights(rule) - rule.hazards(past).total())
         edges, asked = timeline.edges(landmark[rows], times[rows])
         gains: list[Floats] = [np.zeros((*alive.shape[:2], causes))]
         for log_hazards in each_panel(given, edges):
-            gain, alive = _through_panel(rule.hazards(log_hazards @ own.matrix), alive)
+            gain, alive = _through_panel(rule.hazards(log_hazards @ placed.matrix), alive)
             gains.append(gain)
         risks[:, rows] = np.take_along_axis(
             np.stack(gains, axis=2).cumsum(axis=2), asked[None, ..., None], axis=2
@@ -122,12 +121,12 @@ def marker_fit(
     given, size = GivenMarkers(structure, parameters, patients), structure.trajectory.size
     serial, tables = structure.trajectory.serial, structure.trajectory.tables(histories)
     for k, (owner, time, design, value) in enumerate(tables):
-        own, block = (owner, k), slice(k * size, (k + 1) * size)
-        mean = np.vecdot(design, given.mixed.coefficients[own])
+        place, block = (owner, k), slice(k * size, (k + 1) * size)
+        mean = np.vecdot(design, given.mixed.coefficients[place])
         seen, unknown = serial.seen(patients.deviations.filters, k, owner, time, design.shape[1])
         basis = (design - seen[:, :-1])[:, :size]
         fitted = mean + np.vecdot(basis, given.effects.mean[owner, block])
-        fitted += seen[:, -1] - np.vecdot(seen[:, :-1], given.mixed.coefficients[own])
+        fitted += seen[:, -1] - np.vecdot(seen[:, :-1], given.mixed.coefficients[place])
         covariance = given.effects.covariance[owner, block, block]
         variance = given.noise[k] ** 2 - given.sds[k] ** 2 * unknown
         variance -= np.einsum("mi,mij,mj->m", basis, covariance, basis)

@@ -120,11 +120,11 @@ def starting_parameters(structure: Structure, sample: Sample, rough: RoughPaths)
     """The two-stage fit: the mixed model, then constant hazards on the likeliest paths."""
     trajectory, sums, mixed = rough
     (paths, amounts), size = trajectory.drift.split(mixed.coefficients[0]), trajectory.size
-    own = paths + mixed.posterior(sums).mean.reshape(len(sample), -1, size)
+    likeliest = paths + mixed.posterior(sums).mean.reshape(len(sample), -1, size)
     nodes, weights = unit_rule(4)
     follow_up = sample.follow_up
     time = follow_up.entry[:, None] + follow_up.duration[:, None] * np.append(nodes, 1)
-    linked = structure.features(time).reshape(len(sample), -1, size) @ own.mT
+    linked = structure.features(time).reshape(len(sample), -1, size) @ likeliest.mT
     covariates = sample.histories.covariates[:, None, structure.hazard_columns]
     matrix = np.concatenate(
         [

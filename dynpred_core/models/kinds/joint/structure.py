@@ -205,12 +205,12 @@ class GivenMarkers:
             coefficients, np.log(self.sds), blocks["spread"], structure.trajectory.serial.floor
         )
         self.effects = self.mixed.posterior(patients.sums)
-        own = mean_paths.reshape(self.effects.mean.shape) + self.effects.mean
+        likeliest = mean_paths.reshape(self.effects.mean.shape) + self.effects.mean
         windows = np.zeros(
-            (*own.shape, patients.deviations.windows * len(structure.trajectory.serial))
+            (*likeliest.shape, patients.deviations.windows * len(structure.trajectory.serial))
         )
         # (..., n, d, d + 1) the trends' coefficients
-        self.paths = np.concatenate([self.effects.root, windows, own[..., None]], axis=-1)
+        self.paths = np.concatenate([self.effects.root, windows, likeliest[..., None]], axis=-1)
         mixing = np.einsum("...klm,ij->...klimj", blocks["links"], np.eye(mean_paths.shape[-1]))
         # (..., K e, d) from the paths' coefficients to the weights of `features` in each hazard
         self.mixing = mixing.reshape(*leading, -1, structure.dimension)
@@ -241,9 +241,9 @@ class GivenMarkers:
             weights[..., :size, :] = -self.paths[..., k * size : (k + 1) * size, :]
             weights[..., size:columns, -1] = -self.mixed.coefficients[..., k, size:]
             weights[..., columns, -1] = 1
-            own = np.arange(windows)
-            axes = structure.dimension + s * windows + own
-            weights[..., columns + 1 + own, axes] = self.sds[..., k, None, None]
+            window = np.arange(windows)
+            axes = structure.dimension + s * windows + window
+            weights[..., columns + 1 + window, axes] = self.sds[..., k, None, None]
             found.append(weights)
         return found
 

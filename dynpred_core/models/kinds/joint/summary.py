@@ -1,10 +1,11 @@
-"""A joint model's parameters in the user's units."""
+"""A joint model for people: its parameters in the user's units, and what it found in words."""
 
 import numpy as np
+from scipy.special import chdtrc
 
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.wording import number
-from dynpred_core.models.design.encoding import Design
+from dynpred_core.models.design.encoding import Design, Sample
 from dynpred_core.models.inference.terms import (
     Term,
     Trend,
@@ -12,7 +13,13 @@ from dynpred_core.models.inference.terms import (
     covariate_terms,
     random_effect_terms,
 )
+from dynpred_core.models.kinds.joint.start import MOST_CURVED_MARKERS, TrajectoryForm
 from dynpred_core.models.kinds.joint.structure import Structure, noise_sd
+from dynpred_core.numerics.mixed import covariance_root
+
+LEAST_REPEATED = 10  # patients with a marker at more than one time
+# Patients' changes over the whole follow-up, in sds of the marker, that count as all alike.
+LITTLE_SPREAD = 0.2
 
 
 def hazard_terms(structure: Structure, design: Design, parameters: Floats) -> list[Term]:
@@ -59,8 +66,8 @@ def marker_terms(structure: Structure, design: Design, parameters: Floats) -> li
     for k, marker in enumerate(design.markers):
         part = marker.term
         for j, (name, label, unit) in enumerate(_coefficients(structure, design)):
-            own = blocks["paths"][:, k, j] * marker.scale * unit
-            mean = own @ zero + (0 if j else marker.centre)
+            scaled = blocks["paths"][:, k, j] * marker.scale * unit
+            mean = scaled @ zero + (0 if j else marker.centre)
             terms.append(Term(part, name, mean, "effect" if j else "plain", label.capitalize()))
             terms += [
                 Term(
@@ -70,7 +77,7 @@ def marker_terms(structure: Structure, design: Design, parameters: Floats) -> li
                     "effect",
                     f"{design.term_labels[at]}, on the {label}",
                 )
-                for at, effect in zip(columns, own.T[1:], strict=True)
+                for at, effect in zip(columns, scaled.T[1:], strict=True)
             ]
         terms += structure.trajectory.drift.terms(k, blocks["drift"] * marker.scale, design)
         sd = noise_sd(blocks["noise"][:, k]) * marker.scale
@@ -121,3 +128,48 @@ def _coefficients(structure: Structure, design: Design) -> list[tuple[str, str, 
 
 def _per_time(design: Design) -> str:
     return f"per {design.time_unit.removesuffix('s')}"
+
+
+def path_note(structure: Structure, form: TrajectoryForm) -> str:
+    if structure.trajectory.curved:
+        reason = ", which fit the visits better than straight lines" if form == "auto" else ""
+        return f"Marker paths are curves{reason}."
+    if form == "spline":
+        return "Marker paths are straight lines: the visits fall at too few times for curves."
+    if form == "auto" and structure.markers > MOST_CURVED_MARKERS:
+        return f"Marker paths are straight lines, the default past {MOST_CURVED_MARKERS} markers."
+    return "Marker paths are straight lines."
+
+
+def marker_notes(
+    structure: Structure, sample: Sample, parameters: Floats, covariance: Floats
+) -> list[str]:
+    layout, design = structure.layout, sample.design
+    notes = structure.trajectory.drift.notes(parameters[layout.slices["drift"]], design)
+    notes += structure.trajectory.serial.notes(design)
+    spreads = np.linalg.norm(covariance_root(layout.split(parameters)["spread"]), axis=1)
+    changes = spreads.reshape(structure.markers, -1)[:, 1:].max(1)
+    links = layout.places("links").reshape(-1, structure.markers).T
+    wandering = structure.trajectory.serial.markers
+    for k, (marker, records, change, places) in enumerate(
+        zip(design.markers, sample.histories.markers, changes, links, strict=True)
+    ):
+        if k in wandering:
+            places = np.append(places, layout.places("deviations")[:, wandering.index(k)])
+        repeated = records.last(records.time, 0) > records.first(records.time, 0)
+        if sample.weights[repeated].sum() < LEAST_REPEATED:
+            notes.append(
+                f"Few patients have {marker.label} measured more than once, so the model can "
+                "hardly tell real change from noise. Treat its paths and forecasts with care."
+            )
+        elif change < LITTLE_SPREAD and k not in wandering:
+            notes.append(f"Patients hardly differ in how {marker.label} changes with time.")
+        wald = parameters[places] @ np.linalg.solve(
+            covariance[np.ix_(places, places)], parameters[places]
+        )
+        if chdtrc(len(places), wald) > 0.05:
+            notes.append(
+                f"The data show no clear link between {marker.label} and "
+                f"{design.outcome}, given the rest of the model."
+            )
+    return notes

@@ -251,8 +251,8 @@ def _completed_gaps(histories: Histories, from_entry: bool) -> Floats:
 
 
 def _frailty_only(sample: Sample, options: RecurrentOptions, clock: Clock) -> Process:
-    def columns(own: tuple[str, ...] | None) -> Ints:
-        return sample.design.positions(options.covariates if own is None else own)
+    def columns(named: tuple[str, ...] | None) -> Ints:
+        return sample.design.positions(options.covariates if named is None else named)
 
     (events,), start = sample.histories.events, sample.design.start
     from_entry, death_columns = options.events_since() == "entry", columns(options.death_covariates)

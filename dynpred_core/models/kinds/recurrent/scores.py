@@ -55,10 +55,10 @@ class RecurrentLikelihood:
     def information(self, parameters: Floats) -> Floats:
         """(P, P) by differences. All of death's parameters act through H_D, so share one pass."""
         exposure, blocks, process = self.exposure, self.exposure.blocks, self.exposure.process
-        by_log_death, own = self._at(parameters).by_log_death, blocks.slices["death_baseline"]
+        by_log_death, baseline = self._at(parameters).by_log_death, blocks.slices["death_baseline"]
         death = Covariates(
             np.append(blocks.places("death_baseline"), blocks.places("death_effects")),
-            np.hstack([self._log_death_gradient(parameters[own]), exposure.death_x]),
+            np.hstack([self._log_death_gradient(parameters[baseline]), exposure.death_x]),
             blocks.join({"death_baseline": process.death_baseline.level(math.e)}),
         )
         gap = Covariates(
@@ -70,9 +70,9 @@ class RecurrentLikelihood:
             lambda perturbed: self._at(perturbed).scores, parameters, self.weights, [death, gap]
         )
         # The baseline's own curvature, with the integral's slope held still.
-        information[own, own] += differenced_information(
+        information[baseline, baseline] += differenced_information(
             lambda perturbed: self._death_scores(perturbed, by_log_death),
-            parameters[own],
+            parameters[baseline],
             self.weights,
         )
         if self.entry:

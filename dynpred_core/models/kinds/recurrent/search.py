@@ -119,9 +119,9 @@ def refined(
         exposure = Exposure(process, sample.histories, sample.follow_up.had_event)
         return log_integrals(Lives(exposure, parameters[None]), placement)
 
-    own, patients = under(process), max(sample.weights.sum(), FEWEST_PATIENTS)
+    present, patients = under(process), max(sample.weights.sum(), FEWEST_PATIENTS)
     for finer, allowed in checks:
-        if not sample.weights @ np.abs(under(finer) - own) < allowed * patients:
+        if not sample.weights @ np.abs(under(finer) - present) < allowed * patients:
             return finer
     return None
 

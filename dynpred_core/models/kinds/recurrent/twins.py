@@ -90,7 +90,10 @@ def _gap_end(lives: Lives, vector: Ints, start: Floats, cumulative: Floats) -> F
         return np.asarray(start + baseline.time_of(parameters, by_vector)[place])
     by_vector[place] = start
     so_far = np.array(
-        [baseline.at(row).cumulative(own) for row, own in zip(by_vector, parameters, strict=True)]
+        [
+            baseline.at(row).cumulative(vector)
+            for row, vector in zip(by_vector, parameters, strict=True)
+        ]
     )
     so_far[place] += cumulative
     return np.asarray(baseline.time_of(parameters, so_far)[place])
