@@ -100,4 +100,10 @@ def reference_hazard(spells: Spells, weights: Floats, to: int, paths: Paths) -> 
             for each in (weights * moved, exposed * expected)
         )
         ratio = (seen + 1) / (due + 1)
-    return reference
+    # A quiet end is no proof that nothing can happen then: it gets half an event.
+    knots, cumulative = reference.knots, reference.cumulative.copy()
+    rates = np.diff(cumulative[0]) / np.diff(knots)
+    if not rates[-1]:
+        exposure = weight @ (exit.clip(*knots[-2:]) - entry.clip(*knots[-2:]))
+        cumulative[0, -1] += min(0.5 / max(exposure, 1e-300), rates[-2]) * (knots[-1] - knots[-2])
+    return replace(reference, cumulative=cumulative)
