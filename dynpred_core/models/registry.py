@@ -25,6 +25,7 @@ KINDS = {
     "jfm": "recurrent:JFM",
     "jhcm": "recurrent:JHCM",
     "tvjhcm": "recurrent:TVJHCM",
+    "multistate": "multistate:Multistate",
     "ensemble": "ensemble:Ensemble",
 }
 # These are made from a fitted model, not from a cohort alone.

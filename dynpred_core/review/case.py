@@ -96,6 +96,15 @@ class Case:
             event_types=self.event_types[events],
         )
 
+    def among(self, cohort: Cohort) -> Self:
+        """The record in a cohort with the same columns, whose types of event may differ."""
+        names = np.array([*self.cohort.event_types, self.cohort.description.recurrent_event])
+        had = names[self.event_types]
+        if ending := set(had) & set(cohort.description.ending_types):
+            raise DataError(f"The record holds a {min(ending)}, which would end its follow-up.")
+        types = pd.Index(cohort.event_types).get_indexer(pd.Index(had))
+        return replace(self, cohort=cohort, event_types=np.where(self.event_types < 0, -1, types))
+
     def alone(self) -> Cohort:
         """A cohort of this one patient, whose id is 0, to hand to a model."""
         return as_cohort([self])

@@ -27,17 +27,18 @@ def count_in_words(risk: Risk) -> str:
     return f"{words} ({in_hundred(risk.lower)} to {in_hundred(risk.upper)})"
 
 
+def as_verb(noun: str) -> str:
+    """As in "die", "have a transplant", "are discharged", "experience dementia"."""
+    if noun.lower() in ("death", "dead", "died"):
+        return "die"
+    if re.fullmatch(r"(?!the |an? ).*(event|transplant|stroke|attack|relapse|recurrence)", noun):
+        return f"have {'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+    return f"are {noun}" if re.fullmatch(r"\w{4,}ed", noun) else f"experience {noun}"
+
+
 def outcome_as_verb(forecaster: Forecaster) -> str:
     """As in "die or have a transplant"."""
-
-    def verb(noun: str) -> str:
-        if noun.lower() in ("death", "dead", "died"):
-            return "die"
-        if re.fullmatch(r"(?!the |an? ).*(event|transplant|stroke|attack|relapse)", noun):
-            return f"have {'an' if noun[0] in 'aeiou' else 'a'} {noun}"
-        return f"are {noun}" if re.fullmatch(r"\w{4,}ed", noun) else f"experience {noun}"
-
-    verbs = " or ".join(map(verb, forecaster.outcome.split(" or ")))
+    verbs = " or ".join(map(as_verb, forecaster.outcome.split(" or ")))
     return verbs.replace(" or experience ", " or ") if verbs.startswith("experience") else verbs
 
 

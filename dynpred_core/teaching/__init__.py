@@ -1,6 +1,6 @@
-"""Short lessons on simulated cohorts whose truth is known."""
+"""Short lessons on cohorts that are mostly simulated, so that their truth is known."""
 
-from dynpred_core.teaching import accuracy, curves, markers, recurrent
+from dynpred_core.teaching import accuracy, curves, hindsight, markers, recurrent
 
 LESSONS = {
     lesson.title: lesson
@@ -10,6 +10,7 @@ LESSONS = {
         markers.NOISY_VISITS,
         recurrent.WRONG_COPULA,
         curves.CURVES,
+        hindsight.HINDSIGHT,
         accuracy.FLATTERY,
         accuracy.BANDS,
     )

@@ -48,6 +48,8 @@ class Lesson:
 
     def answer(self, seed: int = 1, **chosen: Any) -> Answer:
         found = self.run(seed, **{each.name: each.default for each in self.controls} | chosen)
+        if not found.cohort.description.simulated:
+            return found
         described = replace(found.cohort.description, title=f"{self.title} (simulated)")
         return replace(found, cohort=replace(found.cohort, description=described))
 

@@ -1,5 +1,6 @@
 """Every lesson at its default settings, and the way from a lesson to the other pages."""
 
+import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
@@ -37,6 +38,10 @@ TAKEAWAYS = {
     "Lines and curves": (
         "The model that can curve comes closer",
         comes_closer("Spline", "Straight line"),
+    ),
+    "Hindsight": (
+        "the model with hindsight",
+        lambda table: abs(np.diff(table.iloc[-1, 1:])[0]) < 0.04 < -np.diff(table.iloc[-1, 1:])[1],
     ),
     "In-sample accuracy": ("The model looks better than it is", is_flattered),
     "Bands": (

@@ -48,7 +48,7 @@ VARIANTS = [
     Kind("jhcm", {"family": "frank", "baseline": "weibull"}),
     Kind("jhcm", {"earlier_events": "complete"}, WHOLE),
     *(Kind(name, {}, WHOLE) for name in ("cox", "landmark", "additive", "copula", "jfm")),
-    *(Kind(name, {}, WHOLE) for name in ("boosted", "ensemble")),
+    *(Kind(name, {}, WHOLE) for name in ("boosted", "multistate", "ensemble")),
     *(Kind(name, {"markers": ["enzyme"]}, WHOLE) for name in ("joint", "backward")),
 ]
 

@@ -2,12 +2,13 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dynpred_core.teaching import LESSONS
+from dynpred_core.teaching import LESSONS, hindsight
 from dynpred_core.teaching.lesson import comparison
 from dynpred_core.teaching.recurrent import _design
 
@@ -45,6 +46,14 @@ def test_a_curve_wins_only_where_the_truth_is_curved():
     lesson = LESSONS["Lines and curves"]
     assert lesson.answer().takeaway.startswith("The model that can curve comes closer")
     assert "curve comes closer" not in lesson.answer(effect="Straight").takeaway
+
+
+def test_with_hindsight_a_harmless_recurrence_seems_to_protect():
+    answer = LESSONS["Hindsight"].answer(source=hindsight.HARMLESS, group=hindsight.RECURRED)
+    end, truth = answer.numbers.iloc[-1], 1 - np.exp(-5 / 8)
+    assert end[hindsight.RIGHT] == pytest.approx(truth, abs=0.04)
+    assert end[hindsight.NAIVE] < truth - 0.1
+    assert answer.cohort.description.title == "Hindsight (simulated)"
 
 
 def test_bands_do_not_allow_for_a_wrong_model():

@@ -122,5 +122,5 @@ def test_the_cohort_page_describes_one_patient_with_an_unmeasured_marker(status)
     events = pd.DataFrame({"id": ["a"], "time": [1.0]})
     page, _ = open_page("cohort", dp.Cohort.from_tables(patients, visits, events))
     assert page.metric[0].value == "1"
-    assert len(page.get("plotly_chart")) == 3
+    assert len(page.get("plotly_chart")) == 3 + status  # with no outcome, no survival curve
     assert any(button.proto.label == "Rows" for button in page.get("download_button"))

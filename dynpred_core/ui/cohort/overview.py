@@ -8,10 +8,12 @@ import streamlit as st
 
 from dynpred_core.arrays import Floats
 from dynpred_core.charts import cohort as charts
+from dynpred_core.charts.states import state_colours, transition_diagram
 from dynpred_core.cohort import overview as tables
 from dynpred_core.cohort import survival
 from dynpred_core.cohort.clock import moment
 from dynpred_core.cohort.cohort import Cohort, levels_of
+from dynpred_core.cohort.states import event_names, transition_table
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.cohort.units import rough_duration
 from dynpred_core.ui.tables import text_table
@@ -20,15 +22,15 @@ from dynpred_core.ui.widgets import card, chart, download, escape, go_to, key, s
 
 Result = TypeVar("Result")
 
-MOST_GROUPS, MOST_MARKER_LEVELS = 6, 30
+MOST_GROUPS, MOST_MARKER_LEVELS, MOST_TYPES = 6, 30, 5
 
 
 def overview(cohort: Cohort) -> None:
     _counts(cohort)
     _repairs(cohort)
-    panels = [_survival]
+    panels = [_survival] * bool(cohort.status.any() or cohort.events.empty)
     panels += [_markers] * bool(cohort.markers and len(cohort.visits))
-    panels += [_events] * bool(len(cohort.events))
+    panels += [_events, _transitions] * bool(event_names(cohort))
     for start in range(0, len(panels), 2):
         row = panels[start : start + 2]
         for column, panel in zip(st.columns(len(row), gap="large"), row, strict=True):
@@ -169,7 +171,22 @@ def _events(cohort: Cohort) -> None:
     section(
         "Repeat events",
         f"The mean {described.recurrent_event} count so far, leaving out any before entry. "
-        f"Nobody has more after {described.outcome()}.",
+        + f"Nobody has more after {described.outcome()}." * bool(described.causes),
     )
     table = _kept("mean count", lambda: survival.mean_count_table(cohort))
     chart(charts.mean_count_chart(cohort, table), table, "mean event count", "The mean event count")
+
+
+def _transitions(cohort: Cohort) -> None:
+    types, caption = event_names(cohort), "The moves seen. A patient's state is their latest event."
+    if len(types) > MOST_TYPES:
+        commonest = cohort.events["type"].value_counts().index[:MOST_TYPES]
+        types = tuple(name for name in types if name in commonest)
+        caption += f" Only the {MOST_TYPES} commonest types count here."
+    section("From state to state", caption)
+    table = _kept("transitions", lambda: transition_table(cohort, types))
+    if table.empty:
+        st.info("Nobody changed state while under observation.")
+        return
+    colours = state_colours(cohort, types, list(cohort.description.causes.values()))
+    chart(transition_diagram(table, colours), table, "transitions", "The moves between states")

@@ -10,6 +10,7 @@ from dynpred_core.charts import models as charts
 from dynpred_core.charts.theme import GREY, kind_colour
 from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.cohort.wording import exact
 from dynpred_core.models import diagnostics
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.registry import model_classes
@@ -18,6 +19,7 @@ from dynpred_core.ui.models import checks
 from dynpred_core.ui.models.learnt import what_was_learnt
 from dynpred_core.ui.models.options import family_badge, state
 from dynpred_core.ui.models.tables import estimates
+from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.widgets import bound, card, chart, escape, recall, remember, section
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
 
@@ -32,8 +34,11 @@ def results(workspace: Workspace, cohort: Cohort) -> None:
     _about(workspace, name, cohort, own)
     if model.about.mixes:
         _weights(model)
-    what_was_learnt(workspace, model, cohort)
-    if model.about.mixes:
+    if model.about.states:
+        _transitions(model)
+    if model.design.causes:
+        what_was_learnt(workspace, model, cohort)
+    if model.about.mixes or model.about.states:
         return
     _hazard_ratios(workspace, model)
     _trends(workspace, model, cohort)
@@ -100,6 +105,13 @@ def _weights(model: AnyModel) -> None:
     by_title = {kind.about.short_title: kind_colour(kind.about.kind) for kind in model_classes()}
     colours = {name: by_title.get(name, GREY) for name in table["model"]}
     chart(charts.weights_chart(table, colours), table, "weights", "The weight of each member")
+
+
+def _transitions(model: AnyModel) -> None:
+    section("The moves that it learnt from")
+    moves = model.summary()
+    table = pd.DataFrame({"Move": moves["term"], "Times seen": moves["estimate"].map(exact)})
+    text_table(table, "The moves between states")
 
 
 def _hazard_ratios(workspace: Workspace, model: AnyModel) -> None:

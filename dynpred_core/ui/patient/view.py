@@ -29,6 +29,7 @@ from dynpred_core.review.headline import disagreement, headline, movement, what_
 from dynpred_core.review.outlook import Outlook, cohort_curve, outlook, risk_at, risk_over_time
 from dynpred_core.review.stand_in import training_curve
 from dynpred_core.review.wording import baseline_in_words
+from dynpred_core.ui.patient.ahead import what_happens_next
 from dynpred_core.ui.patient.details import details
 from dynpred_core.ui.patient.pickers import days_of, forecasting_models
 from dynpred_core.ui.patient.state import Review, memo
@@ -88,6 +89,7 @@ def show_review(
     caution_list(notes)
     with switches:
         _summary_button(review, name, found, average, notes)
+    what_happens_next(review, name, today, forecaster.window)
     details(case, found, moved, lines if comparing else own)
 
 

@@ -51,8 +51,11 @@ def show(lesson: Lesson) -> None:
     with top:
         header(lesson.question, answer.takeaway, answer.detail)
     with picture:
-        chart(answer.figure, answer.numbers, f"{lesson.title} (simulated)", answer.caption)
-        st.caption(escape(f"{answer.caption} All patients are simulated."))
+        described = answer.cohort.description
+        name = lesson.title + " (simulated)" * described.simulated
+        chart(answer.figure, answer.numbers, name, answer.caption)
+        origin = "All patients are simulated." if described.simulated else described.credit
+        st.caption(escape(f"{answer.caption} {origin}"))
         with errors_shown():
             _offer_cohort(answer)
 
