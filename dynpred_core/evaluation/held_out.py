@@ -11,6 +11,7 @@ from dynpred_core.errors import DynPredError
 from dynpred_core.evaluation.coverage import band_hits
 from dynpred_core.evaluation.plan import Plan
 from dynpred_core.models.contract import AnyModel
+from dynpred_core.models.design.columns import Covariate
 from dynpred_core.models.design.encoding import Design
 from dynpred_core.models.predict.requests import model_cause
 from dynpred_core.models.registry import Spec
@@ -104,6 +105,8 @@ def _unseen(design: Design, cohort: Cohort, rows: Ints, start: float) -> tuple[B
     """
     unseen, name = np.zeros(len(rows), dtype=bool), ""
     for column in (*design.covariates, *design.markers, *design.varying):
+        if isinstance(column, Covariate) and column.open_ended:
+            continue
         table = cohort.visits if column.name in cohort.markers else cohort.patients
         levels = levels_of(table[column.name]) if column.levels and column.name in table else ()
         if not (new := [at for at, level in enumerate(levels) if level not in column.levels]):

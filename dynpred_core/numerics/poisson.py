@@ -165,7 +165,7 @@ def fit_poisson(terms: PieceTerms, counts: Counts, prior: GroupPrior) -> Poisson
 def without_each_fold(
     terms: PieceTerms, counts: Counts, fit: PoissonFit, folds: Ints, count: int
 ) -> Floats:
-    """(count, P) one Newton step from the fit, on the information left without each fold of rows."""
+    """(count, P) one Newton step from the fit, on the information left without each fold."""
     fitted = counts.fitted(terms.log_ratio(fit.coefficients))
     scores, informations = [], []
     for fold in range(count):

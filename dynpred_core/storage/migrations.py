@@ -147,6 +147,7 @@ def _design_to_version_3(design: Record) -> None:
     for each in design["covariates"]:
         scales = [each.pop("scale")] * len(each["centres"])
         each |= {"log_origin": None, "knots": [], "flags_missing": False, "scales": scales}
+        each["open_ended"] = False
     for each in (*design["markers"], *design["varying"]):
         each |= {"log_origin": 0.0 if each.pop("logged") else None, "knots": [], "earliest": 0.0}
         each["possible"] = [-inf, inf]

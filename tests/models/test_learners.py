@@ -70,6 +70,17 @@ def test_a_category_with_many_levels_is_kept_and_shrunk():
     assert np.std(risk - truth) < min(np.std(raw - truth), 1.15 * best_possible)
 
 
+def test_a_new_hospital_counts_as_an_average_one_and_a_name_is_no_predictor():
+    centre = np.arange(400) % 20
+    names = {"centre": [f"c{each}" for each in centre], "name": [f"p{n}" for n in range(400)]}
+    patients = exponential(centre / 10 - 1, **names)
+    model = dp.fit("additive", cohort := dp.Cohort.from_tables(patients))
+    assert any("Left out name" in note for note in model.notes)
+    elsewhere = model.predict(dp.Cohort.from_tables(patients.assign(centre="new")), 0, [3])["risk"]
+    low, high = model.predict(cohort, 0, [3])["risk"].quantile([0.3, 0.7])
+    assert elsewhere.between(low, high).all()
+
+
 def test_fifty_markers_are_all_kept_and_the_one_that_matters_leads():
     values = pd.DataFrame(np.random.default_rng(1).normal(size=(300, 50))).add_prefix("m")
     visits = values.assign(id=np.arange(300), time=0.0)

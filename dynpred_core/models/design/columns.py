@@ -204,6 +204,7 @@ class Covariate(Column):
 
     fill: float = 0.0  # stands in for a missing value: the median, or the commonest level
     flags_missing: bool = False
+    open_ended: bool = False  # its levels are a sample, as of hospitals: a new one is just unknown
     centres: tuple[float, ...] = ()  # of the terms
     scales: tuple[float, ...] = ()
 
@@ -259,6 +260,9 @@ class Covariate(Column):
     def encode(self, values: Floats) -> Floats:
         """(n, terms) from values as `read` gives them."""
         return np.asarray((self._unscaled(values) - self.centres) / self.scales)
+
+    def _value_of(self, name: str) -> float:
+        return np.nan if self.open_ended and name not in self.levels else super()._value_of(name)
 
     def _unscaled(self, values: Floats) -> Floats:
         missing = np.isnan(values)

@@ -26,6 +26,7 @@ ColumnT = TypeVar("ColumnT", Covariate, Marker)
 
 LEAST_MEAN_WEIGHT = 0.1  # below it, as when weights sum to 1, priors would flatten every effect
 MOST_DEFAULT_LEVELS = 12
+MOST_LEVELS = 500  # for a kind that takes every column
 MOST_DEFAULT_TERMS = 60
 LEAST_DEFAULT_SHARE = 0.2  # of patients with a value
 
@@ -204,6 +205,8 @@ class _Learner:
                 return "few patients have it" + " at entry" * self.about.markers_at_entry
             if len(levels_of(column)) > MOST_DEFAULT_LEVELS:
                 return f"it has more than {MOST_DEFAULT_LEVELS} categories"
+        elif len(levels_of(column)) > np.clip(known.sum() / 3, MOST_DEFAULT_LEVELS, MOST_LEVELS):
+            return "it has too many categories to learn from"
         return self.cohort.description.avoid.get(str(column.name))
 
     def _defaults(
@@ -252,6 +255,7 @@ class _Learner:
             label=self.cohort.description.label(name),
             levels=tuple(levels[int(code)] for code in np.unique(values[known])) if levels else (),
             flags_missing=transform != "none" and self._common(~known),
+            open_ended=self.about.every_column and len(levels) > MOST_DEFAULT_LEVELS,
         )
         values = covariate.read(values, levels)
         covariate = covariate.ranged(values[known], self.weights[known], transform == "auto")
