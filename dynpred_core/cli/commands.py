@@ -127,6 +127,9 @@ def fit(
     project: Annotated[
         bool, Option(help="Save the cohort too. The file then holds patient data.")
     ] = False,
+    coarsen: Annotated[
+        bool, Option(help="For sharing: round the event times that a Cox-type baseline holds.")
+    ] = False,
     validate: Annotated[
         bool, Option(help="Cross-validate it too, and keep the figures in the model.")
     ] = False,
@@ -160,6 +163,7 @@ def fit(
                 {title: spec}, cohort, window=window, seed=seed, cause=code, progress=progress
             )
             fitted = evaluation.with_validation(fitted, result)
+    fitted = fitted.coarsened() if coarsen else fitted
     work = Project(cohort, {title: fitted}, result, code, window)
     save(work if project else fitted, out)
     show(f"{fitted.about.title}. {outcome_sentence(cohort)}")

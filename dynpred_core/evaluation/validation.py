@@ -133,7 +133,7 @@ def validate(
         baseline=baseline_among(models),
         labels=dict(cohort.description.labels),
         title=scored.description.title,
-        patients=len(scored),
+        patients=int(np.sum(scheme.held)) if column else len(scored),
         external=test is not None,
         simulated=scored.description.simulated,
         age_clock=plan.age_clock,

@@ -154,6 +154,10 @@ class Model(Predictor, Generic[OptionsT]):
         """Whether the cohort repeats patients that this model learnt from."""
         return self.training.saw(cohort, self.design)
 
+    def coarsened(self) -> Self:
+        """For sharing: with the steps of a Cox-type baseline moved to the next round time."""
+        return self
+
     # Reading the fit
 
     def summary(self, details: bool = False) -> pd.DataFrame:

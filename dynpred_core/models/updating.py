@@ -301,7 +301,7 @@ def _notes(model: Updated, recorded: Ints, cohort: Cohort) -> list[str]:
     ]
     notes = [f"Updated to {basis}: {'; '.join(changes)}."]
     if model.change == "none":
-        notes = [f"The outcomes of {basis}, support no change, so the risks are the original's."]
+        notes = [f"No change is supported by {basis}. The risks are the original's."]
     if absent := [name for at, name in enumerate(model.groups) if at not in recorded]:
         notes.append(f"The site records no {listing(absent, 'or')}, whose hazard is unchanged.")
     return notes + ["It has no bands, since the original has none."] * (model.replicates is None)

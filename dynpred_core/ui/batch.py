@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from dynpred_core.cohort.wording import counted, sentence
+from dynpred_core.models.batch import ABSENT
 from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.widgets import key, show_problem
 
@@ -24,7 +25,7 @@ def show_shifts(comparison: pd.DataFrame) -> None:
     if comparison.empty or (rows := comparison[comparison["finding"] != ""]).empty:
         return
     title = f"These patients differ from the training patients in {counted(len(rows), 'predictor')}"
-    with st.expander(title, icon=":material/difference:"):
+    with st.expander(title, bool((rows["finding"] == ABSENT).any()), icon=":material/difference:"):
         shown = rows.assign(finding=rows["finding"].map(sentence))
         headings = {"label": "Predictor", "finding": "Finding", "training": "In training"}
         headings["here"] = "Here"

@@ -10,7 +10,7 @@ from dynpred_core.ui.widgets import file_button, file_name
 def card_buttons(model: AnyModel, name: str) -> None:
     for label, build, suffix in (
         ("Model card", card_page, "html"),
-        ("As a workbook", card_workbook, "xlsx"),
+        ("Card as a workbook", card_workbook, "xlsx"),
     ):
         file_button(
             label,

@@ -37,8 +37,8 @@ def test_a_model_developed_on_rotterdam_is_a_calculator_in_an_empty_app(app, new
 
 def test_a_model_is_validated_on_gbsg_and_updated(app, tmp_path):
     rotterdam, gbsg = dp.example("rotterdam").ending_at(["recurrence"]), dp.example("gbsg")
-    model = dp.fit("cox", rotterdam)
-    dp.save(dp.Project(rotterdam, {"Baseline Cox": model}, window=3), tmp_path / "p.dynpred")
+    model = dp.fit("landmark", rotterdam, window=3)
+    dp.save(dp.Project(rotterdam, {"Landmark": model}, window=3), tmp_path / "p.dynpred")
     app.open_project((tmp_path / "p.dynpred").read_bytes())
     app.go_to("Validation")
     app.main.get_by_text("External cohort", exact=True).click()

@@ -106,3 +106,23 @@ def test_sites_are_left_out_from_the_page_and_drawn():
     page.workspace.jobs.collect()
     drawn = page.run().test.get("plotly_chart")[0].proto.spec
     assert "All together" in drawn and "female" in drawn
+
+
+def test_a_saved_model_is_updated_on_the_open_cohort_and_serves_every_page(developed):
+    local = site(300, 2, death=3, transplant=3)
+    page = Page("validation", local, {"Landmark (saved)": developed}, 2)
+    for button, job in (("Validate", "validate"), ("Update the model", "update")):
+        page.press(button).workspace.jobs.get(job).ended.wait(60)
+        page.workspace.jobs.collect()
+        page.run()
+    assert "The updated model" in page.text
+    updated = page.workspace.models["Landmark (saved) (updated)"]
+    assert np.array_equal(updated.parameters, dp.update(developed, local, window=2).parameters)
+    page.workspace.drop_models(["Landmark (saved)"])
+    for name in ("patient", "worklist", "models"):
+        tab = page.another_tab(name)
+        assert not tab.test.error
+    for title in ("Results", "Compare", "Save and open"):
+        tab.test.session_state[f"tabs-{id(None)}-{page.workspace.edition}"] = title
+        assert not tab.run().test.error
+    assert "Model to save" in [each.label for each in tab.test.selectbox]

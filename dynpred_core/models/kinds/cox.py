@@ -1,6 +1,6 @@
 """The comparator: a Cox model on what was known at entry, with S(t | s) = S(t) / S(s)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -99,6 +99,9 @@ class Cox(ParametricModel[CoxOptions]):
         )
         stratum, increments = np.zeros(len(histories), dtype=int), parameters[:, self.ridge.size :]
         return self.steps.incidence(predictor, increments, stratum, histories.landmark, times)
+
+    def coarsened(self) -> Self:
+        return replace(self, steps=self.steps.coarsened(self.design.time_scale))
 
     def terms(self, parameters: Floats) -> list[Term]:
         design, features, terms = self.design, self.features, []

@@ -4,7 +4,7 @@ h'_k(t | history) = h_k(t | history) exp(a_k + (b_k - 1) η_k), where η_k is th
 hazard over the window, less its mean at that site and landmark. See `docs/methods/transport.md`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, NoReturn, Self
 
@@ -146,6 +146,9 @@ class Updated(Model[UpdateOptions]):
 
     def saw(self, cohort: Cohort) -> bool:
         return self.original.saw(cohort) or self.site.saw(cohort, self.design)
+
+    def coarsened(self) -> Self:
+        return replace(self, members=Models({"original": self.original.coarsened()}))
 
     def last_time(self, landmark: Floats) -> Floats:
         return self.original.last_time(landmark)

@@ -12,11 +12,14 @@ from scipy.linalg import block_diag
 
 from dynpred_core.arrays import Bools, Floats, Ints, chunks, just_after
 from dynpred_core.cohort.follow_up import FollowUp
+from dynpred_core.cohort.overview import round_step
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.inference.maximum import Refit, sandwich
 from dynpred_core.models.inference.terms import no_finite_effect
 from dynpred_core.numerics.cox import CoxFit, RiskSets, cluster_scores, fit_cox, refit_cox
 from dynpred_core.numerics.optimise import NoMaximum
+
+ROUND_TIMES = 200  # at most, over the follow-up
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,15 @@ class StepHazards:
             np.concatenate([each.stratum for each in sets]),
             np.concatenate([each.time for each in sets]),
         )
+
+    def coarsened(self, time_scale: float) -> Self:
+        """Each step waits for the next round time, where the hazards are as they were."""
+        step = round_step(time_scale, ROUND_TIMES) / time_scale
+        moments, slot = np.unique(self.time, return_inverse=True)
+        rounded = np.minimum(step * np.ceil(moments / step - 1e-9), 1)
+        # They stay apart and in order, by a margin that no record could show.
+        later = np.searchsorted(rounded, rounded, "right") - 1 - np.arange(len(moments))
+        return replace(self, time=(rounded * (1 - 1e-13 * later))[slot])
 
     def incidence(
         self, predictor: Floats, increments: Floats, stratum: Ints, start: Floats, times: Floats

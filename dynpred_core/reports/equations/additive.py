@@ -118,12 +118,12 @@ def additive_equation(model: Additive, example: Example) -> Equation:
         "Reference": table([*shares], ["time", "share of events"], reference.cumulative.T),
     }
     used = "; ".join(
-        f"{k}: {words}" for k, words in MEANINGS.items() if k in {*features["reading"]}
+        f"“{k}”, {words}" for k, words in MEANINGS.items() if k in {*features["reading"]}
     )
     reading = (
         "A marker's z is (its transformed value − mean) / sd. Each value's a is (its time − the "
         "last one's) / memory, and “wait” is the time from the last value or event to s. The "
-        f"readings of the Features are {used}."
+        f"readings of the Features: {used}."
     )
     histories = example.histories(design)
     found, landmark = summaries.scores(histories), histories.landmark

@@ -85,8 +85,8 @@ def proportional_equation(model: Cox | Landmark, example: Example) -> Equation:
         *INPUT_STEPS,
         *["This model reads only the marker values up to entry."] * isinstance(model, Cox),
     ]
-    used = "; ".join(f"{k}: {words}" for k, words in MEANINGS.items() if k in {*terms["reading"]})
-    steps.append(f"Each of the Terms is (its reading − centre) / scale. The readings are {used}.")
+    used = "; ".join(f"“{k}”, {words}" for k, words in MEANINGS.items() if k in {*terms["reading"]})
+    steps.append(f"Each of the Terms is (its reading − centre) / scale. The readings: {used}.")
     if isinstance(model, Landmark):
         landmarks = np.unique([*(grid.steps if len(grid.steps) else [0]), *grid.landmarks[-1:]])
         tables["Time scale"] = pd.DataFrame({"s": landmarks * scale, "u": grid.u(landmarks)})

@@ -6,7 +6,7 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation.transport import as_validated
 from dynpred_core.ui.model_card import card_buttons
 from dynpred_core.ui.saving import opener, project_of, save_button
-from dynpred_core.ui.widgets import card
+from dynpred_core.ui.widgets import card, remembered
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
 
 
@@ -31,13 +31,22 @@ def save_and_open(workspace: Workspace, cohort: Cohort) -> None:
         )
         st.space("stretch")
         models = workspace.models
+        coarsen = st.checkbox(
+            "Round the times of events",
+            help="For a Cox-type baseline. Risks between round times stay the same; others can "
+            "move a little.",
+            **remembered("coarsen", False),
+        )
         with st.container(horizontal=True, vertical_alignment="bottom"):
             if chosen := st.selectbox("Model to save", by_standing(models), disabled=not models):
                 model = workspace.cached(
                     (as_validated, chosen, workspace.validation),
                     lambda: as_validated(models[chosen], workspace.validation, chosen),
                 )
+                model = model.coarsened() if coarsen else model
                 save_button(model, f"{chosen} model", "Save model")
+        if chosen:
+            with st.container(horizontal=True):
                 card_buttons(model, chosen)
     with card("open", "Open saved work"):
         opener(workspace)

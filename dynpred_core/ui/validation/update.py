@@ -42,10 +42,10 @@ def show(workspace: Workspace, cohort: Cohort, result: Validation, name: str | N
     site = (site if tested is result else None) if result.external else cohort
     if name not in workspace.models or site is None or result.schemes[name] != EXTERNAL:
         return
-    model, done = workspace.models[name], workspace.kept.get(DONE)
+    model, (new, done) = workspace.models[name], workspace.kept.get(DONE, ("", None))
     with card("update", f"Update {name} to this site"), errors_shown():
         if done and done.after is result and done.name == name:
-            _show_done(done)
+            _show_done(new, done)
             return
         st.caption(
             "Recalibrates its risks to these patients' outcomes, by the least change that they "
@@ -61,9 +61,11 @@ def show(workspace: Workspace, cohort: Cohort, result: Validation, name: str | N
         if st.button("Update the model", icon=":material/tune:", disabled=waiting):
             if len(workspace.models) >= capacity.MODELS_A_WORKSPACE:
                 raise DataError("There is no room for another model. Remove one first.")
+            marks = ("updated", *(f"updated {n}" for n in range(2, 2 + len(workspace.models))))
+            new = next(k for mark in marks if (k := f"{name} ({mark})") not in workspace.models)
             work = partial(_update, name, model, cohort, site, result)
-            workspace.jobs.start(JOB, "Updating", work, partial(_keep, workspace))
-            remember(NOT_VALIDATED, recall(NOT_VALIDATED, frozenset()) | {_named(name)})
+            workspace.jobs.start(JOB, "Updating", work, partial(_keep, workspace, new))
+            remember(NOT_VALIDATED, recall(NOT_VALIDATED, frozenset()) | {new})
             st.rerun()
 
 
@@ -89,17 +91,13 @@ def _update(
     return _Done(result, name, with_validation(updated, scores, AFTER), scores)
 
 
-def _keep(workspace: Workspace, done: _Done) -> None:
-    workspace.kept[DONE] = done
+def _keep(workspace: Workspace, new: str, done: _Done) -> None:
+    workspace.kept[DONE] = new, done
     if done.model.change != "none":
-        workspace.put_model(_named(done.name), done.model)
+        workspace.put_model(new, done.model)
 
 
-def _named(name: str) -> str:
-    return f"{name.removesuffix(' (updated)')} (updated)"
-
-
-def _show_done(done: _Done) -> None:
+def _show_done(new: str, done: _Done) -> None:
     st.markdown(f"**{escape(done.model.notes[0])}**")
     if done.model.change == "none":
         return
@@ -108,7 +106,7 @@ def _show_done(done: _Done) -> None:
         st.caption(
             escape(
                 "Each patient was scored by an update that did not see them. The other pages now "
-                f"offer “{_named(done.name)}”."
+                f"offer “{new}”."
             )
         )
-        save_button(done.model, f"{_named(done.name)} model", "Save the updated model")
+        save_button(done.model, f"{new} model", "Save the updated model")

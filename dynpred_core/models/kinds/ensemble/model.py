@@ -1,6 +1,6 @@
 """The ensemble as a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -119,6 +119,10 @@ class Ensemble(Model[EnsembleOptions]):
                 curves[at][np.ix_(used, rows)] = by_cause
         asked = np.argsort(order, axis=1)[None, :, : times.shape[1], None]
         return np.take_along_axis(mix_curves(curves, weights, grid, reach), asked, 2)
+
+    def coarsened(self) -> Self:
+        members = {name: each.coarsened() for name, each in self.members.by_name.items()}
+        return replace(self, members=Models(members))
 
     def last_time(self, landmark: Floats) -> Floats:
         return np.asarray(np.fmax.reduce([member.last_time(landmark) for member in self._members]))

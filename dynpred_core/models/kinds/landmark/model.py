@@ -1,6 +1,6 @@
 """The landmark supermodel and its variants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -88,6 +88,9 @@ class Landmark(ParametricModel[LandmarkOptions]):
             predictor[:, fit == each] = matrix[fit == each] @ coefficients[:, each].mT
         increments, stratum = parameters[:, self.ridge.size :], self.stacking.grid.stratum(landmark)
         return self.steps.incidence(predictor, increments, stratum, landmark, times)
+
+    def coarsened(self) -> Self:
+        return replace(self, steps=self.steps.coarsened(self.design.time_scale))
 
     def terms(self, parameters: Floats) -> list[Term]:
         design, coefficients = self.design, self.coefficients(parameters)
