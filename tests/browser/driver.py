@@ -226,6 +226,8 @@ class App:
     def choose(self, label, option):
         """Pick from a select box."""
         box = self.page.get_by_role("combobox", name=label).first
+        box.scroll_into_view_if_needed()
+        self.idle()  # a list closes when the page scrolls or redraws
         box.click()
         self.page.get_by_role("option").first.wait_for()
         choice = self.page.get_by_role("option", name=option, exact=True)
