@@ -9,14 +9,15 @@ from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import header, key
 
 workspace = current()
-if (cohort := workspace.source) is None:
+if workspace.source is None:
     welcome()
     sources(workspace)
 else:
+    cohort = workspace.as_read or workspace.source
     described = cohort.description
     origin = "These patients are simulated." if described.simulated else described.credit
     origin = origin or "Check these counts against your own before you go on."
-    if len(cohort.events):
+    if len(cohort.events) and described.causes:
         origin += f" “Event-free” means without {described.outcome()}, even after repeat events."
     header("Cohort", outcome_sentence(cohort), f"{described.title}. {origin}")
     this, another = st.tabs(["This cohort", "Open another"], key=key("tabs"), on_change="rerun")

@@ -15,6 +15,8 @@ from dynpred_core.ui.workspace import FITTING
 cohort, workspace = need_cohort("Models"), current()
 models, fitting = workspace.models, FITTING in workspace.jobs.running()
 outcome = cohort.description.outcome(workspace.cause)
+if len(cohort.events) and not cohort.description.causes:
+    outcome = "repeat events"
 question = f"{outcome} within {duration(workspace.window, cohort.time_unit)}{workspace.proviso}"
 if best := workspace.recommended:
     count = f"{len(models)} models predict" if len(models) > 1 else f"{best} predicts"

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dynpred_core.assets import ASSETS
-from dynpred_core.errors import DynPredError
+from dynpred_core.errors import DataError, DynPredError
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.ui.calculator import need_patient
 from dynpred_core.ui.patient.pickers import (
@@ -35,6 +35,8 @@ with st.container():
 model = workspace.models[name]
 try:
     today = today_picker(review, Forecaster.of(model, cohort, window, workspace.cause))
+    if not model.design.causes:
+        raise DataError("This model has no outcome. The Patient page has the events to expect.")
     markers = marker_picker(model, cohort)
     maker = twin_maker(model, cohort, markers)
     scene = Scene(maker, review.case, review.recorded, today, window, markers)

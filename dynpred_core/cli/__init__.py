@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dynpred_core.cli import commands, study
+from dynpred_core.cli import ahead, commands, study
 from dynpred_core.cli.arguments import as_flag
 from dynpred_core.cli.terminal import say
 from dynpred_core.errors import DynPredError
@@ -30,6 +30,8 @@ for command in (
     commands.check,
     commands.fit,
     commands.predict,
+    ahead.states,
+    ahead.events,
     commands.simulate,
     commands.update,
     commands.validate,

@@ -36,6 +36,9 @@ Settings = Annotated[
     Option("--set", help="A model option: baseline=spline, markers=bili,albumin, prior=False."),
 ]
 Window = Annotated[float | None, Option(help="How far ahead, in the cohort's time unit.")]
+Today = Annotated[
+    float | None, Option(help="One today for everyone. Default: each patient's last contact.")
+]
 Times = Annotated[
     list[float] | None,
     Option("--time", help="A time since time 0 (or an age), in place of --window. Repeat it."),
@@ -46,6 +49,10 @@ Cause = Annotated[
 Accept = Annotated[
     list[str] | None,
     Option(help="Go on although this predictor is absent or on another scale. Repeat it."),
+]
+Ending = Annotated[
+    list[str] | None,
+    Option(help="A type of event whose first ends follow-up, as one more cause. Repeat it."),
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Table = Annotated[

@@ -26,6 +26,7 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError
 from dynpred_core.evaluation import wording
+from dynpred_core.evaluation.ahead_wording import ahead_tables
 from dynpred_core.evaluation.members import Member, censored_alike
 from dynpred_core.evaluation.transport import AFTER
 from dynpred_core.models import updating
@@ -122,6 +123,7 @@ def fit(
     model: Annotated[str, Option("--model", "-m", help=f"One of {', '.join(KINDS)}.")] = "ensemble",
     window: given.Window = None,
     cause: given.Cause = None,
+    ending_at: given.Ending = None,
     settings: given.Settings = None,
     replicates: Annotated[int, Option(min=0, help="Resamples for the bands; 0 for none.")] = 200,
     project: Annotated[
@@ -144,6 +146,7 @@ def fit(
     options: dict[str, Any] = {"seed": seed} | given.keywords(settings)
     spec = Spec(model, **options)
     cohort = given.cohort_in(files, layout, answer)
+    cohort = cohort.ending_at(ending_at) if ending_at else cohort
     code = cause_code(cause, cohort.description.causes)
     if (
         code
@@ -181,11 +184,12 @@ def predict(
     model: given.SavedModel,
     files: given.Files,
     window: given.Window = None,
-    landmark: Annotated[
-        float | None, Option(help="One today for everyone. Default: each patient's last contact.")
-    ] = None,
+    landmark: given.Today = None,
     time: given.Times = None,
     cause: given.Cause = None,
+    event: Annotated[
+        str | None, Option(help="Rank the worklist by the chance of this type of event.")
+    ] = None,
     out: given.Table = None,
     name: given.ModelName = None,
     layout: given.LayoutFile = None,
@@ -194,11 +198,13 @@ def predict(
 ) -> None:
     """Score patients with a saved model. Without --landmark, this is the worklist."""
     check_destination(out, TABLE_SUFFIXES, files)
-    fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
+    fitted, cohort = model_and_cohort(model, name, files, layout, answer)
     if cohort.status.any() and (doubt := check_outcome(fitted, cohort.description, cause)):
         say(doubt)
-    _compare(fitted, cohort, accept, landmark)
+    compare_with_training(fitted, cohort, accept, landmark)
     if landmark is not None:
+        if event is not None:
+            raise DataError("--event is for the worklist. With --landmark, use `dynpred events`.")
         if cause is not None:
             raise DataError("--cause is for the worklist. With --landmark each cause has a column.")
         table = fitted.predict(cohort, landmark, time, window=window)
@@ -207,10 +213,17 @@ def predict(
     else:
         with progress_bar() as progress:
             table = worklist(
-                fitted, cohort, window, cause, intervals=None, accept=True, progress=progress
+                fitted,
+                cohort,
+                window,
+                cause,
+                event=event,
+                intervals=None,
+                accept=True,
+                progress=progress,
             )
     causes, code = fitted.design.causes, model_cause(fitted, cohort.description, cause)
-    outcome = causes[code] if code else " or ".join(causes.values())
+    outcome = event or (causes[code] if code else " or ".join(causes.values()))
     say(f"The risk is of {outcome}{fitted.training.proviso}. Times are in {cohort.time_unit}.")
     if named := [f"risk_{k} is of {each}" for k, each in causes.items() if f"risk_{k}" in table]:
         say(f"{listing(named)}.")
@@ -242,8 +255,8 @@ def simulate(
 ) -> None:
     """Simulate patients' futures (digital twins) with a saved model."""
     check_destination(out, TABLE_SUFFIXES, files)
-    fitted, cohort = _model_and_cohort(model, name, files, layout, answer)
-    _compare(fitted, cohort, accept, landmark)
+    fitted, cohort = model_and_cohort(model, name, files, layout, answer)
+    compare_with_training(fitted, cohort, accept, landmark)
     if patient:
         ids = dict(zip(map(str, cohort.ids), cohort.ids, strict=True))
         cohort = cohort.subset([ids.get(each, each) for each in patient])
@@ -251,7 +264,7 @@ def simulate(
         cohort, landmark, time, draws, seed, window=window, truncate=truncate, noise=noise
     )
     say(f"Simulated {draws:,} futures for each of {twins['id'].nunique():,} patients.")
-    outcome = " or ".join(fitted.design.causes.values())
+    outcome = fitted.design.outcome or "none"
     say(f"The outcome is {outcome}{fitted.training.proviso}. Times are in {cohort.time_unit}.")
     write_tables({"simulated futures": twins}, out)
 
@@ -275,6 +288,7 @@ def update(
     fitted = given.model_in(model, name)
     # No model is passed on: the files need their own outcome, in their own codes.
     cohort = given.cohort_in(files, layout, answer)
+    cohort = cohort.ending_like(fitted.design.ending_types)
     cohort = censored_alike({"": fitted}, cohort, cohort)
     for repair in cohort.repairs:
         say(repair)
@@ -301,6 +315,7 @@ def validate(
     ] = None,
     window: given.Window = None,
     cause: given.Cause = None,
+    ending_at: given.Ending = None,
     folds: Annotated[int, Option(help="For cross-validation.")] = 5,
     splits: Annotated[int | None, Option(help="Repeated random splits, in place of folds.")] = None,
     test: Annotated[
@@ -331,6 +346,9 @@ def validate(
     models = evaluation.with_baseline(_members(model or ["ensemble"], settings))
     cohort = given.cohort_in(files, layout, answer)
     external = given.cohort_in(test, None, answer, cohort.description.layout) if test else None
+    if ending_at:
+        cohort = cohort.ending_at(ending_at)
+        external = external and external.ending_like(tuple(ending_at))
     code = cause_code(cause, cohort.description.causes)
     with workers(jobs, scheduler), progress_bar() as progress:
         result = evaluation.validate(
@@ -367,10 +385,12 @@ def _show_measures(result: evaluation.Validation) -> None:
     show(table.to_string(index=False))
     if result.held_out_by:
         show(f"\n{wording.sites_table(result).to_string(index=False)}")
+    for title, cells, notes in ahead_tables(result):
+        show("\n".join([f"\n{title}:", cells.to_string(index=False), *notes]))
     _say_shifts(result.shifts)
 
 
-def _compare(
+def compare_with_training(
     model: AnyModel, cohort: Cohort, accept: list[str] | None, landmark: float | None
 ) -> None:
     """Those who are to be scored, beside the training patients."""
@@ -384,14 +404,15 @@ def _say_shifts(rows: pd.DataFrame) -> None:
         say(f"These patients differ from the training patients:\n{table}")
 
 
-def _model_and_cohort(
+def model_and_cohort(
     path: Path, name: str | None, files: list[str], layout: Path | None, answers: list[str] | None
 ) -> tuple[AnyModel, Cohort]:
     model = given.model_in(path, name)
     cohort = given.cohort_in(files, layout, answers, model=model)
+    cohort = as_in_training(model, cohort).ending_like(model.design.ending_types)
     for repair in cohort.repairs:
         say(repair)
-    return model, as_in_training(model, cohort)
+    return model, cohort
 
 
 def _members(wanted: list[str], settings: list[str] | None) -> dict[str, Member]:

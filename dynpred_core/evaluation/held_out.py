@@ -1,6 +1,6 @@
 """One model's predictions for patients whom it has not seen. A failure is kept as its reason."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from dynpred_core.arrays import Bools, Floats, Ints, just_after
 from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.errors import DynPredError
+from dynpred_core.evaluation.ahead import Ahead, predict_ahead
 from dynpred_core.evaluation.coverage import band_hits
 from dynpred_core.evaluation.plan import Plan
 from dynpred_core.models.contract import AnyModel
@@ -29,6 +30,7 @@ class FoldRisks:
     failures: dict[int, str] = field(default_factory=dict)  # by horizon, where nobody has a risk
     unseen: str = ""  # the column whose unseen category left a few patients without a risk
     hits: pd.DataFrame | None = None  # see `band_hits`
+    ahead: Ahead | None = None  # at the window, from a model that predicts other events
 
 
 def predict_fold(
@@ -74,18 +76,20 @@ def _from_landmark(
     failures = dict.fromkeys(range(reached, len(lengths)), reason)
     risk = np.full((len(rows), len(lengths)), np.nan)
     unseen, name = _unseen(model.design, cohort, rows, start)
-    known, hits = rows[~unseen], None
+    known, hits, ahead = rows[~unseen], None, None
     if not reached or not len(known):
         return FoldRisks(risk, failures, name)
     try:
+        if forecasts and model.about.future_events and reached == len(lengths):
+            ahead = predict_ahead(model, cohort, known, start, start + lengths[-1])
         starts = pd.Series(start, index=cohort.ids[known])
         table = model.predict(cohort, starts, window=lengths[:reached], bands=False)
     except DynPredError as error:
-        return _failed(len(rows), plan, error)
+        return replace(_failed(len(rows), plan, error), ahead=ahead)
     risk[~unseen, :reached] = table[column].to_numpy().reshape(-1, reached)
     if forecasts and model.about.forecasts:
         hits = band_hits(model, cohort, known, start, min(start + lengths[-1], reach))
-    return FoldRisks(risk, failures, name, hits)
+    return FoldRisks(risk, failures, name, hits, ahead)
 
 
 def _failed(count: int, plan: Plan, error: DynPredError) -> FoldRisks:

@@ -90,7 +90,7 @@ def mismatches(
                 f"learnt the risk of {records}{proviso(censored)}; here {listing(censored)} can "
                 "happen. Count it as censoring for a fair test."
             ].append(name)
-        elif not any(same_outcome(names, [outcome]) for names in options):
+        elif causes and not any(same_outcome(names, [outcome]) for names in options):
             warnings[
                 f"learnt from a cohort that records {records}; here the outcome is {outcome}. "
                 "Check that they mean the same."

@@ -141,7 +141,8 @@ def default_landmarks(
         fallback = float(f"{grid[on_grid.min(axis=1).argmax()]:.2g}")
 
     def supported(starts: Floats) -> Floats:
-        enough = (counts(starts / scale) >= np.maximum(needed, 2 * LEAST_PATIENTS)).all(axis=1)
+        cases, others = (counts(starts / scale) >= np.maximum(needed, 2 * LEAST_PATIENTS)).T
+        enough = others & (cases | bool(len(cohort.events) and not cohort.status.any()))
         for model in fitted:
             enough &= just_after(model.reach(cohort, starts / scale) * scale) >= starts + window
         return np.asarray(starts[enough])

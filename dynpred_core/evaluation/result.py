@@ -60,6 +60,8 @@ class Validation:
     # model, marker, start and end (of the horizons), values, error, last_error, score, last_score,
     # covered; the estimate is the share of the last value's score that is saved.
     forecasts: pd.DataFrame
+    states: pd.DataFrame  # model, landmark, state, metric; at the end of the window
+    next_events: pd.DataFrame  # model, landmark, type, metric; within the window
     predictions: pd.DataFrame  # model, landmark, id, risk, fold; out of sample
 
     def __repr__(self) -> str:

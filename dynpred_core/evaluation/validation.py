@@ -14,6 +14,7 @@ from dynpred_core.cohort.causes import Cause, cause_code
 from dynpred_core.cohort.cohort import Cohort, check_cohort
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.errors import DataError
+from dynpred_core.evaluation.ahead import AheadTables
 from dynpred_core.evaluation.by_predictor import predictor_table
 from dynpred_core.evaluation.coverage import coverage_rows
 from dynpred_core.evaluation.forecasts import forecast_rows
@@ -96,6 +97,7 @@ def validate(
     members, external = _aimed(models, cohort, plan, cause), test is not None
     found = _predict(members, learning, external, scored, plan, scheme, forecasts, progress)
     tables, predictions, at_window = Tables(plan, measure_names(truth is not None)), [], []
+    ahead = AheadTables(scored, plan)
     for at, landmark in enumerate(plan.landmarks):
         between(progress, FITTING_SHARE, 1)(at / len(plan.landmarks), "Scoring")
         by_model = {name: [each[at] for each in by_split] for name, by_split in found.items()}
@@ -103,6 +105,8 @@ def validate(
         for horizon in range(len(plan.horizons) - 1):
             tables.add_horizon(pool.at_horizon(horizon, truth))
         held_out = pool.at_horizon(len(plan.horizons) - 1, truth)
+        for name, by_fold in by_model.items():
+            ahead.add(name, landmark, [fold.ahead for fold in by_fold if len(fold.risk)])
         unmeasured = _unmeasured(scored, plan.on_clock(scored, landmark))
         tables.add_window(held_out, int(plan.at_risk(scored, landmark).sum()), unmeasured)
         for (covariate, level), chosen in groups.items():
@@ -149,6 +153,7 @@ def validate(
         by_predictor=by_predictor,
         predictions=pd.concat(predictions, ignore_index=True),
         **tables.finish(),
+        **ahead.finish(),
     )
 
 

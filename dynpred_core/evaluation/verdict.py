@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dynpred_core.cohort.wording import listing
+from dynpred_core.evaluation.ahead_wording import count_findings
 from dynpred_core.evaluation.by_predictor import worst_first
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.wording import group_in_words, times_in_words, with_interval
@@ -55,6 +56,9 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     rivals = brier.drop(result.baseline or [], errors="ignore")
     best = str((rivals if len(rivals) else brier).idxmin()) if len(brier) else None
     model = best if model is None else model
+    if not len(brier) and len(result.next_events) and not result.flow["events"].any():
+        headline = "Nobody has the outcome here, so only the repeat events are scored."
+        return Verdict(headline, (*count_findings(result), *result.notes), "caution", model)
     if model is None or model not in brier:
         headline = f"The accuracy of {model or 'the models'} could not be estimated."
         return Verdict(headline, (*_gaps(result), *result.notes), "poor", model)

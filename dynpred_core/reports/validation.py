@@ -11,7 +11,7 @@ from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import baseline_table, outcome_sentence
 from dynpred_core.cohort.units import duration, rough_duration
 from dynpred_core.errors import DynPredError
-from dynpred_core.evaluation import wording
+from dynpred_core.evaluation import ahead_wording, wording
 from dynpred_core.evaluation.members import Member, validated_as, with_baseline
 from dynpred_core.evaluation.result import Validation
 from dynpred_core.evaluation.scores import MEASURES
@@ -61,6 +61,7 @@ def validation_report(
         duration=lambda time: duration(time, result.time_unit),
         charts_of=charts,
         wording=wording,
+        ahead=ahead_wording,
         external=EXTERNAL,
     )
 

@@ -113,5 +113,5 @@ def _thin_follow_up(forecaster: Forecaster, cohort: Cohort, today: float) -> Ite
 def _empty_window(forecaster: Forecaster, case: Case, today: float) -> Iterator[str]:
     """A Cox-type baseline rises only at training events, so between two it is flat for everyone."""
     covered = forecaster.covers(case.cohort, np.array([today]))[0]
-    if covered and forecaster.risks([case], today)[0] == 0:
+    if covered and forecaster.model.design.causes and forecaster.risks([case], today)[0] == 0:
         yield ZERO_RISK

@@ -44,6 +44,7 @@ def stand_in(model: AnyModel) -> Cohort:
         simulated=training.simulated,
         age_clock=design.age_clock,
         censored_causes=training.censored_causes,
+        ending_types=design.ending_types,
     )
     return as_in_training(model, Cohort(patients, visits, events, design.time_unit, description))
 

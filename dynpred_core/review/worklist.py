@@ -16,6 +16,7 @@ from dynpred_core.models.batch import Accepted, check_batch
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.predict.inputs import inputs_of, names_by_row
 from dynpred_core.progress import Progress, between, silent
+from dynpred_core.review.ahead import by_next_event
 from dynpred_core.review.contacts import latest_contact, previous_visit
 from dynpred_core.review.risks import Forecaster
 
@@ -32,6 +33,7 @@ def worklist(
     window: float,
     cause: Cause = None,
     *,
+    event: str | None = None,
     intervals: int | None = DEFAULT_INTERVALS,
     accept: Accepted = False,
     progress: Progress = silent,
@@ -40,9 +42,13 @@ def worklist(
 
     The `intervals` highest risks (None: all) get an interval, if the model is bootstrapped. A
     predictor that is absent for nearly everyone, or on another scale, is an error unless accepted.
+    Given a type of `event`, the risk is the chance of at least one of those.
     """
     forecaster = Forecaster.of(model, cohort, window, cause)
+    cohort = cohort.ending_like(model.design.ending_types)
     check_batch(model, cohort.where(cohort.status == 0), accept)
+    if event is not None:
+        forecaster, cohort = by_next_event(model, cohort, window, event)
     table = ranked(forecaster, cohort, between(progress, 0, 0.2))
     table = with_trends(forecaster, cohort, table, between(progress, 0.2, 0.6))
     return with_intervals(forecaster, cohort, table, intervals, between(progress, 0.6, 1))

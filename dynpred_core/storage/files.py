@@ -44,7 +44,7 @@ class Project:
     validation: Validation | None = None
     cause: int | None = None  # the outcome in view; None for the first event of any cause
     window: float | None = None
-    source: Cohort | None = None  # the cohort as read, if `cohort` censors some of its causes
+    source: Cohort | None = None  # the cohort as read, if `cohort` has other causes or ends earlier
     typed: dict[str, Case] = field(default_factory=dict)  # patients outside the cohort, by name
 
 

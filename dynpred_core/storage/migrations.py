@@ -166,6 +166,8 @@ def _project_to_version_3(project: Record) -> None:
             forecasts={"rows": 0, "columns": []},
             shifts={"rows": 0, "columns": []},
             held_out_by="",
+            states={"rows": 0, "columns": []},
+            next_events={"rows": 0, "columns": []},
         )
     _name_censored_causes(project)
     project["typed"] = {}

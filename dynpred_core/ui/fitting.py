@@ -52,10 +52,17 @@ def from_files(workspace: Workspace) -> dict[str, AnyModel]:
     return {name: m for name, m in workspace.models.items() if name != m.about.short_title}
 
 
-def ask(workspace: Workspace, cause: int | None, window: float, censor_others: bool) -> None:
+def ask(
+    workspace: Workspace,
+    cause: int | None,
+    window: float,
+    censor_others: bool,
+    ending: tuple[str, ...] = (),
+) -> None:
     """Change the question. A model from a file that cannot answer it waits for one that it can."""
     opened = {name: (model, settled) for name, (model, _, settled) in workspace.aside.items()}
     opened |= {name: (m, _objection(workspace, m)) for name, m in from_files(workspace).items()}
+    workspace.end_at(ending)
     workspace.set_question(cause, window, censor_others)
     workspace.aside = {}
     for name, (model, settled) in opened.items():

@@ -24,7 +24,7 @@ from dynpred_core.ui.batch import passes, show_shifts
 from dynpred_core.ui.calculator import open_calculator
 from dynpred_core.ui.fitting import Request, remember, resamples
 from dynpred_core.ui.widgets import errors_shown, escape, file_button, file_name, go_to, key
-from dynpred_core.ui.workspace import Workspace
+from dynpred_core.ui.workspace import Workspace, endings_added
 
 _OFFERED: dict[str, Project | AnyModel] = {}  # by ticket, until one browser has claimed it
 
@@ -50,7 +50,7 @@ def open_offered(workspace: Workspace) -> bool:
 
 
 def project_of(workspace: Workspace, cohort: Cohort) -> Project:
-    source = None if workspace.source is cohort else workspace.source
+    source = None if workspace.as_read is cohort else workspace.as_read
     return Project(
         cohort,
         workspace.models,
@@ -63,14 +63,16 @@ def project_of(workspace: Workspace, cohort: Cohort) -> Project:
 
 
 def open_project(workspace: Workspace, project: Project) -> None:
-    workspace.set_cohort(project.source or project.cohort, project.window, beside=project)
-    censored = project.source is not None
+    as_read = project.source or project.cohort
+    workspace.set_cohort(as_read, project.window, beside=project)
+    workspace.end_at(endings_added(as_read, project.cohort))
+    censored = project.cohort.description.censored_causes != as_read.description.censored_causes
     cause = next(iter(project.cohort.description.causes)) if censored else project.cause
     workspace.set_question(cause, workspace.window, censored)
     for name, model in project.models.items():
         workspace.put_model(name, model)
     workspace.validation = project.validation
-    source = project.source or project.cohort
+    source = workspace.source or as_read
     workspace.set_typed(
         {name: replace(case, cohort=source) for name, case in project.typed.items()}
     )

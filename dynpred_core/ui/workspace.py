@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from dynpred_core.cohort.causes import proviso
 from dynpred_core.cohort.cohort import Cohort
+from dynpred_core.errors import DataError
 from dynpred_core.evaluation import Validation, default_window
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.review.case import Case
@@ -35,7 +36,8 @@ class Workspace:
         self._forget_cohort()
 
     def _forget_cohort(self) -> None:
-        self.source: Cohort | None = None  # as it was read
+        self.as_read: Cohort | None = None
+        self.source: Cohort | None = None  # the same, unless `end_at` made events its outcomes
         self.cohort: Cohort | None = None  # as it is analysed: other causes may be censored
         self.cause: int | None = None  # the outcome to predict; None is the first of any
         self.window = 1.0  # how far ahead, in the cohort's time unit
@@ -62,13 +64,13 @@ class Workspace:
         """Start afresh with this cohort, if there is room for it and for `beside`."""
         self._admit(self, size_of(cohort, beside))
         self._forget_cohort()
-        self.source = self.cohort = cohort
+        self.as_read = self.source = self.cohort = cohort
         self.window = window or default_window(cohort)
 
     def set_stand_in(self, cohort: Cohort, window: float, model: AnyModel) -> None:
         """Start afresh as this model's calculator: a cohort of its columns, and no `source`."""
         self.set_cohort(cohort, window, model)
-        self.source = None
+        self.as_read = self.source = None
 
     @property
     def is_calculator(self) -> bool:
@@ -78,6 +80,24 @@ class Workspace:
         """For the calculator, whose model stays."""
         self.cause, self._cache = cause, {}
         self._changes += 1
+
+    def end_at(self, types: tuple[str, ...]) -> None:
+        """Make the first event of these types an outcome. Only the typed-in patients stay."""
+        if (as_read := self.as_read) is None or types == self.ending:
+            return
+        source, typed = as_read.ending_at(types) if types else as_read, {}
+        for name, case in self.typed.items():
+            try:
+                typed[name] = case.among(source)
+            except DataError as error:
+                raise DataError(f"{name}: {error} First remove it, or that patient.") from None
+        self.set_cohort(source, self.window, as_read)
+        self.as_read, self.typed = as_read, typed
+
+    @property
+    def ending(self) -> tuple[str, ...]:
+        """The argument of `end_at` that gives the present state."""
+        return endings_added(self.as_read, self.source) if self.as_read and self.source else ()
 
     def set_question(self, cause: int | None, window: float, censor_others: bool = False) -> None:
         """Change what is predicted. Models and results for another question are dropped."""
@@ -144,6 +164,10 @@ class Workspace:
         for oldest in list(cache)[: -capacity.CACHED_RESULTS]:
             cache.pop(oldest, None)
         return cast(Result, result)
+
+
+def endings_added(as_read: Cohort, ended: Cohort) -> tuple[str, ...]:
+    return ended.description.ending_types[len(as_read.description.ending_types) :]
 
 
 def by_standing(models: dict[str, AnyModel]) -> list[str]:

@@ -16,19 +16,21 @@ from dynpred_core.models.options import About, Options
 from dynpred_core.models.registry import Spec, model_classes
 from dynpred_core.ui import effort, fitting
 from dynpred_core.ui.models.options import family_badge, own_options, state
+from dynpred_core.ui.models.question import question
 from dynpred_core.ui.widgets import card, errors_shown, escape, section, show_problem
 from dynpred_core.ui.workspace import FITTING, Workspace
 
 LEAST_REPLICATES = 50  # fewer cannot place the ends of a 95% band
-COMPETING, CENSORING = "compete with it", "count as censoring"
+CHOOSE_TYPES = " Here, the types are under “Columns and bands”."
 TRANSFORMS = {"auto": "Log where skewed", "none": "As measured", "log": "Log of every marker"}
 
 
 def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
-    last = fitting.last_request(workspace) or fitting.Request(fitting.suitable_specs(source))
     with card("question"):
         row = st.container(horizontal=True, vertical_alignment="bottom")
-        cause, window, censor = _question(workspace, source, row)
+        asked = question(workspace, workspace.as_read or source, row)
+        source, cause, window, censor = asked.cohort, asked.cause, asked.window, asked.censor
+        last = fitting.last_request(workspace) or fitting.Request(fitting.suitable_specs(source))
         with st.expander("Columns and bands", type="compact"):
             shared = _shared_options(source, last)
             replicates = _replicates(last)
@@ -38,7 +40,7 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
     label = "Fit models" if specs else "Use this question"
     row.space("stretch")
     with problems, errors_shown():
-        if workspace.models and (cause, window, censor) != workspace.question:
+        if workspace.models and not asked.is_that_of(workspace):
             st.info(f"The pages keep to the earlier question until you press “{label}”.")
         if row.button(label, type="primary", icon=":material/play_arrow:", disabled=not valid):
             span = source.time.max() - source.follow_up.entry.min()
@@ -46,50 +48,9 @@ def choose_and_fit(workspace: Workspace, source: Cohort) -> None:
                 longest = duration(span, source.time_unit)
                 raise DataError(f"Follow-up spans {longest}. Choose a shorter window.")
             workspace.jobs.check_room(FITTING)
-            fitting.ask(workspace, cause, window, censor)
+            fitting.ask(workspace, cause, window, censor, asked.ending)
             fitting.start_fitting(workspace, fitting.Request(specs, replicates))
             st.rerun()
-
-
-def _question(
-    workspace: Workspace, source: Cohort, row: DeltaGenerator
-) -> tuple[int | None, float, bool]:
-    # The question is in the keys, since a saved model or another tab can change it.
-    cause, window, censor = asked = workspace.question
-    described = source.description
-    seen = [code for code in described.causes if code in source.status]
-    outcomes = [0, *seen] if len(described.causes) > 1 else [0]
-    chosen = row.selectbox(
-        "Outcome to predict",
-        outcomes,
-        outcomes.index(cause) if cause in outcomes else 0,
-        lambda code: described.outcome(code or None),
-        disabled=len(outcomes) == 1,
-        width=220,
-        **state(f"outcome-{asked}"),
-    )
-    window = row.number_input(
-        f"How far ahead ({source.time_unit})",
-        value=float(window),
-        min_value=min(window, 0.01),
-        step=1.0,
-        format="%g",
-        width=160,
-        **state(f"window-{asked}"),
-    )
-    if not chosen:
-        return None, window, False
-    others = row.selectbox(
-        "The other causes",
-        (COMPETING, CENSORING),
-        int(censor),
-        help="Competing gives the real chance that this cause comes first. Censoring gives the "
-        "risk as if the other causes could not happen, which is higher, and holds only if they "
-        "say nothing about this one.",
-        width=200,
-        **state(f"censor-{asked}"),
-    )
-    return chosen, window, others == CENSORING
 
 
 def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
@@ -134,9 +95,9 @@ def _shared_options(cohort: Cohort, last: fitting.Request) -> dict[str, Any]:
             types = st.multiselect(
                 "Types of repeat event",
                 cohort.event_types,
-                start.event_type,
+                [name for name in start.event_type or () if name in cohort.event_types],
                 placeholder="All",
-                **state("event-types"),
+                **state(f"event-types-{cohort.event_types}"),
             )
             shared["event_type"] = types or None
     return shared
@@ -169,6 +130,10 @@ def _cards(
 ) -> tuple[list[Spec], bool]:
     """The chosen models, simplest first, and whether all their options are valid."""
     reasons = {kind: fitting.reason_against(kind, cohort, cause) for kind in model_classes()}
+    for kind in (each for each in reasons if each.about.states and reasons[each]):
+        chosen = kind.options_type(event_type=tuple(shared.get("event_type") or ()) or None)
+        reason = kind.unsuitable(cohort, chosen)
+        reasons[kind] = reason and reason + CHOOSE_TYPES * ("event_type" in reason)
     suited = sorted(
         (kind for kind in reasons if not reasons[kind]), key=lambda kind: not kind.about.mixes
     )

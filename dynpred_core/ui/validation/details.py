@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -11,6 +12,7 @@ from dynpred_core.charts.validation import at_landmark
 from dynpred_core.evaluation import Validation, wording
 from dynpred_core.evaluation.scores import MEASURES
 from dynpred_core.ui.tables import text_table
+from dynpred_core.ui.validation.ahead import show_ahead
 from dynpred_core.ui.validation.summary import measures
 from dynpred_core.ui.widgets import card, chart, download, escape, key, section
 
@@ -30,6 +32,7 @@ def show(result: Validation, featured: str | None) -> None:
         "Decisions": (view.decisions, True),
         "Differences": (view.differences, len(result.kinds) > 1),
         "Subgroups": (view.subgroups, not result.by_subgroup.empty),
+        "What comes next": (partial(show_ahead, result), not result.next_events.empty),
         "Twins": (view.twins, not result.coverage.empty),
         "Patients": (view.patients, True),
     }

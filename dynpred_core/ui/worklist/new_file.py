@@ -79,7 +79,7 @@ def _upload(model: AnyModel, accept: Callable[[Cohort], None]) -> None:
 def _keep(unit: str, cohort: Cohort) -> None:
     """On the cohort's clock, in which the pages' windows and days are given."""
     for model in current().models.values():
-        cohort = as_in_training(model, cohort)
+        cohort = as_in_training(model, cohort).ending_like(model.design.ending_types)
     scale = convert(1.0, cohort.time_unit, unit)
     patients, visits, events = (
         table.assign(time=table["time"] * scale)
@@ -96,6 +96,7 @@ def _open_with(model: AnyModel, cohort: Cohort) -> None:
     if not cohort.status.any():  # the file names no outcome, so the model's stands
         described = replace(cohort.description, causes=model.design.causes)
         cohort = replace(cohort, description=described)
+    cohort = cohort.ending_like(model.design.ending_types)
     workspace = current()
     # The file's own follow-up may be short, so the first window comes from the model's.
     workspace.set_cohort(cohort, usual_window(model, cohort.time_unit))
