@@ -162,10 +162,11 @@ class Cohort:
         for name in chosen:
             if name not in causes.values():
                 causes[max(causes, default=0) + 1] = name
+        codes = {name: code for code, name in causes.items()}
         for name in reversed(chosen):
             records = self.event_records((name,) if self.event_types else None)
             first = records.first(records.time, np.inf)
-            status[first <= time], time = cause_code(name, causes), np.minimum(time, first)
+            status[first <= time], time = codes[name], np.minimum(time, first)
         ending = (*self.description.ending_types, *chosen)
         events = self.events.iloc[:0]
         if self.event_types:

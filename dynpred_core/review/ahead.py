@@ -98,7 +98,7 @@ def event_cells(found: Prospects) -> dict[str, str]:
 
 def _shared_out(total: int, chances: Floats) -> Ints:
     """Whole numbers that sum to `total`: each chance's hundredths, and the largest remainders."""
-    counts = np.floor(100 * chances + 1e-9).astype(int)
+    counts: Ints = np.floor(100 * chances + 1e-9).astype(int)
     counts[np.argsort(counts - 100 * chances, kind="stable")[: total - counts.sum()]] += 1
     return counts
 
