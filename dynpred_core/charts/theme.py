@@ -1,6 +1,6 @@
 """One look for every chart. The colours read on white and on near-black alike.
 
-They follow the colour-blind safe palettes of Okabe and Ito and of Paul Tol. Twelve hues cannot all
+They follow the colour-blind safe palettes of Okabe and Ito and of Paul Tol. So many hues cannot all
 be told apart by everyone, so each kind of model has a dash pattern too.
 """
 

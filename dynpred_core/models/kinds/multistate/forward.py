@@ -56,11 +56,8 @@ def _on_grid(rates: Rates) -> Floats:
         width = grids[:, step + 1, None] - grids[:, step, None]
         waits = np.hstack([middles[:, step, None] - middles[:, :step], width * FIRST_STAYS])
         stay = np.stack([rates.stay(event, waits) for event in range(types)], axis=2)[:, its_grid]
-        hazards, moves = (
-            rates.steps[step].reshape(*lives, -1, targets),
-            np.empty(rates.steps.shape[1:]),
-        )
-        later = hazards[:, :, 1:].reshape(*by_type, targets)
+        later = rates.steps[step, :, :, 1:].reshape(*by_type, targets)
+        moves = np.empty(rates.steps.shape[1:])
 
         # Those who arrived in earlier steps.
         total = later @ stay[..., :step]
@@ -84,9 +81,8 @@ def _on_grid(rates: Rates) -> Floats:
             np.multiply(onward[:, :, 1:], arriving[..., None], out=again[:, :, 1:])
             arriving = arrivals(again)
         moves[:, :, 1:] += onward[:, :, 1:] * arrived[..., None]
-        mass = np.concatenate(
-            [mass, (arrived * remaining + arriving).reshape(*by_type, 1)], axis=-1
-        )
+        stayed = (arrived * remaining + arriving).reshape(*by_type, 1)
+        mass = np.concatenate([mass, stayed], axis=-1)
 
         latest[:, :, step + 1, 1:] = mass.reshape(by_type).sum(-1)
         moved[:, :, step + 1] = np.ones(len(paths)) @ moves
