@@ -5,8 +5,9 @@ from unittest.mock import AsyncMock, MagicMock
 import pytest
 
 import dynpred_core as dp
-from dynpred_core.ui import launch, server
+from dynpred_core.ui import launch, saving, server
 from dynpred_core.ui.launch import run_app
+from dynpred_core.ui.workspace import Workspace
 
 
 def test_a_port_in_use_is_named():
@@ -16,10 +17,14 @@ def test_a_port_in_use_is_named():
             run_app(port, False)
 
 
-def test_a_model_file_is_not_taken_for_a_project(pbc, tmp_path):
+def test_a_model_file_opens_as_a_calculator_in_one_browser_only(pbc, tmp_path, monkeypatch):
     dp.save(dp.fit("cox", pbc, markers=[]), tmp_path / "model.dynpred")
-    with pytest.raises(dp.DataError, match="not a project"):
-        run_app(None, False, tmp_path / "model.dynpred")
+    ticket, first, second = saving.offer(tmp_path / "model.dynpred"), Workspace(), Workspace()
+    for workspace in (first, second):
+        monkeypatch.setattr(saving, "st", MagicMock(query_params={"open": ticket}))
+        saving.open_offered(workspace)
+    assert first.is_calculator and list(first.models) == ["Baseline Cox"]
+    assert second.cohort is None
 
 
 @pytest.fixture
