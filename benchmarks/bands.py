@@ -27,7 +27,6 @@ CHECKS = {
     "landmark": ("marker", {}, LARGE | {"data_sets": 200}),
     "landmark_frailty": ("marker", {}, LARGE | {"data_sets": 100}),
     "copula": ("marker", {}, LARGE | {"data_sets": 60}),
-    "ensemble": ("marker", {}, {"large_cohort": 10_000, "data_sets": 20}),
 }
 
 

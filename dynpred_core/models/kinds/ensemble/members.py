@@ -1,5 +1,6 @@
 """The ensemble's options, and the models that they ask for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -26,8 +27,12 @@ class Place:
     share: float = 1.0  # of the weight before the data speak, against the other members'
     on_trial: bool = True  # in a large cohort, it must first earn a weight on a sample
     with_dense_visits: bool = True  # some kinds cost time for every value measured
-    with_markers: bool = True  # whether it also joins in a cohort that has markers
+    helps: Callable[[Cohort], bool] = lambda cohort: True  # else it stays out, though it suits
     options: dict[str, Any] = field(default_factory=dict)
+
+
+def _is_illness_death(cohort: Cohort) -> bool:
+    return not cohort.markers and cohort.event_records().counts.max() <= 1
 
 
 # A kind that suits the cohort has the plain `Place`, unless it is listed here. The learners assume
@@ -38,9 +43,11 @@ PLACES = {
     "landmark_frailty": Place(share=0),
     "additive": Place(share=3, on_trial=False),
     "boosted": Place(share=1.5, on_trial=False),
-    "multistate": Place(share=2, on_trial=False, with_markers=False),
+    "multistate": Place(share=2, on_trial=False, helps=_is_illness_death),
     "joint": Place(share=2, with_dense_visits=False),
-    "backward": Place(share=0),
+    "backward": Place(
+        with_dense_visits=False, helps=lambda cohort: len(cohort.description.causes) > 1
+    ),
     "tvjhcm": Place(share=0),
 }
 
@@ -113,7 +120,7 @@ def member_specs(options: EnsembleOptions, cohort: Cohort) -> dict[str, Spec]:
         Member(each.about.kind, place.options)
         for each in model_classes()
         if (place := place_of(each.about.kind, options)).share
-        and (place.with_markers or not cohort.markers)
+        and place.helps(cohort)
         and not (each.about.mixes or each.unsuitable(cohort))
         and (each.about.separates_causes or not _needs_causes(options, cohort))
     )
