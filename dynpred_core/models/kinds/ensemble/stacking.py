@@ -60,9 +60,8 @@ class Holdout:
             kept = slice(at % every, None, every)
             times = np.full(len(rows), start), np.tile(horizon, (len(rows), 1))
             parts.append([each[kept] for each in (rows, *times, outcome * 1.0, weight)])
-        patient, landmark, horizons, outcomes, weights = map(
-            np.concatenate, zip(*parts, strict=True)
-        )
+        columns: list[Any] = [np.concatenate(each) for each in zip(*parts, strict=True)]
+        patient, landmark, horizons, outcomes, weights = columns
         # Windows that do not overlap are separate evidence; those that do, repeat it.
         apart = min((starts[-1] - starts[0] + window) / window, len(starts))
         return cls(patient, landmark, horizons, outcomes, weights * apart, cause)
