@@ -41,7 +41,7 @@ def score_update(
     models[AFTER] = Updating(model, method, accept=accept)
     return validate(
         models,
-        cohort,
+        cohort.ending_like(model.design.ending_types),
         landmarks,
         window,
         seed=seed,

@@ -59,6 +59,9 @@ def update(
     """
     model = original_of(model)
     check_cohort(cohort)
+    if not model.design.causes:
+        raise DataError("This model has no outcome to recalibrate: it learnt from no deaths.")
+    cohort = cohort.ending_like(model.design.ending_types)
     if model.saw(cohort):
         raise DataError("The model was fitted to these very patients. Update it on new ones.")
     check_batch(model, cohort, accept)

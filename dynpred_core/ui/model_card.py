@@ -8,6 +8,8 @@ from dynpred_core.ui.widgets import file_button, file_name
 
 
 def card_buttons(model: AnyModel, name: str) -> None:
+    if not model.design.causes:  # a card is of a risk, and this model gives none
+        return
     for label, build, suffix in (
         ("Model card", card_page, "html"),
         ("Card as a workbook", card_workbook, "xlsx"),

@@ -127,6 +127,12 @@ def test_a_site_that_cannot_tell_the_causes_apart_gets_one_level():
     rotterdam, gbsg = dp.example("rotterdam"), dp.example("gbsg")
     model = dp.fit("cox", rotterdam.ending_at(["recurrence"]))
     assert dp.update(model, gbsg, "level").summary()["part"].tolist() == ["death or recurrence"]
+    early = (rotterdam.patients["surgery_year"] < 1989).to_numpy()
+    model, later = (
+        dp.fit("cox", rotterdam.where(early).ending_at(["recurrence"])),
+        rotterdam.where(~early),
+    )
+    assert dp.update(model, later, "level").summary()["part"].tolist() == ["death", "recurrence"]
     with pytest.raises(dp.DataError, match="This model predicts “death”"):
         dp.update(dp.fit("cox", rotterdam), gbsg)
 
