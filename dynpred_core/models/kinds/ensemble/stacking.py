@@ -67,9 +67,9 @@ class Holdout:
         return cls(patient, landmark, horizons, outcomes, weights * apart, cause)
 
     def take(self, rows: Bools | Ints) -> Self:
-        arrays = (self.patient, self.landmark, self.horizon, self.outcome, self.weight)
-        patient, landmark, horizon, outcome, weight = (each[rows] for each in arrays)
-        return type(self)(patient, landmark, horizon, outcome, weight, self.cause)
+        floats = (self.landmark, self.horizon, self.outcome, self.weight)
+        landmark, horizon, outcome, weight = (each[rows] for each in floats)
+        return type(self)(self.patient[rows], landmark, horizon, outcome, weight, self.cause)
 
     def risks(self, member: AnyModel, sample: Sample, folds: Ints, parameters: Floats) -> Floats:
         """(N, H) under the parameters (F, P) of each patient's fold (n,)."""
