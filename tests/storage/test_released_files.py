@@ -46,4 +46,5 @@ def test_models_with_other_options_predict_as_they_did_although_cohorts_keep_mor
                 name
             )
     assert all(len(model.summary()) for model in project.models.values())
-    assert not project.cohort.follow_up.enters_late  # its covariate `entry` is a calendar year
+    # Before version 3, its column `entry` is a covariate: a calendar year.
+    assert project.cohort.follow_up.enters_late == (folder.name >= "version-3")
