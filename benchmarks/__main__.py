@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 AGAINST_TARGETS = ("landmark", "recurrent", "copula", "joint", "backward", "validation")
-OTHERS = ("reading", "large", "review", "examples", "browser", "features", "states")
+OTHERS = ("reading", "large", "review", "examples", "browser", "features", "states", "league")
 
 for name in (*AGAINST_TARGETS, *OTHERS):
     print(f"\n## {name}\n", flush=True)

@@ -33,7 +33,7 @@ def main() -> None:
         ("Joint model, PBC, three markers", three, cohort, "JMbayes2", 29),
     ]
     for job, spec, data, peer, recorded in fits:
-        against_peer(job, lambda s=spec, d=data: s.fit(d).summary(), peer, recorded, 20)
+        against_peer(job, lambda s=spec, d=data: s.fit(d).summary(), peer, recorded, 30)
 
     banded = one.fit(cohort).bootstrap(cohort)
     job = "Joint model, 245 patients' risks with bands"

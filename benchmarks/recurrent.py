@@ -25,7 +25,7 @@ def readmission_rows() -> None:
     tenfold = dp.Cohort.from_tables(copies[0], events=copies[1], time_unit="days")
     for job, each, recorded in ("readmission", cohort, 1.2), ("ten times the cohort", tenfold, 9.6):
         work = partial(fit, "jfm", each, **WEIBULL)
-        against_peer(f"JFM, {job}", work, "frailtypack", recorded, 20, repeats=5)
+        against_peer(f"JFM, {job}", work, "frailtypack", recorded, 30, repeats=5)
     banded = dp.fit("jfm", cohort, **WEIBULL).bootstrap(cohort, 500)
     work = partial(banded.predict, cohort, 500, window=[365, 730])
     against_peer("JFM, everyone's risk with bands from 500 draws", work, "frailtypack", 4.3, 20)

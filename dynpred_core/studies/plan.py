@@ -11,7 +11,7 @@ import numpy as np
 from dynpred_core import limits
 from dynpred_core.errors import DataError
 from dynpred_core.models.options import check_question
-from dynpred_core.models.registry import Spec
+from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.settings import Settings
 from dynpred_core.simulation.designs import SimulationDesign, design_class
 
@@ -120,7 +120,7 @@ class Study:
             specs |= {
                 name: Spec(spec.kind, **vars(spec.options) | grid)
                 for name, spec in specs.items()
-                if hasattr(spec.options, "landmarks")
+                if model_class(spec.kind).about.has_grid
             }
         return {name: spec.aimed_at(landmarks, window, None) for name, spec in specs.items()}
 
