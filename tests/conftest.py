@@ -1,7 +1,8 @@
 import os
 
-# Tests run in parallel, so BLAS threads would only compete.
+# Tests run in parallel, so BLAS threads and helper processes would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 
 import sys
 

@@ -7,12 +7,12 @@ import time
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 from distributed import LocalCluster
 
 import dynpred_core as dp
-from dynpred_core import parallel
-from dynpred_core.parallel import run_tasks
+from dynpred_core.parallel import cores, run_long_tasks, run_tasks
 from dynpred_core.progress import silent
 from dynpred_core.studies import Study, run_study
 
@@ -29,7 +29,9 @@ def everything():
     cohort = dp.simulate_cohort("marker", 150).cohort
     validation = dp.validate({"Landmark": dp.Spec("landmark")}, cohort, [1], 3)
     replicates = dp.fit("copula", cohort).bootstrap(cohort, 60).replicates
-    return np.concatenate([study(), replicates.ravel(), validation.predictions["risk"]])
+    mix = dp.fit("ensemble", cohort, members=["cox", "landmark", "copula"]).bootstrap(cohort, 20)
+    upper = dp.worklist(mix, cohort, 0.5, intervals=None)["risk_upper"]
+    return np.concatenate([study(), replicates.ravel(), validation.predictions["risk"], upper])
 
 
 def processes():
@@ -59,15 +61,56 @@ def cluster():
         yield made
 
 
-def test_two_processes_agree_with_one(serial):
+def beside(task, flag):
+    """Two tasks, of which the first waits until a helper has begun the second."""
+
+    def first(progress):
+        while not flag.exists():
+            time.sleep(0.05)
+        progress(0.5, "Half done")
+        return os.getpid()
+
+    def second(_):
+        flag.with_suffix(".new").write_text(str(os.getpid()))
+        flag.with_suffix(".new").rename(flag)
+        return task()
+
+    return [first, second]
+
+
+def test_two_processes_agree_with_one(serial, tmp_path, monkeypatch):
+    monkeypatch.setattr(cores, "HEAD_START", 0)
     with dp.workers(2):
-        assert os.getpid() not in processes()
+        here, there = run_long_tasks(beside(os.getpid, tmp_path / "begun"), silent, "")
+        assert here == os.getpid() != there
         np.testing.assert_allclose(everything(), serial, rtol=1e-10, atol=1e-12)
 
 
-def test_a_lost_process_is_explained():
-    with pytest.raises(dp.DataError, match="worker was stopped"), dp.workers(2):
-        list(run_tasks([partial(os._exit, 1)] * 2, silent, ""))
+def test_the_task_of_a_lost_process_is_done_again(tmp_path):
+    here = os.getpid()
+
+    def die_elsewhere():
+        return "done" if os.getpid() == here else os._exit(1)
+
+    with dp.workers(2):
+        found = run_long_tasks(beside(die_elsewhere, tmp_path / "begun"), silent, "")
+        assert list(found) == [here, "done"]
+
+
+def test_cancelling_kills_the_helper_in_the_middle_of_its_task(tmp_path):
+    def cancel(fraction, _):
+        if fraction:
+            raise dp.Cancelled
+
+    with dp.workers(2), pytest.raises(dp.Cancelled):
+        list(run_long_tasks(beside(partial(time.sleep, 600), tmp_path / "begun"), cancel, ""))
+    assert not psutil.pid_exists(int((tmp_path / "begun").read_text()))
+
+
+def test_no_helper_starts_where_memory_is_short(monkeypatch):
+    assert cores._hire(0) is None
+    monkeypatch.setattr(cores, "GROWTH", 10**9)
+    assert cores._hire(4) is None
 
 
 def test_a_cluster_agrees_with_one_process(serial, cluster):
@@ -102,7 +145,7 @@ def test_a_cluster_of_one_thread_is_used():
     ("loss", "message"), [("workers", "no workers"), ("all", "connection .* lost")]
 )
 def test_losing_the_last_worker_or_the_scheduler_is_explained(loss, message, monkeypatch):
-    monkeypatch.setattr(parallel, "PATIENCE", 1.0)
+    monkeypatch.setattr("dynpred_core.parallel.cluster.PATIENCE", 1.0)
     with local_cluster(1, processes=False, protocol="tcp") as made:
 
         def lose(fraction, _):

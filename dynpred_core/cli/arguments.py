@@ -58,7 +58,9 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")
 Table = Annotated[
     Path | None, Option("--out", "-o", help="A .csv or .xlsx file. Default: CSV on the screen.")
 ]
-Jobs = Annotated[int, Option(min=1, help="How many processes to work in.")]
+Jobs = Annotated[
+    int | None, Option(min=1, help="How many processes to work in. Default: one a core.")
+]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to work on.")]
 
 

@@ -138,7 +138,7 @@ def fit(
     layout: given.LayoutFile = None,
     answer: given.Answers = None,
     seed: given.Seed = 0,
-    jobs: given.Jobs = 1,
+    jobs: given.Jobs = None,
     scheduler: given.Scheduler = None,
 ) -> None:
     """Fit a model, print its estimates and save it."""
@@ -195,6 +195,7 @@ def predict(
     layout: given.LayoutFile = None,
     answer: given.Answers = None,
     accept: given.Accept = None,
+    jobs: given.Jobs = None,
 ) -> None:
     """Score patients with a saved model. Without --landmark, this is the worklist."""
     check_destination(out, TABLE_SUFFIXES, files)
@@ -207,11 +208,12 @@ def predict(
             raise DataError("--event is for the worklist. With --landmark, use `dynpred events`.")
         if cause is not None:
             raise DataError("--cause is for the worklist. With --landmark each cause has a column.")
-        table = fitted.predict(cohort, landmark, time, window=window)
+        with workers(jobs):
+            table = fitted.predict(cohort, landmark, time, window=window)
     elif window is None or time:
         raise DataError("A worklist needs --window. For times since entry, give --landmark too.")
     else:
-        with progress_bar() as progress:
+        with workers(jobs), progress_bar() as progress:
             table = worklist(
                 fitted,
                 cohort,
@@ -337,7 +339,7 @@ def validate(
     layout: given.LayoutFile = None,
     answer: given.Answers = None,
     seed: given.Seed = 0,
-    jobs: given.Jobs = 1,
+    jobs: given.Jobs = None,
     scheduler: given.Scheduler = None,
 ) -> None:
     """Measure held-out accuracy, beside the baseline Cox model."""

@@ -42,7 +42,7 @@ def study(
         Path | None, Option("--out", "-o", help="A .csv file of means, or .xlsx for every table.")
     ] = None,
     seed: given.Seed = 0,
-    jobs: given.Jobs = 1,
+    jobs: given.Jobs = None,
     scheduler: given.Scheduler = None,
 ) -> None:
     """Run a simulation study: fit the models to many cohorts whose truth is known."""

@@ -216,6 +216,7 @@ class Cohort:
         new = (np.diff(owner, prepend=-1) > 0) | (np.diff(time, prepend=-np.inf) > 0)
         return Records(np.bincount(owner[new], minlength=len(self)), time[new], np.ones(new.sum()))
 
+    @cached_property
     def content_order(self) -> Ints:
         """Patients sorted by status, follow-up and then their data, never by id or row.
 

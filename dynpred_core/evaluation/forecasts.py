@@ -71,7 +71,7 @@ def best_forecaster(
     It forecasts up to `window` ahead, from three times. Near ties go to the one listed first.
     """
     count = max(TRIAL_FOLDS, TRIAL_FOLDS * len(cohort) // MOST_TRIED)
-    folds = deal_folds(cohort.content_order(), count, 0)
+    folds = deal_folds(cohort.content_order, count, 0)
     training, test = cohort.where((folds > 0) & (folds < TRIAL_FOLDS)), cohort.where(folds == 0)
     landmarks = np.unique(np.quantile(cohort.visits["time"].clip(lower=0), [0.25, 0.5, 0.75]))
     scores = {}

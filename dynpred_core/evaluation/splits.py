@@ -75,7 +75,7 @@ def folds_of(cohort: Cohort, folds: "int | pd.Series[Any]", seed: int) -> list[B
         labels = pd.factorize(given, sort=True)[0]
     else:
         _check_folds(folds, cohort)
-        labels = deal_folds(cohort.content_order(), folds, seed)
+        labels = deal_folds(cohort.content_order, folds, seed)
     return [labels == fold for fold in np.unique(labels)]
 
 
@@ -91,7 +91,7 @@ def random_splits(cohort: Cohort, splits: int, test_share: float, seed: int) -> 
     SPLITS.check(splits)
     if not 0.05 <= test_share <= 0.95:
         raise DataError("The share of patients to hold out must be from 0.05 to 0.95.")
-    order, seeds = cohort.content_order(), np.random.SeedSequence(seed).generate_state(splits)
+    order, seeds = cohort.content_order, np.random.SeedSequence(seed).generate_state(splits)
     return [deal_folds(order, PARTS, int(each)) < round(test_share * PARTS) for each in seeds]
 
 

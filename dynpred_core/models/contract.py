@@ -317,7 +317,7 @@ class Model(Predictor, Generic[OptionsT]):
 
     def held_out(self, sample: Sample) -> tuple[Ints, Floats]:
         """Each patient's fold (n,), and the parameters without each fold (F, P), tuning fixed."""
-        folds = deal_folds(sample.cohort.content_order(), FOLDS, self.options.seed)
+        folds = deal_folds(sample.cohort.content_order, FOLDS, self.options.seed)
         return folds, self.refitter(sample)(sample.weights * (folds != np.arange(FOLDS)[:, None]))
 
     def checked(self, sample: Sample) -> Self:

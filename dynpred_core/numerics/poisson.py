@@ -140,7 +140,8 @@ class PoissonFit:
 
 def fit_poisson(terms: PieceTerms, counts: Counts, prior: GroupPrior) -> PoissonFit:
     """The posterior mode, with the prior tuned by marginal likelihood during the first steps."""
-    coefficients, theta = np.zeros(len(prior.sd)), np.zeros(len(prior.spread))
+    coefficients: Floats = np.zeros(len(prior.sd))
+    theta: Floats = np.zeros(len(prior.spread))
     log_ratio, sd, last = np.zeros_like(counts.expected), prior.sd, 0.0
     for number in range(MOST_STEPS):
         fitted = counts.fitted(log_ratio)

@@ -56,7 +56,7 @@ class ReferenceHazard:
         ratio = np.exp(np.minimum(log_ratio, 50))
         if len(ratio) == 1:
             spent = self.between(np.minimum(edges[:, None], times[..., None]))[0]
-            return -np.expm1(-np.einsum("rnj,ntj->rnt", ratio[0], spent))[..., None]
+            return np.asarray(-np.expm1(-np.einsum("rnj,ntj->rnt", ratio[0], spent))[..., None])
         # All hazards are constant between these points, so the causes' shares are exact.
         knots = np.clip(self.knots, edges[:, :1], edges[:, -1:])
         points = np.minimum(np.hstack([edges, knots, times]), times[:, -1:])
@@ -78,4 +78,4 @@ def _knots(start: float, times: Floats, weights: Floats, end: float) -> Floats:
     first = np.unique(times[times <= inner[min(1, len(inner) - 1)]])
     onset = first[0] - np.diff(first).mean() / 2 if len(first) > 1 else start
     knots = np.concatenate([[0.0], [onset] * bool(onset > just_after(start)), inner, [end]])
-    return knots[np.append(True, knots[1:] > just_after(knots[:-1]))]
+    return np.asarray(knots[np.append(True, knots[1:] > just_after(knots[:-1]))])

@@ -4,6 +4,7 @@ It is built in three stages, so that a page can show each as it ends: risks, tre
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from dynpred_core.errors import FitError
 from dynpred_core.models.batch import Accepted, check_batch
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.predict.inputs import inputs_of, names_by_row
+from dynpred_core.parallel import run_tasks
 from dynpred_core.progress import Progress, between, silent
 from dynpred_core.review.ahead import by_next_event
 from dynpred_core.review.contacts import latest_contact, previous_visit
@@ -117,14 +119,17 @@ def with_intervals(
     """A worklist whose first `count` risks (None: all) have intervals, if the model gives any."""
     table, head = table.copy(), table[table["risk"].notna()].iloc[:count]
     lacking = head[head["risk_lower"].isna() & (forecaster.model.replicates is not None)]
-    for step in chunks(len(lacking), INTERVALS_A_STEP):
-        progress(step.start / len(lacking), "Adding intervals")
-        ids, today = (lacking[name].to_numpy()[step] for name in ("id", "landmark"))
-        found = forecaster.table(cohort.subset(ids), ids, today, bands=True)
-        rows = lacking.index[step]
-        table.loc[rows, ["risk_lower", "risk_upper"]] = found[["lower", "upper"]].to_numpy()
+    steps = [lacking.iloc[step] for step in chunks(len(lacking), INTERVALS_A_STEP)]
+    tasks = [partial(_intervals, forecaster, cohort.subset(each["id"]), each) for each in steps]
+    if found := list(run_tasks(tasks, progress, "Adding intervals")):
+        table.loc[lacking.index, ["risk_lower", "risk_upper"]] = np.vstack(found)
     progress(1.0, "Scored")
     return table
+
+
+def _intervals(forecaster: Forecaster, cohort: Cohort, rows: pd.DataFrame) -> Floats:
+    ids, today = rows["id"].to_numpy(), rows["landmark"].to_numpy()
+    return forecaster.table(cohort, ids, today, bands=True)[["lower", "upper"]].to_numpy()
 
 
 def _unknown(model: AnyModel, cohort: Cohort) -> Labels:

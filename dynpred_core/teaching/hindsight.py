@@ -41,7 +41,7 @@ def _recurred(cohort: Cohort, by: float) -> Cohort:
 
 def _hindsight(seed: int, source: str, group: str) -> Answer:
     whole = example("rotterdam") if source == REAL else _harmless(seed)
-    learning = deal_folds(whole.content_order(), 2, seed) == 0
+    learning = deal_folds(whole.content_order, 2, seed) == 0
     cohort, new = whole.where(learning), _recurred(whole.where(~learning), TODAY)
     new = new.where(
         new.follow_up.at_risk(TODAY) & (new.patients["recurred"].to_numpy() == (group == RECURRED))

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from dynpred_core.errors import DataError
+from dynpred_core.parallel import workers
 from dynpred_core.progress import Cancelled
 from dynpred_core.ui import capacity
 from dynpred_core.ui.faults import LOG, in_words
@@ -74,7 +75,8 @@ class Job:
             self.progress(0.0, "Waiting for other work to finish")
         try:
             self.progress(0.0, "Starting")
-            return work(self)
+            with workers(capacity.CORES):
+                return work(self)
         finally:
             _SLOTS.release()
 

@@ -90,7 +90,7 @@ def test_a_history_holds_exactly_the_records_up_to_its_landmark(times, asked):
 
 
 def test_folds_share_out_the_events(pbc):
-    folds = deal_folds(pbc.content_order(), 5, seed=1)
+    folds = deal_folds(pbc.content_order, 5, seed=1)
     assert np.ptp(np.bincount(folds[pbc.status == 2])) <= 2
     assert np.ptp(np.bincount(folds)) <= 1
 

@@ -26,7 +26,7 @@ def bootstrap_replicates(
     check_whole(count, "The number of replicates", 2)
     check_whole(seed, "The seed")
     limits.REPLICATES.check(count)
-    resample = partial(resample_weights, sample.cohort.content_order(), sample.frequency, seed)
+    resample = partial(resample_weights, sample.cohort.content_order, sample.frequency, seed)
     refit, sampling = refitter(sample), sample.weights / sample.frequency
     tasks = [
         partial(_refit, refit, resample, sampling, range(count)[part])

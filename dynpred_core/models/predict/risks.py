@@ -1,6 +1,7 @@
 """Risk curves with bands, from a model's cumulative incidences."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from dynpred_core.models.predict.flags import outside_range
 from dynpred_core.models.predict.inputs import unknown_predictors
 from dynpred_core.models.predict.predictor import Predictor
 from dynpred_core.models.predict.requests import Request
+from dynpred_core.parallel import run_tasks
+from dynpred_core.progress import silent
 
 # Replicates × histories × times in one call to a kind, which may multiply it by its nodes.
 CELLS_A_CALL = 20_000
@@ -36,11 +39,15 @@ def curves(model: Predictor, histories: Histories, times: Floats, bands: bool) -
         )
     if model.replicates is None or not bands:
         return Curves(_without_rounding(risk), None, None)
-    band = np.empty((2, *risk.shape))
-    for rows in chunks(len(times), 50 * CELLS_A_CALL // (len(model.replicates) * times.shape[1])):
-        replicated = _risks(model, histories.take(rows), times[rows], model.replicates)
-        band[:, rows] = band_around(risk[rows], replicated)
+    parts = chunks(len(times), 50 * CELLS_A_CALL // (len(model.replicates) * times.shape[1]))
+    tasks = [partial(_band, model, histories.take(at), times[at], risk[at]) for at in parts]
+    band = np.concatenate([np.empty((2, 0, *risk.shape[1:])), *run_tasks(tasks, silent, "")], 1)
     return Curves(*map(_without_rounding, (risk, *band)))
+
+
+def _band(model: Predictor, histories: Histories, times: Floats, risk: Floats) -> Floats:
+    assert model.replicates is not None
+    return band_around(risk, _risks(model, histories, times, model.replicates))
 
 
 def band_around(estimate: Floats, replicated: Floats) -> Floats:

@@ -86,7 +86,7 @@ class Probe:
 
     def sample(self, count: int, among: Floats | float = 1.0) -> Ints:
         """Patients who, counted equally, stand for those at risk."""
-        order = self.cohort.content_order()
+        order = self.cohort.content_order
         weights = (self.cohort.follow_up.weight * among)[order]
         if np.count_nonzero(weights) <= count and len(np.unique(weights[weights > 0])) <= 1:
             return order[weights > 0]

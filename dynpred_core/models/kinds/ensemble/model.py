@@ -77,7 +77,7 @@ class Ensemble(Model[EnsembleOptions]):
 
     def refitter(self, sample: Sample) -> Refit:
         """Each replicate is one member's, picked by weight, so that their disagreement counts."""
-        members, order = self._members, sample.cohort.content_order()
+        members, order = self._members, sample.cohort.content_order
         parts = [part_of(sample.narrow(each.design), each.training.patients) for each in members]
         refits = [each.refitter(part) for each, (_, part) in zip(members, parts, strict=True)]
         ends = np.cumsum([0, *(len(each.parameters) for each in members)])

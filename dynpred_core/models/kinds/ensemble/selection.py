@@ -1,20 +1,27 @@
 """Fitting, testing and weighting the members. A costly one is tried on a sample first."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from dynpred_core.arrays import Bools, Floats
+from dynpred_core.arrays import Bools, Floats, Ints
 from dynpred_core.cohort.causes import cause_code, offered
 from dynpred_core.cohort.wording import listing
 from dynpred_core.errors import DataError, DynPredError, FitError
 from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.kinds.ensemble.members import EnsembleOptions, member_specs, place_of
+from dynpred_core.models.kinds.ensemble.members import (
+    EnsembleOptions,
+    Place,
+    member_specs,
+    place_of,
+)
 from dynpred_core.models.kinds.ensemble.stacking import Holdout
 from dynpred_core.models.registry import Spec, model_class
-from dynpred_core.progress import Progress, between, silent
+from dynpred_core.parallel import run_long_tasks
+from dynpred_core.progress import Progress, between
 
 # A member with less weight is dropped, so that it costs no time when predicting.
 LEAST_WEIGHT = 0.02
@@ -26,6 +33,7 @@ DENSE = 100  # marker values a patient, past which visits count as dense
 AFTER_TRIAL = 8
 TRIAL_ROWS = 3_000  # that it is judged on
 PASS_MARK = 0.12  # the weight that it must earn beside the members so far
+FIRST_ROUND = 0.8  # of the progress bar; the rest is for those that pass
 
 
 def select_members(
@@ -34,34 +42,29 @@ def select_members(
     """The members that could be fitted, their weights, and notes on the others."""
     holdout, specs = _aimed(sample, options)
     places = {name: place_of(spec.kind, options) for name, spec in specs.items()}
+    names = sorted(specs, key=lambda name: places[name].on_trial)
+    scored = holdout if options.mix is None else None
+    attempts = [
+        partial(_attempt, name, specs[name], places[name], sample, scored) for name in names
+    ]
     members: dict[str, AnyModel] = {}
     risks: list[Floats] = []
     shares: list[float] = []
     notes, outclassed = [], []
-    for done, name in enumerate(sorted(specs, key=lambda name: places[name].on_trial)):
-        doing = f"Fitting and testing {name}"
-        stage = between(progress, done / len(specs), (done + 1) / len(specs), doing)
-        size, share = len(sample), places[name].share
-        try:
-            stage(0.0, doing)
-            candidate = _Candidate.prepare(specs[name], sample)
-            if not places[name].with_dense_visits and _density(candidate.sample) > 1:
-                notes.append(
-                    f"{name} was left out, since it is slow with so many visits a patient."
-                )
+    first_round = list(run_long_tasks(attempts, between(progress, 0, FIRST_ROUND), ""))
+    for done, (name, attempt, found) in enumerate(zip(names, attempts, first_round, strict=True)):
+        if isinstance(found, _Trial):
+            if members and not found.passes(holdout, risks, [*shares, places[name].share]):
+                outclassed.append(name)
                 continue
-            if places[name].on_trial and members and (trial := _trial_size(candidate.sample)):
-                if not candidate.passes(trial, holdout, risks, [*shares, share]):
-                    outclassed.append(name)
-                    continue
-                size = AFTER_TRIAL * trial
-            member = candidate.fit(size, stage)
-            if options.mix is None:
-                risks.append(candidate.held_out_risks(member, holdout))
-            members[name] = member
-            shares.append(share)
-        except DynPredError as error:
-            notes.append(f"{name} was left out. {error}")
+            ends = FIRST_ROUND + (1 - FIRST_ROUND) * np.array([done, done + 1]) / len(names)
+            found = attempt(between(progress, *ends), size=AFTER_TRIAL * found.size)
+        if isinstance(found, _Fitted):
+            members[name] = found.member
+            risks.append(found.risks)
+            shares.append(places[name].share)
+        else:
+            notes.append(f"{name} was left out. {found}")
     if not members:
         raise FitError(" ".join(["No member of the ensemble could be fitted.", *notes]))
     if outclassed:
@@ -78,40 +81,60 @@ def member_range(member: AnyModel) -> float:
     return float(np.nan_to_num(member.last_time(first))[0])
 
 
+class _Fitted(NamedTuple):
+    member: AnyModel
+    risks: Floats  # (N, H) each from a fit that did not see that patient
+
+
 @dataclass(frozen=True, eq=False)
-class _Candidate:
-    spec: Spec
-    sample: Sample  # everyone, in this member's design
-    notes: tuple[str, ...]
+class _Trial:
+    """A fit to `size` patients, by its risks at some of the other patients' rows."""
 
-    @classmethod
-    def prepare(cls, spec: Spec, sample: Sample) -> Self:
-        kind = model_class(spec.kind)
-        return cls(spec, *kind.prepared(sample.cohort, spec.options, sample.frequency))
+    size: int
+    rows: Ints
+    risks: Floats
 
-    def fit(self, size: int, progress: Progress) -> AnyModel:
-        """To at most `size` patients."""
-        part = part_of(self.sample, size)[1]
-        return model_class(self.spec.kind).fit_sample(part, self.spec.options, self.notes, progress)
+    def passes(self, holdout: Holdout, rivals: list[Floats], shares: list[float]) -> bool:
+        risks = np.array([*(each[self.rows] for each in rivals), self.risks])
+        return bool(holdout.take(self.rows).best_mix(risks, np.array(shares))[-1] >= PASS_MARK)
 
-    def held_out_risks(self, member: AnyModel, holdout: Holdout) -> Floats:
-        """(N, H) each from a fit that did not see that patient."""
-        seen, part = part_of(self.sample, member.training.patients)
-        folds, (own, refitted) = np.zeros(len(seen), dtype=np.int64), member.held_out(part)
+
+def _attempt(
+    name: str,
+    spec: Spec,
+    place: Place,
+    everyone: Sample,
+    holdout: Holdout | None,
+    progress: Progress,
+    size: int | None = None,
+) -> _Fitted | _Trial | str:
+    """A member's fit, to at most `size` patients; its trial, if one is due; or why it has neither.
+
+    It needs nothing from the other members, so that they can all be fitted side by side.
+    """
+    kind, doing = model_class(spec.kind), f"Fitting and testing {name}"
+    progress(0.0, doing)
+    try:
+        sample, notes = kind.prepared(everyone.cohort, spec.options, everyone.frequency)
+        if not place.with_dense_visits and _density(sample) > 1:
+            return "It is slow with so many visits a patient."
+        trial = _trial_size(sample) if place.on_trial and size is None else None
+        seen, part = part_of(sample, trial or size or len(sample))
+        member = kind.fit_sample(part, spec.options, notes, between(progress, 0, 1, doing))
+        if holdout is None:
+            return _Fitted(member, np.empty(0))
+        folds = np.zeros(len(sample), dtype=np.int64)
+        if trial:
+            rows = np.flatnonzero(~seen[holdout.patient])
+            rows = rows[:: -(-len(rows) // TRIAL_ROWS)]
+            risks = holdout.take(rows).risks(member, sample, folds, member.parameters[None])
+            return _Trial(trial, rows, risks)
+        own, refitted = member.held_out(part)
         folds[seen] = own + 1
-        return holdout.risks(member, self.sample, folds, np.vstack([member.parameters, refitted]))
-
-    def passes(
-        self, size: int, holdout: Holdout, rivals: list[Floats], shares: list[float]
-    ) -> bool:
-        """Whether its fit to `size` patients earns a weight among the other patients."""
-        member, seen = self.fit(size, silent), part_of(self.sample, size)[0]
-        rows = np.flatnonzero(~seen[holdout.patient])
-        rows = rows[:: -(-len(rows) // TRIAL_ROWS)]
-        test, folds = holdout.take(rows), np.zeros(len(seen), dtype=np.int64)
-        own = test.risks(member, self.sample, folds, member.parameters[None])
-        risks = np.array([*(each[rows] for each in rivals), own])
-        return bool(test.best_mix(risks, np.array(shares))[-1] >= PASS_MARK)
+        parameters = np.vstack([member.parameters, refitted])
+        return _Fitted(member, holdout.risks(member, sample, folds, parameters))
+    except DynPredError as error:
+        return str(error)
 
 
 def part_of(sample: Sample, size: int) -> tuple[Bools, Sample]:
@@ -119,7 +142,7 @@ def part_of(sample: Sample, size: int) -> tuple[Bools, Sample]:
     if size >= len(sample):
         return np.ones(len(sample), dtype=bool), sample
     chosen = np.zeros(len(sample), dtype=bool)
-    chosen[sample.cohort.content_order()[np.linspace(0, len(sample) - 1, size).astype(int)]] = True
+    chosen[sample.cohort.content_order[np.linspace(0, len(sample) - 1, size).astype(int)]] = True
     return chosen, sample.where(chosen)
 
 

@@ -41,7 +41,7 @@ class Holdout:
         shares = [np.full(len(each), 1 / max(len(each), 1)) for each in (usual, asked)]
         starts, place = np.unique(np.append(usual, asked).round(12), return_inverse=True)
         share = np.bincount(place, np.concatenate(shares))
-        order = sample.cohort.content_order()
+        order = sample.cohort.content_order
         every = -(-sum(follow_up.followed_past(start).sum() for start in starts) // MOST_ROWS)
         parts: list[list[Any]] = []
         for at, start in enumerate(starts):

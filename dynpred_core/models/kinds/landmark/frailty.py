@@ -220,7 +220,7 @@ class _Stacks:
 
     def best_variance(self, sample: Sample, progress: Progress) -> float:
         """The one with the highest cross-validated partial likelihood; the smallest, if tied."""
-        folds = deal_folds(sample.cohort.content_order(), FOLDS, self.seed)
+        folds = deal_folds(sample.cohort.content_order, FOLDS, self.seed)
         events = sample.weights @ sample.follow_up.had_event
         needed = min(int(np.ceil(FOLDS * ENOUGH_HELD_OUT / events)), FOLDS)
         scores = np.zeros(len(VARIANCES))

@@ -96,7 +96,7 @@ class Boosted(Learner[LearnerOptions]):
 
     def refitter(self, sample: Sample) -> Refit:
         """No tree is grown again: fits to halves scatter about their mean as whole fits would."""
-        order, shape = sample.cohort.content_order(), (len(self.trees), 2 * HALVINGS)
+        order, shape = sample.cohort.content_order, (len(self.trees), 2 * HALVINGS)
 
         def refit(weights: Floats) -> Floats:
             randoms = resample_randoms(order, weights, sample.weights, self.about.kind)

@@ -24,7 +24,7 @@ def newton_refitter(rows: LandmarkRows, hazards: Iterable[Hazard], purpose: str)
 
     Without that draw, an effect that was shrunk to nothing would seem certain.
     """
-    usual, order, parts = rows.sample.weights, rows.sample.cohort.content_order(), []
+    usual, order, parts = rows.sample.weights, rows.sample.cohort.content_order, []
     for terms, counts, fit in hazards:
         fitted = counts.fitted(terms.log_ratio(fit.coefficients))
         patients, scores = rows.by_patient(terms.row_scores(counts.events - fitted))

@@ -38,7 +38,7 @@ class LandmarkRows:
 
     @classmethod
     def of(cls, sample: Sample, options: LearnerOptions) -> Self:
-        order = sample.cohort.content_order()
+        order = sample.cohort.content_order
         follow_up = sample.follow_up.take(order)
         asked = _asked(options, sample.design.time_scale)
         starts = np.hstack(
@@ -126,7 +126,7 @@ def alike_and_folds(sample: Sample, count: int, seed: int) -> tuple[Ints, Ints]:
 
     They share a fold, so that a patient who is entered twice acts as one of weight 2.
     """
-    order, histories, follow_up = sample.cohort.content_order(), sample.histories, sample.follow_up
+    order, histories, follow_up = sample.cohort.content_order, sample.histories, sample.follow_up
     facts = [follow_up.entry, follow_up.exit, follow_up.cause, *histories.values.T]
     for records in (*histories.markers, *histories.events):
         facts += [records.counts, records.total(records.time), records.total(records.value)]

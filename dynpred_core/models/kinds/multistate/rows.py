@@ -45,7 +45,7 @@ class StayRows(LandmarkRows):
             rows = LandmarkRows.of(replace(sample, follow_up=follow_up), options)
             horizon = rows.focus
         else:
-            order = sample.cohort.content_order()
+            order = sample.cohort.content_order
             rows = LandmarkRows(sample, order, follow_up.entry[order], follow_up.weight[order], 1)
         whole = Spells.of(sample.histories.events, sample.follow_up)
         spells = whole.after(rows.patient, rows.landmark)
