@@ -99,7 +99,10 @@ class FrailtyCox:
         return (covariance + covariance.T) / 2, influence
 
     def laplace(self, fit: FrailtyFit) -> float:
-        """The partial likelihood integrated over b, from the diagonal of b's information."""
+        """The partial likelihood integrated over b, from the diagonal of b's information.
+
+        R's coxme does likewise. The full determinant gives slightly more, the more so as v grows.
+        """
         risk = np.exp(self._rows(fit.estimate))
         expected = self._by_patient @ (risk * self.sets.exposure(fit.state.increments))
         information = expected - self._squared_shares(fit, risk)

@@ -21,6 +21,8 @@ from dynpred_core.numerics.mixed import MixedModel
 
 CELLS = 20
 PATIENTS_A_BATCH = 1500
+# EP's sweeps in the information and the bootstrap. So few leave an ordinal marker's standard errors
+# up to about 4% off.
 NEARBY_STEPS = (0.9, 1.0)
 DIFFERENCE_STEP = 1e-5
 

@@ -60,6 +60,7 @@ def _mass_below(nodes: Nodes, rule: Rule) -> Floats:
     """(n, Q, F) the excess's mass up to the rule's fine points, to a factor for each frailty.
 
     The log density is interpolated and its positive pieces are summed, so no curve can fall.
+    A risk's error is usually under 0.0001, but a few thousandths under strong dependence.
     """
     log_density = (nodes.log_mass.mT - rule.log_weights).reshape(-1, len(rule.nodes)) @ rule.to_fine
     log_density -= log_density.max(1, keepdims=True)
