@@ -1,12 +1,15 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and it names the whole interface."""
 
 import re
 import shlex
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from dynpred_core.cli import main
+import dynpred_core as dp
+from dynpred_core.cli import main, program
+from dynpred_core.models.registry import model_classes
 from tests.models import cohorts
 
 ROOT = Path(__file__).parents[1]
@@ -58,6 +61,33 @@ def test_links_lead_to_files_and_headings():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{name(page)}: {path}#{anchor}")
     assert not broken
+
+
+def test_the_code_cites_only_pages_that_exist():
+    source = "".join(path.read_text() for path in (ROOT / "dynpred_core").rglob("*.py"))
+    cited = set(re.findall(r"docs/[\w/-]+\.md", source))
+    assert cited
+    assert not [page for page in cited if not (ROOT / page).exists()]
+
+
+def test_the_manual_cites_only_code_that_exists():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    cited = set(re.findall(r"`([\w/]+\.py)`", manual))
+    cited |= {f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", manual)}
+    folders = ("dynpred_core", "benchmarks", "pages", "tests")
+    files = [ROOT / "app.py", *(path for each in folders for path in (ROOT / each).rglob("*.py"))]
+    assert cited
+    assert not [name for name in cited if not any(path.match(name) for path in files)]
+
+
+def test_the_reference_pages_show_every_name_option_and_command():
+    python, command = ((ROOT / "docs" / page).read_text() for page in ("python.md", "command.md"))
+    names = [f"dp.{name}" for name in dp.__all__ if name != "__version__"]
+    for kind in model_classes():
+        names += [f"`{kind.about.kind}`", *(f"`{each.name}" for each in fields(kind.options_type))]
+    assert not [name for name in names if name not in python]
+    commands = [each.callback.__name__ for each in program.registered_commands]
+    assert not [name for name in commands if f"`{name}" not in command]
 
 
 def anchors(page):
