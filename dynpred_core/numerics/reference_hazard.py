@@ -58,7 +58,9 @@ class ReferenceHazard:
             spent = self.between(np.minimum(edges[:, None], times[..., None]))[0]
             return np.asarray(-np.expm1(-np.einsum("rnj,ntj->rnt", ratio[0], spent))[..., None])
         # All hazards are constant between these points, so the causes' shares are exact.
-        knots = np.clip(self.knots, edges[:, :1], edges[:, -1:])
+        first, stop = np.searchsorted(self.knots, [edges[:, 0], times[:, -1]], "right")
+        knots = self.knots.take(first[:, None] + np.arange((stop - first).max()), mode="clip")
+        knots = np.clip(knots, edges[:, :1], edges[:, -1:])
         points = np.minimum(np.hstack([edges, knots, times]), times[:, -1:])
         order = np.argsort(points, axis=1, kind="stable")
         piece = np.minimum(np.cumsum(order < edges.shape[1], axis=1), ratio.shape[-1])[:, :-1] - 1

@@ -25,7 +25,7 @@ from dynpred_core.review.risks import Forecaster
 # An interval costs as much as 200 risks, so by default only the head of the list gets one.
 DEFAULT_INTERVALS = 100
 STEADY = 0.03  # news that moves the risk by less is no trend
-RISKS_A_STEP, INTERVALS_A_STEP = 4_000, 100  # between two reports of progress
+RISKS_A_STEP, INTERVALS_A_STEP = 2_000, 100  # in one task
 UNRELIABLE = "The risk could not be computed reliably. Check the record for extreme values."
 
 
@@ -121,8 +121,8 @@ def with_intervals(
     lacking = head[head["risk_lower"].isna() & (forecaster.model.replicates is not None)]
     steps = [lacking.iloc[step] for step in chunks(len(lacking), INTERVALS_A_STEP)]
     tasks = [partial(_intervals, forecaster, cohort.subset(each["id"]), each) for each in steps]
-    if found := list(run_tasks(tasks, progress, "Adding intervals")):
-        table.loc[lacking.index, ["risk_lower", "risk_upper"]] = np.vstack(found)
+    found = np.vstack([np.empty((0, 2)), *run_tasks(tasks, progress, "Adding intervals")])
+    table.loc[lacking.index, ["risk_lower", "risk_upper"]] = found
     progress(1.0, "Scored")
     return table
 
@@ -162,10 +162,11 @@ def _risks(
 ) -> Floats:
     """(2, n) risks and range flags; NaN where the day is."""
     found, asked = np.full((2, len(rows)), np.nan), np.flatnonzero(~np.isnan(days))
+    tasks = []
     for step in chunks(len(asked), RISKS_A_STEP):
-        progress(step.start / len(asked), "Computing risks")
         ids = cohort.ids[rows[asked[step]]]
-        found[:, asked[step]] = _each(forecaster, cohort.subset(ids), ids, days[asked[step]])
+        tasks.append(partial(_each, forecaster, cohort.subset(ids), ids, days[asked[step]]))
+    found[:, asked] = np.hstack([np.empty((2, 0)), *run_tasks(tasks, progress, "Computing risks")])
     return found
 
 

@@ -127,29 +127,32 @@ class StepHazards:
         Survival is exp(-Σ_k H_k). Each drop in it goes to the causes in proportion to their
         hazards at that moment, so the causes' risks sum to the whole.
         """
-        relative = np.exp(np.minimum(predictor, 100))
+        relative = np.exp(np.minimum(predictor.T, 100), order="C")
         incidence = np.empty((*predictor.shape[:2], times.shape[1], predictor.shape[2]))
         for level in np.unique(stratum):
             rows, steps = stratum == level, self.stratum == level
             moments, slot = np.unique(self.time[steps], return_inverse=True)
-            jumps = np.zeros((len(increments), len(moments), predictor.shape[2]))
-            jumps[:, slot, self.cause[steps]] = increments[:, steps]
+            jumps = np.zeros((len(relative), len(moments), len(increments)))
+            jumps[self.cause[steps], slot] = increments.T[steps]
             first = np.searchsorted(moments, just_after(start[rows]), side="right")
             stop = np.searchsorted(moments, just_after(times[rows]), side="right")
-            incidence[:, rows] = _between(relative[:, rows], jumps, first, stop)
+            incidence[:, rows] = _between(relative[:, rows], jumps, first, stop).swapaxes(0, 3)
         return incidence
 
 
 # With several causes, the moments are pooled in at most this many runs. Survival stays exact;
 # within a run the causes share its drop by their cumulative hazards.
 MOST_RUNS = 256
-CELLS_A_BLOCK = 200_000
+CELLS_A_BLOCK = 50_000
 
 
 def _between(relative: Floats, jumps: Floats, first: Ints, stop: Ints) -> Floats:
-    """Incidences over the moments from `first` (n,) up to `stop` (n, T); jumps are (R, G, K)."""
-    replicates, moments, causes = jumps.shape
-    running = np.concatenate([np.zeros((replicates, 1, causes)), np.cumsum(jumps, axis=1)], axis=1)
+    """(K, n, T, R) incidences over the moments from `first` (n,) up to `stop` (n, T).
+
+    The relative hazards are (K, n, R) and the jumps (K, G, R): short axes last would be slow.
+    """
+    causes, moments, replicates = jumps.shape
+    running = np.concatenate([np.zeros((causes, 1, replicates)), np.cumsum(jumps, axis=1)], axis=1)
 
     def hazard(begin: Ints, end: Ints, rows: slice) -> Floats:
         return np.asarray(relative[:, rows, None] * (running[:, end] - running[:, begin]))
@@ -157,32 +160,19 @@ def _between(relative: Floats, jumps: Floats, first: Ints, stop: Ints) -> Floats
     if causes == 1:
         return -np.expm1(-hazard(first[:, None], stop, slice(None)))
     run = max(-(-moments // MOST_RUNS), 1)
-    edges = np.arange(first.min() // run, stop.max() // run + 1) * run
-    incidence = np.empty((replicates, *stop.shape, causes))
-    for rows in chunks(len(first), CELLS_A_BLOCK // (replicates * (len(edges) + stop.shape[1]))):
-        patient_edges = np.maximum(edges, first[rows, None])
-        last = (stop[rows] - edges[0]) // run
-        last_edge = np.take_along_axis(patient_edges, last, 1)
-        whole = hazard(patient_edges[:, :-1], patient_edges[:, 1:], rows)
-        spent = np.cumsum(np.pad(whole.sum(-1), ((0, 0), (0, 0), (1, 0))), axis=2)
-        alive = np.exp(-spent)[..., None]
-        by_edge = np.cumsum(
-            np.pad(alive[:, :, :-1] * _shares(whole), ((0, 0), (0, 0), (1, 0), (0, 0))), axis=2
-        )
+    passed = stop // run - first[:, None] // run  # whole runs, the first of which may be short
+    offsets = np.arange(-1, passed.max() + 2)  # an empty run leads, so that the sums start at 0
+    incidence = np.empty((causes, *stop.shape, replicates))
+    for rows in chunks(len(first), CELLS_A_BLOCK // (replicates * (len(offsets) + stop.shape[1]))):
+        begin, last = first[rows, None], passed[rows]
         patient = np.arange(len(last))[:, None]
+        edges = np.clip((begin // run + offsets) * run, begin, moments)
+        whole = hazard(edges[:, :-1], edges[:, 1:], rows)
+        total = whole.sum(0)
+        alive, shares = np.exp(-np.cumsum(total, axis=1)), whole / np.maximum(total, 1e-300)
+        by_edge = np.cumsum(shares * (-np.expm1(-total) * np.roll(alive, 1, axis=1)), axis=2)
         # A part run is shared as its whole run is, so that no cause's risk can fall later.
-        part = hazard(last_edge, stop[rows], rows).sum(-1, keepdims=True)
-        full = hazard(
-            last_edge, np.maximum(np.minimum(edges[last] + run, moments), last_edge), rows
-        )
-        incidence[:, rows] = by_edge[:, patient, last] + alive[:, patient, last] * _shares(
-            full, part
-        )
+        part = hazard(edges[patient, last + 1], stop[rows], rows).sum(0)
+        drop = alive[patient, last] * -np.expm1(-part)
+        incidence[:, rows] = by_edge[:, patient, last] + shares[:, patient, last + 1] * drop
     return incidence
-
-
-def _shares(hazards: Floats, spent: Floats | None = None) -> Floats:
-    """The chance of an event under the cumulative hazard `spent`, split as `hazards` (..., K)."""
-    total = hazards.sum(-1, keepdims=True)
-    chance = -np.expm1(-(total if spent is None else spent))
-    return np.asarray(hazards * np.divide(chance, total, out=np.zeros_like(total), where=total > 0))

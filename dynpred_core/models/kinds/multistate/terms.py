@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 from typing import Self
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import block_diag
 
 from dynpred_core.arrays import Bools, Floats, Ints, weighted_quantile
@@ -130,7 +131,9 @@ class TransitionTerms:
         """(m, orders, W) at times (m, W) since an event of one type."""
         knots = self.stay_knots[event]
         angle = np.pi * np.interp(waits, knots, np.arange(len(knots))) / (len(knots) - 1)
-        return _wave(angle[:, None], STAY_ORDERS[:, None])
+        # cos kθ is a polynomial in cos θ, which spares most of the cosines.
+        waves = chebvander(np.cos(angle), len(STAY_ORDERS))[..., 1:].swapaxes(1, 2)
+        return np.multiply(waves, np.sqrt(2) / STAY_ORDERS[:, None], order="C")
 
     def split(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Those (..., P) of the history, of the path, and of the stay (..., 1 + orders, E)."""
@@ -184,7 +187,7 @@ def _waves(modifiers: tuple[tuple[str, int], ...], positions: dict[str, Floats])
     )
 
 
-def _wave(angle: Floats, order: int | Ints) -> Floats:
+def _wave(angle: Floats, order: int) -> Floats:
     return np.asarray(np.sqrt(2) / order * np.cos(order * angle))
 
 
