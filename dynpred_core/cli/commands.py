@@ -284,6 +284,7 @@ def update(
     answer: given.Answers = None,
     accept: given.Accept = None,
     seed: given.Seed = 0,
+    jobs: given.Jobs = None,
 ) -> None:
     """Recalibrate a saved model to another site's outcomes, and score it before and after."""
     check_destination(out, [SUFFIX], [model, *files])
@@ -296,7 +297,7 @@ def update(
         say(repair)
     settings: dict[str, Any] = {"accept": accept or (), "seed": seed}
     settings["window"] = window or usual_window(fitted, cohort.time_unit)
-    with progress_bar() as progress:
+    with workers(jobs), progress_bar() as progress:
         updated = updating.update(fitted, cohort, method, **settings, progress=progress)
         scores = evaluation.score_update(fitted, cohort, method, **settings, progress=progress)
     save(evaluation.with_validation(updated, scores, AFTER), out)
@@ -379,7 +380,8 @@ def validate(
     if report:
         from dynpred_core.reports.validation import validation_report  # Plotly is slow to import
 
-        write_file(validation_report(result, cohort, models).encode(), report)
+        with workers(jobs):  # it fits each model to the whole cohort
+            write_file(validation_report(result, cohort, models).encode(), report)
 
 
 def _show_measures(result: evaluation.Validation) -> None:
