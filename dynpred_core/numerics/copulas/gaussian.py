@@ -12,14 +12,14 @@ class Gaussian(Family):
 
     def log_conditional(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
         """log Φ((y - θx) / √(1 - θ²))"""
-        x, y, spread = _score(a), _score(b), np.sqrt(1 - theta**2)
+        x, y, spread = normal_score(a), normal_score(b), np.sqrt(1 - theta**2)
         residual = (y - theta * x) / spread
 
         def slopes() -> Slopes:
-            by_y = 1 / (_mills(residual) * spread)
+            by_y = 1 / (mills_ratio(residual) * spread)
             return (
-                by_y * theta * _mills(x),
-                by_y * -_mills(y),
+                by_y * theta * mills_ratio(x),
+                by_y * -mills_ratio(y),
                 by_y * (residual * theta / spread - x),
             )
 
@@ -27,22 +27,24 @@ class Gaussian(Family):
 
     def log_density(self, a: Floats, b: Floats, theta: Floats) -> LogValue:
         """(y² - log(1 - θ²) - (y - θx)² / (1 - θ²)) / 2"""
-        x, y, variance = _score(a), _score(b), 1 - theta**2
+        x, y, variance = normal_score(a), normal_score(b), 1 - theta**2
         residual = y - theta * x
         scaled_residual = residual / variance
 
         def slopes() -> Slopes:
             by_theta = theta / variance + scaled_residual * (x - theta * scaled_residual)
             return (
-                scaled_residual * (-theta * _mills(x)),
-                (scaled_residual - y) * _mills(y),
+                scaled_residual * (-theta * mills_ratio(x)),
+                (scaled_residual - y) * mills_ratio(y),
                 by_theta,
             )
 
         return LogValue((y**2 - np.log(variance) - residual * scaled_residual) / 2, slopes)
 
     def inverse_conditional(self, a: Floats, level: Floats, theta: Floats) -> Floats:
-        return np.asarray(-log_ndtr(theta * _score(a) + np.sqrt(1 - theta**2) * _score(level)))
+        return np.asarray(
+            -log_ndtr(theta * normal_score(a) + np.sqrt(1 - theta**2) * normal_score(level))
+        )
 
     def link(self, free: Floats) -> Floats:
         return np.tanh(free)
@@ -54,10 +56,10 @@ class Gaussian(Family):
         return np.asarray(2 / np.pi * np.arcsin(theta))
 
 
-def _score(cumulative: Floats) -> Floats:
+def normal_score(cumulative: Floats) -> Floats:
     return np.asarray(ndtri_exp(-np.maximum(cumulative, TINY)))
 
 
-def _mills(score: Floats) -> Floats:
+def mills_ratio(score: Floats) -> Floats:
     """Φ / φ, which is also how fast a score falls with its cumulative hazard."""
     return np.asarray(np.sqrt(np.pi / 2) * erfcx(np.maximum(-score / np.sqrt(2), -25)))

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import dynpred_core as dp
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.kinds.recurrent.chain import Chain, Filter
-from dynpred_core.models.kinds.recurrent.clayton import couple
 from dynpred_core.models.kinds.recurrent.coupling import AnyCoupling, Gaps
 from dynpred_core.models.kinds.recurrent.integral import first_placement
 from dynpred_core.models.kinds.recurrent.prediction import death_risk
 from dynpred_core.models.kinds.recurrent.process import FAMILIES, Exposure, Lives, Process
+from dynpred_core.models.kinds.recurrent.products import couple
 from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
 from dynpred_core.models.kinds.recurrent.search import refined, weak_prior
 from dynpred_core.numerics.baselines import Baseline
@@ -80,11 +80,12 @@ def test_the_information_matches_a_difference_for_each_parameter(structure, form
     np.testing.assert_allclose(found, (falls + np.transpose(falls)) / 4e-5, atol=2e-3)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
 @given(st.integers(0, 1000), st.sampled_from([1, 3]), st.floats(-6, 3), st.floats(-3, 7))
-def test_claytons_products_give_the_numbers_of_its_logs(seed, states, log_theta, log_size):
-    process = process_with(family="clayton", states=states)
+def test_products_give_the_numbers_of_logs(family, seed, states, free, log_size):
+    process = process_with(family=family, states=states)
     parameters, random = weak_prior(process).mean, np.random.default_rng(seed)
-    parameters[process.blocks.places("copula")[0]] = log_theta
+    parameters[process.blocks.places("copula")[0]] = free
     lives = Lives(Exposure(process, small_sample().histories), parameters[None])
     size = np.exp(log_size) * random.uniform(0.5, 2, (2, 10, 4, 5))
     gaps = Gaps(lives, lives.chain, np.arange(10), size[0, :, 0])

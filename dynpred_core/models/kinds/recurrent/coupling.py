@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynpred_core.arrays import Floats, Ints
-from dynpred_core.models.kinds.recurrent.chain import Chain, Filter
+from dynpred_core.models.kinds.recurrent.chain import UNDERFLOW, Chain, Filter
 from dynpred_core.models.kinds.recurrent.process import Lives
 from dynpred_core.numerics.copulas.family import ClosedFamily
 
@@ -24,6 +24,7 @@ class Gaps:
         self.chain, self.events = chain.take(lives.vector[rows]), lives.events[rows]
         before_open = np.arange(self.events.max(), -1, -1)[:, None]
         self.real = before_open <= self.events  # (J, n)
+        self.completed = self.real & (before_open > 0)
         self.places = lives.open[rows] - before_open * self.real  # in `Lives.gaps`
         self.b = (lives.gaps[self.places] * self.real)[..., None] * ratio  # (J, n, Q)
 
@@ -58,6 +59,14 @@ class Coupling(ABC):
     @abstractmethod
     def mean_slopes(self, chances: Floats) -> MeanSlopes:
         """Under chances (J, n, K, E, Q) of each state and node; J is 1 if θ is constant."""
+
+    def log_product(self, terms: Floats) -> Floats:
+        """(n, E, Q) of the gaps' terms (J, n, K, E, Q), averaged over the paths of θ."""
+        terms[~self.gaps.real] = 1
+        if self.gaps.chain.states == 1:
+            return np.asarray(np.log(terms + UNDERFLOW).sum(0)[:, 0])
+        self.filter = Filter(self.gaps.chain, terms)
+        return self.filter.log_likelihood
 
     def scores(self, weights: Floats) -> CouplingScores:
         """The slopes of `value`, averaged over the posterior `weights` (n, E, Q)."""

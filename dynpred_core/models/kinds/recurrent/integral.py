@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dynpred_core.arrays import Bools, Floats, Ints, chunks
-from dynpred_core.models.kinds.recurrent.clayton import couple
 from dynpred_core.models.kinds.recurrent.coupling import Gaps
 from dynpred_core.models.kinds.recurrent.process import Lives
+from dynpred_core.models.kinds.recurrent.products import couple
 from dynpred_core.models.kinds.recurrent.rules import (
     LOG_EXPONENTIAL_MEAN,
     LOG_EXPONENTIAL_SD,
