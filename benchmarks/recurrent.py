@@ -1,6 +1,6 @@
 """JFM, JHCM and TVJHCM against frailtypack, the authors' sampler and the paper's own timing."""
 
-from benchmarks.timing import against_peer  # isort: skip
+from benchmarks.timing import against_limit, against_peer, cpu_seconds  # isort: skip
 
 from functools import partial
 
@@ -47,9 +47,17 @@ def copula_rows() -> None:
     against_peer("TVJHCM, fit 600 and score 400", fit_and_score, "the paper", 133, 60, 2)
 
 
+def family_rows() -> None:
+    cohort = dp.example("hf-action")
+    for family in "clayton", "frank", "gaussian":
+        seconds = cpu_seconds(partial(fit, "tvjhcm", cohort, family=family), 2)
+        against_limit(f"TVJHCM, HF-ACTION, {family.title()} copula", seconds, 3)
+
+
 def main() -> None:
     readmission_rows()
     copula_rows()
+    family_rows()
 
 
 if __name__ == "__main__":

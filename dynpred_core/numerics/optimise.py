@@ -17,7 +17,7 @@ OUTER_PRODUCT_STEPS = 8
 LONGEST_STEP = 3.0
 SPARE_STEPS = 12  # for a resample that its usual few steps leave far from its maximum
 # Thresholds on g'H⁻¹g, the squared distance to the maximum in standard errors.
-NEAR, CONVERGED, ACCEPTABLE = 1e-5, 1e-10, 1e-3
+NEAR, BLURRED = 1e-5, 0.25
 
 
 class NoMaximum(ArithmeticError):
@@ -82,16 +82,17 @@ class LogPosterior:
             raise NoMaximum(parameters, ~np.isfinite(point.gradient) * 1.0)
         return point.scores
 
-    def climb(self, point: Point, step: Floats) -> Point | None:
+    def climb(self, point: Point, step: Floats, longest: float = LONGEST_STEP) -> Point | None:
         """A higher point along the step, or None."""
-        step = step * min(1.0, LONGEST_STEP / np.abs(step).max())
+        step = step * min(1.0, longest / np.abs(step).max())
         for _ in range(15):
             trial = self.at(point.parameters + step)
             rise, slope = trial.log_posterior - point.log_posterior, float(point.gradient @ step)
             if rise >= 1e-4 * slope:
                 return trial
             # Adaptive nodes blur tiny rises, so near the top the scores decide.
-            if rise > -1e-3 and slope < 1e-2 and trial.gradient @ step > -0.9 * slope:
+            blurred = slope < BLURRED and rise > -max(np.sqrt(abs(slope)) / 2, 1e-3)
+            if blurred and trial.gradient @ step > -0.9 * slope:
                 return trial
             step = step * (max(0.5 * slope / (slope - rise), 0.1) if np.isfinite(rise) else 0.2)
         return None
@@ -105,11 +106,13 @@ def maximise(
     on_pass: Callable[[int], object] = lambda passes: None,
     information: Callable[[Floats], Floats] | None = None,
     covariates: Sequence[Covariates] = (),
+    near: float = NEAR,
 ) -> Optimum:
     """Outer-product steps, then BFGS, then Newton steps on the observed information.
 
     That information is the differenced score, which `covariates` make cheaper, unless
-    `information` gives the weighted likelihood's own.
+    `information` gives the weighted likelihood's own. It is taken within `near` of the maximum,
+    and the last steps go on to within the square of that.
     """
     objective = LogPosterior(likelihood, weights, prior, on_pass)
     point = objective.at(start)
@@ -117,7 +120,7 @@ def maximise(
         raise NoMaximum(start, ~np.isfinite(point.gradient) * 1.0)
     inverse = None
     for _ in range(4):
-        point = ascend(objective, point, inverse, NEAR)
+        point = ascend(objective, point, inverse, near)
         observed = prior.precision + (
             differenced_information(objective.scores_at, point.parameters, weights, covariates)
             if information is None
@@ -131,8 +134,8 @@ def maximise(
         if curvatures[0] < -1e-2:  # a saddle: step off it
             downhill = directions[:, 0] * np.copysign(0.5, directions[:, 0] @ point.gradient)
             point = objective.climb(point, downhill) or point
-        elif distance < ACCEPTABLE:
-            point = ascend(objective, point, inverse, CONVERGED, most_steps=4)
+        elif distance < 100 * near:
+            point = ascend(objective, point, inverse, near**2, most_steps=4)
             return Optimum(point.parameters, point.log_likelihood, inverse, objective.passes)
     raise NoMaximum(point.parameters, directions[:, 0])
 
@@ -150,17 +153,21 @@ def ascend(
     tolerance: float,
     most_steps: int = MOST_STEPS,
 ) -> Point:
-    refresh = OUTER_PRODUCT_STEPS if inverse is None else 0
+    refresh, longest = OUTER_PRODUCT_STEPS if inverse is None else 0, LONGEST_STEP
     for _ in range(most_steps):
         if refresh or inverse is None:
             inverse = positive_inverse(objective.outer_product(point), floor=1e-3)
         step = inverse @ point.gradient
-        distance = point.gradient @ step
-        if distance < tolerance or (higher := objective.climb(point, step)) is None:
+        distance, passes = point.gradient @ step, objective.passes
+        if distance < tolerance or (higher := objective.climb(point, step, longest)) is None:
             break
         refresh = max(refresh - 1, 0) if distance > 5 else 0
         moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
         inverse, point = bfgs_update(inverse, moved, turned), higher
+        # After a step that overshot, the next may be only twice as long as the one that served.
+        # A search to the very top is spared this, as it may have a flat ridge to follow.
+        overshot = objective.passes > passes + 1 and tolerance > NEAR
+        longest = min(2 * (float(np.abs(moved).max()) if overshot else longest), LONGEST_STEP)
     return point
 
 

@@ -23,12 +23,12 @@ class Frank(Family):
         """-log(1 + e^x)"""
         b = np.maximum(b, TINY)
         u, v, w = np.exp(-a), np.exp(-b), -np.expm1(-b)
-        log_odds = theta * u + (phi(theta * w) - phi(theta * v) - theta * v + np.log(w) + b)
+        log_odds = theta * u + (_phi(theta * w) - _phi(theta * v) - theta * v + np.log(w) + b)
         value = -softplus(log_odds)
 
         def slopes() -> Slopes:
             chance = np.exp(log_odds + value)
-            at_v, at_w = phi_slope(theta * v), phi_slope(theta * w)
+            at_v, at_w = _phi_slope(theta * v), _phi_slope(theta * w)
             return (
                 chance * (theta * u),
                 chance * -(theta * v * (1 + at_w + at_v) + 1 / w),
@@ -44,14 +44,14 @@ class Frank(Family):
 
         def slopes() -> Slopes:
             by_a, by_b, by_theta = conditional.slopes()
-            through_v = v * (1 + 2 * phi_slope(theta * v))
+            through_v = v * (1 + 2 * _phi_slope(theta * v))
             return (
                 2 * by_a - theta * u,
                 2 * by_b + (theta * through_v + 2),
-                2 * by_theta + u + (phi_slope(theta) - through_v),
+                2 * by_theta + u + (_phi_slope(theta) - through_v),
             )
 
-        without_a = phi(theta) - theta * v - 2 * phi(theta * v) + 2 * b
+        without_a = _phi(theta) - theta * v - 2 * _phi(theta * v) + 2 * b
         return LogValue(2 * conditional.value + theta * u + without_a, slopes)
 
     def inverse_conditional(self, a: Floats, level: Floats, theta: Floats) -> Floats:
@@ -77,16 +77,16 @@ class Frank(Family):
         """Debye's integral, written as 4 ∫ s (φ'(θs) + 1/2) ds over (0, 1)."""
         nodes, weights = unit_rule(64)
         return np.asarray(
-            4 * (phi_slope(np.multiply.outer(theta, nodes)) + 0.5) @ (nodes * weights)
+            4 * (_phi_slope(np.multiply.outer(theta, nodes)) + 0.5) @ (nodes * weights)
         )
 
 
-def phi(z: Floats) -> Floats:
+def _phi(z: Floats) -> Floats:
     size = np.maximum(np.abs(z), TINY)
     return np.asarray(np.log(-np.expm1(-size) / size) - np.minimum(z, 0))
 
 
-def phi_slope(z: Floats) -> Floats:
+def _phi_slope(z: Floats) -> Floats:
     small = np.abs(z) < 1e-2
     safe = np.where(small, 1.0, z)
     return np.where(small, z * (1 / 12 - z * z / 720), 0.5 / np.tanh(safe / 2) - 1 / safe) - 0.5

@@ -13,7 +13,6 @@ import dynpred_core as dp
 from dynpred_core.cohort.history import Histories, Records
 from dynpred_core.models.kinds.recurrent.chain import Chain, Filter
 from dynpred_core.models.kinds.recurrent.coupling import AnyCoupling, Gaps
-from dynpred_core.models.kinds.recurrent.integral import first_placement
 from dynpred_core.models.kinds.recurrent.prediction import death_risk
 from dynpred_core.models.kinds.recurrent.process import FAMILIES, Exposure, Lives, Process
 from dynpred_core.models.kinds.recurrent.products import couple
@@ -39,7 +38,8 @@ def small_sample():
 
 def refinement(process, parameters):
     many = small_sample().design.sample(small_sample().cohort, np.full(10, 100.0))
-    return refined(process, many, parameters, first_placement(10))
+    finer = refined(RecurrentLikelihood(process, many), parameters)
+    return finer and finer.process
 
 
 def process_with(form="weibull", columns=(0,), **structure):
@@ -146,11 +146,22 @@ def test_a_coarse_rule_is_refined_and_a_sound_one_is_kept():
     assert refinement(replace(process, fineness=0.45), parameters).fineness > 0.45
 
 
-@pytest.mark.parametrize(("states", "log_sd"), [(3, 0), (7, 0.8)])
-def test_strong_persistent_variation_gets_a_longer_chain(states, log_sd):
-    process = process_with(family="clayton", states=states, fineness=4)
-    parameters = np.append(weak_prior(process).mean[:-2], [log_sd, 2.5])
-    assert refinement(process, parameters).states > states
+def test_strong_persistent_variation_gets_a_longer_chain_if_the_rules_can_follow_it():
+    process = process_with(family="clayton", states=3, fineness=4)
+    others = weak_prior(process).mean[:-3]
+    assert refinement(process, np.append(others, [0, -2, 2.5])) is None
+    assert refinement(process, np.append(others, [0, 0, 2.5])).states == 7
+    assert refinement(process, np.append(others, [0, 0.4, 2.5])) is None  # θ would reach 39
+
+
+def test_variation_past_the_limit_is_penalised_with_the_right_slope():
+    process = process_with(family="frank", states=3, fineness=2)
+    likelihood = RecurrentLikelihood(process, small_sample())
+    # With θ at 0, nothing but the penalty depends on the sd of γ.
+    within, past = (np.append(weak_prior(process).mean[:-2], [sd, 0]) for sd in (-0.1, 0.2))
+    values, scores = likelihood(past)
+    assert (scores[:, -2] < 0).all()
+    assert values - likelihood(within)[0] == pytest.approx(scores[:, -2] * 0.2 / 3)
 
 
 @given(st.floats(-0.999, 0.999), st.integers(2, 15))

@@ -188,6 +188,12 @@ def test_deaths_that_are_also_listed_as_events_change_no_risk(kind):
         dp.fit(kind, dp.Cohort.from_tables(plain.patients, events=deaths))
 
 
+def test_variation_that_would_run_away_stops_at_its_limit(hf_action):
+    model = dp.fit("tvjhcm", hf_action.subset(hf_action.ids[::3]), family="frank", covariates=[])
+    assert 1 < np.exp(model.parameters[-2]) < 1.3
+    assert "as widely as the model allows" in model.notes[-1]
+
+
 def test_times_too_coarse_for_a_copula_are_named_as_the_cause():
     yearly, _ = awkward(20)
     with pytest.raises(dp.FitError, match="of the gaps between events have the same length"):

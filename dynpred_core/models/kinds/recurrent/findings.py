@@ -128,4 +128,9 @@ def findings(
             if gains[1] < TWO_PARAMETERS
             else f"The dependence changes from gap to gap (persistence ρ = {stated('rho')})."
         )
+    if process.overreach(parameters):
+        notes.append(
+            "The dependence varies as widely as the model allows, so its innovation variance is "
+            "a limit, not an estimate. Events that come in bursts can do this."
+        )
     return tuple(notes)

@@ -28,6 +28,7 @@ LIVES_A_BLOCK = 1_000  # where there is no copula
 MOST_PADDING = 6_000  # cells, which cost about as much as starting another block
 MANY_EVENTS = np.array([34, 55, 89, 144, 233])  # past each, a life needs more nodes
 LARGEST_EXPONENT = 200.0
+FOR_THE_DEAD = 2.5  # one death time leaves the copula's peaks sharp, and makes nodes cheap
 FOR_DEATH_TIMES = 1.5  # a distribution function needs more nodes than its total does
 
 # A life's placement is five numbers. The frailty nodes lie at `shift + stretch x` widths from
@@ -151,8 +152,9 @@ def _blocks(lives: Lives, rows: Ints, death_times: bool) -> Iterator[tuple[Ints,
     closed = (events == 0) & (isinstance(lives.chain.family, ClosedFamily) and not death_times)
     # The dead are -2, the living whose integral is closed are -1, and the rest go by their events.
     kinds = np.select([died, closed], [-2, -1], np.searchsorted(MANY_EVENTS, events))
+    single = {-2: Rules(lives.frailty.rule(lives.process.fineness * FOR_THE_DEAD), None), -1: exact}
     for kind in np.unique(kinds).tolist():
-        rules, group = exact if kind < 0 else _rules(lives, kind, death_times), rows[kinds == kind]
+        rules, group = single.get(kind) or _rules(lives, kind, death_times), rows[kinds == kind]
         for part in _runs((lives.events[group] + 1) * _cells(lives, rules)):
             yield group[part], rules
 

@@ -22,6 +22,9 @@ FrailtyName = Literal["lognormal", "gamma"]
 Clock = Literal["gap", "calendar"]
 
 FAMILIES: dict[str, Family] = {"clayton": Clayton(), "frank": Frank(), "gaussian": Gaussian()}
+# The sd of γ past which a fit is held back. The outer states would near perfect dependence, where
+# a few gaps of like length give the likelihood a spike, as they do in any mixture.
+WIDEST_GAMMA = {"clayton": 1.5, "frank": 1.0, "gaussian": 0.75}
 FRAILTIES: dict[str, Frailty] = {"lognormal": LogNormal(), "gamma": Gamma()}
 
 
@@ -54,6 +57,12 @@ class Process:
             psi=int(self.psi is None),
             copula=0 if self.family is None else 1 if self.states == 1 else 3,
         )
+
+    def overreach(self, parameters: Floats) -> float:
+        """How far the log sd of γ is past its limit, or 0."""
+        if self.family is None or self.states == 1:
+            return 0.0
+        return max(float(parameters[-2] - np.log(WIDEST_GAMMA[self.family])), 0.0)
 
 
 def survived(histories: Histories, died: Bools) -> Histories:

@@ -12,7 +12,7 @@ from dynpred_core.models.kinds.recurrent.chain import UNDERFLOW
 from dynpred_core.models.kinds.recurrent.coupling import AnyCoupling, Coupling, Gaps, MeanSlopes
 from dynpred_core.numerics.copulas.clayton import Clayton
 from dynpred_core.numerics.copulas.family import TINY
-from dynpred_core.numerics.copulas.frank import Frank, phi, phi_slope
+from dynpred_core.numerics.copulas.frank import Frank
 from dynpred_core.numerics.copulas.gaussian import mills_ratio, normal_score
 
 SMALLEST_THETA = 1e-3  # of Clayton's: below it, m - 1 keeps too few digits
@@ -115,15 +115,16 @@ class FrankCoupling(Coupling):
         self.gaps, theta = gaps, gaps.chain.theta[..., None]
         b = np.maximum(gaps.b[:, :, None], TINY)
         self.u, self.v, self.w = u, v, w = np.exp(-a), np.exp(-b), -np.expm1(-b)
-        at_v = phi(theta * v)
-        self.of_gaps = w * np.exp(phi(theta * w) - at_v - theta * v)  # (J, n, K, Q)
+        (of_v, self.at_v), (of_w, self.at_w) = _exp_phi(theta * v), _exp_phi(theta * w)
+        (of_one, self.at_one), scale = _exp_phi(theta), np.exp(-theta * v) / of_v
+        self.of_gaps = w * of_w * scale  # (J, n, K, Q)
         of_death = np.exp(theta[..., None] * u[:, None])  # (n, K, E, Q)
         terms = self.of_gaps[..., None, :] * of_death
         terms += v[..., None, :]
         np.reciprocal(terms, out=terms)
         self.over_m = terms * of_death
         terms[:-1] *= self.over_m[:-1]
-        terms[:-1] *= np.exp(phi(theta) - theta * v[:-1] - 2 * at_v[:-1])[..., None, :]
+        terms[:-1] *= (of_one * scale[:-1] / of_v[:-1])[..., None, :]
         self.value = self.log_product(terms)
 
     def mean_slopes(self, chances: Floats) -> MeanSlopes:
@@ -134,11 +135,11 @@ class FrankCoupling(Coupling):
         share, chance = power * _over_deaths(shares), _over_deaths(chances)
         of_u = completed * np.einsum("jnkeq,neq->jnkq", chances, self.u)
         of_u = of_u - power * np.einsum("jnkeq,neq->jnkq", shares, self.u)
-        at_v, at_w, ended = phi_slope(theta * v), phi_slope(theta * w), completed * chance
+        at_v, at_w, ended = self.at_v, self.at_w, completed * chance
         through_v = v * (1 + 2 * at_v)
         by_b = ended * (1 + theta * through_v) + real * chance
         by_b -= share * (theta * v * (1 + at_w + at_v) + 1 / w)
-        by_theta = of_u + share * (v + v * at_v - w * at_w) + ended * (phi_slope(theta) - through_v)
+        by_theta = of_u + share * (v + v * at_v - w * at_w) + ended * (self.at_one - through_v)
         return MeanSlopes(
             -np.einsum("jnkq->nq", theta * of_u),
             np.einsum("jnkq->jnq", by_b) * gaps.b,
@@ -153,7 +154,7 @@ class GaussianCoupling(Coupling):
     """
 
     def __init__(self, gaps: Gaps, a: Floats) -> None:
-        self.gaps, theta = gaps, gaps.chain.theta[..., None, None]
+        self.gaps, self.a, theta = gaps, a, gaps.chain.theta[..., None, None]
         self.x, self.y, spread = normal_score(a), normal_score(gaps.b), np.sqrt(1 - theta**2)
         self.z = self.y[:, :, None, None] / spread - (theta / spread) * self.x[:, None]
         terms = np.square(self.z)
@@ -173,7 +174,9 @@ class GaussianCoupling(Coupling):
         self.z[~gaps.real] = 0
         falls = chances * self.z
         by_gap, by_node, chance = _over_deaths(falls), falls.sum(0), _over_deaths(chances)
-        by_a = np.einsum("nkeq,nk->neq", by_node, -theta / spread) * mills_ratio(self.x)
+        # As Φ(x) = e^-a, one exponential gives the Mills ratio of x.
+        by_a = np.exp(np.minimum(self.x**2 / 2 - self.a, LARGEST_EXPONENT / 2))
+        by_a *= np.einsum("nkeq,nk->neq", by_node, -np.sqrt(2 * np.pi) * theta / spread)
         by_b = (by_gap / spread[..., None] - completed * y * chance) * mills_ratio(y)
         by_b[-1] += chance[-1]
         by_theta = np.einsum("nkeq,neq->nk", by_node, self.x) / spread
@@ -183,6 +186,13 @@ class GaussianCoupling(Coupling):
         return MeanSlopes(
             _over_deaths(by_a), np.einsum("jnkq->jnq", by_b) * gaps.b, by_theta / spread**2
         )
+
+
+def _exp_phi(z: Floats) -> tuple[Floats, Floats]:
+    """Frank's e^φ and φ', from one exponential."""
+    z = z + np.copysign(TINY, z)
+    rise = -np.expm1(-z)
+    return rise / z, np.where(np.abs(z) < 1e-4, z / 12 - 0.5, 1 / rise - 1 / z - 1)
 
 
 def _over_deaths(cells: Floats) -> Floats:

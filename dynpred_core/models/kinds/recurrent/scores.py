@@ -1,8 +1,9 @@
 """Each patient's log-likelihood and score. By Fisher's identity, a score is a posterior mean."""
 
 import math
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from dynpred_core.numerics.information import Covariates, differenced_informatio
 SMALL_STEP = 1e-3
 # Past this |ψ|σ the frailty all but fixes the death time, and no rule could follow the search.
 WIDEST_DEATH_FRAILTY = 8.0
+# Each patient pays this times a third of the cube of `Process.overreach`, so that no cohort is
+# large enough to pass the limit by much. A step further than `MOST_OVERREACH` is refused.
+STIFFNESS, MOST_OVERREACH = 2.0, 0.7
 
 
 class Pass(NamedTuple):
@@ -42,6 +46,20 @@ class RecurrentLikelihood:
             marginal = replace(process, family=None, states=1, from_entry=True, fineness=2.0)
             self.entry = RecurrentLikelihood(marginal, sample.before_entry())
 
+    @property
+    def process(self) -> Process:
+        return self.exposure.process
+
+    def under(self, *, fineness: float | None = None, states: int | None = None) -> Self:
+        """The same likelihood by other rules, or with another length of chain."""
+        other, process = copy(self), self.process
+        other.exposure, other.placement = copy(self.exposure), self.placement.copy()
+        other.exposure.process = replace(
+            process, fineness=fineness or process.fineness, states=states or process.states
+        )
+        other.latest, other.placed_at = None, np.full_like(self.placed_at, np.inf)
+        return other
+
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         found = self._at(parameters)
         if not self.entry:
@@ -54,7 +72,7 @@ class RecurrentLikelihood:
 
     def information(self, parameters: Floats) -> Floats:
         """(P, P) by differences. All of death's parameters act through H_D, so share one pass."""
-        exposure, blocks, process = self.exposure, self.exposure.blocks, self.exposure.process
+        exposure, blocks, process = self.exposure, self.exposure.blocks, self.process
         by_log_death, baseline = self._at(parameters).by_log_death, blocks.slices["death_baseline"]
         death = Covariates(
             np.append(blocks.places("death_baseline"), blocks.places("death_effects")),
@@ -89,13 +107,17 @@ class RecurrentLikelihood:
         exposure, died = self.exposure, self.exposure.died
         lives = Lives(exposure, parameters[None])
         scores = np.zeros((len(lives), len(parameters)))
-        if np.abs(lives.psi[0]) * np.sqrt(lives.variance[0]) > WIDEST_DEATH_FRAILTY:
+        death_frailty = np.abs(lives.psi[0]) * np.sqrt(lives.variance[0])
+        overreach = self.process.overreach(parameters)
+        if death_frailty > WIDEST_DEATH_FRAILTY or overreach > MOST_OVERREACH:
             return Pass(parameters, np.full(len(lives), -np.inf), scores, scores[:, 0])
         move = bool(np.abs(parameters - self.placed_at).max() > SMALL_STEP)
         if move:
             self.placed_at = parameters
         by = exposure.blocks.split(scores)
         values, by_log_death, by_log_gaps = self._integrate(lives, move, by)
+        values -= STIFFNESS * overreach**3 / 3
+        scores[:, -2] -= STIFFNESS * overreach**2
 
         baseline = lives.parts["death_baseline"][0]
         values += died * (exposure.at_landmark.log_hazard(baseline) + np.log(lives.death_ratio[0]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -11,10 +10,10 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.models.design.encoding import Sample
 from dynpred_core.models.design.selection import COEFFICIENT_SD
-from dynpred_core.models.kinds.recurrent.integral import log_integrals
-from dynpred_core.models.kinds.recurrent.process import Exposure, Lives, Process
-from dynpred_core.models.kinds.recurrent.scores import RecurrentLikelihood
-from dynpred_core.numerics.optimise import LogPosterior, Optimum, Point, ascend, maximise
+from dynpred_core.models.kinds.recurrent.chain import Chain
+from dynpred_core.models.kinds.recurrent.process import FAMILIES, Process
+from dynpred_core.models.kinds.recurrent.scores import STIFFNESS, RecurrentLikelihood
+from dynpred_core.numerics.optimise import NEAR, LogPosterior, Optimum, Point, ascend, maximise
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
 
@@ -30,10 +29,11 @@ PASSES_A_STAGE = 25  # as a rule
 MOST_PASSES_A_REFIT = 120
 NEAR_ENOUGH = 0.01  # for a simpler model, as twice the log-likelihood that is left to gain
 FINER, FINEST = 1.5, 4.0
-# The mean error allowed in a patient's log-likelihood. A short chain is still a proper model of
-# θ, if not quite the AR(1), so it is allowed more.
-RULE_ERROR = 2e-4
-LONGER_CHAIN = {3: (7, 5e-4), 7: (15, 2e-3)}  # by states: the next length, and the error allowed
+RULE_ERROR = 2e-4  # the mean error allowed in a patient's log-likelihood
+# A chain is a proper model of θ, but only roughly the AR(1), so it is not worth computing or
+# maximising so finely. More nodes or states are taken if they move the estimates `MOST_SHIFT` SEs.
+CHAIN_RULE_ERROR, MOST_SHIFT, NEAR_FOR_A_CHAIN = 1e-3, 0.3, 2e-3
+LONGER_CHAIN, STRONGEST_TAU = {3: 7, 7: 15}, 0.9
 FEWEST_PATIENTS = 250  # a smaller cohort is allowed the total error of this many
 
 
@@ -48,7 +48,7 @@ class Inaccurate(ArithmeticError):
 
 
 class TooCoarse(Exception):
-    """Holds a process with more nodes or states, and the parameters that call for it."""
+    """Holds the parameters that call for more nodes or states."""
 
 
 def search(stages: list[Process], sample: Sample, priors: bool, progress: Progress) -> Found:
@@ -71,19 +71,30 @@ def search(stages: list[Process], sample: Sample, priors: bool, progress: Progre
             point = _near_mode(likelihood, parameters, prior_of(process, priors), on_pass)
         fits.append(point.log_likelihood)
     process, parameters = stages[-1], _widened(parameters, stages[-1])
-    prior = prior_of(process, priors)
+    prior, near = prior_of(process, priors), NEAR if process.states == 1 else NEAR_FOR_A_CHAIN
+    likelihood = accurate = RecurrentLikelihood(process, sample, placement)
+
+    def information(parameters: Floats) -> Floats:
+        """The rules are checked first, as the information is most of a fit's cost."""
+        nonlocal accurate
+        accurate = _accurate(accurate, parameters)
+        if not _will_do(likelihood.process, accurate.process):
+            raise TooCoarse(parameters)
+        return likelihood.information(parameters)
+
     while True:
-        likelihood = RecurrentLikelihood(process, sample, placement)
-        information = partial(_information_if_accurate, likelihood, sample)
         try:
-            found = maximise(likelihood, parameters, sample.weights, prior, on_pass, information)
+            found = maximise(
+                likelihood, parameters, sample.weights, prior, on_pass, information, near=near
+            )
+            break
         except TooCoarse as coarse:
-            (process, parameters), placement = coarse.args, likelihood.placement
-            if process.fineness > FINEST:
-                raise Inaccurate from None
-            refit = process.family is not None
-        else:
-            return Found(process, found, [*fits, found.log_likelihood])
+            (parameters,), likelihood, refit = coarse.args, accurate, process.family is not None
+    if accurate is not likelihood:
+        objective = LogPosterior(accurate, sample.weights, prior, on_pass)
+        top = ascend(objective, objective.at(found.parameters), found.covariance, near, 4)
+        found = replace(found, parameters=top.parameters, log_likelihood=top.log_likelihood)
+    return Found(accurate.process, found, [*fits, found.log_likelihood])
 
 
 def _near_mode(
@@ -93,37 +104,54 @@ def _near_mode(
     return ascend(objective, objective.at(start), None, NEAR_ENOUGH)
 
 
-def _information_if_accurate(
-    likelihood: RecurrentLikelihood, sample: Sample, parameters: Floats
-) -> Floats:
-    """The rules are checked first, as the information is most of a fit's cost."""
-    process, placement = likelihood.exposure.process, likelihood.placement.copy()
-    while process.fineness <= FINEST and (finer := refined(process, sample, parameters, placement)):
-        process = finer
-    if process is not likelihood.exposure.process:
-        raise TooCoarse(process, parameters)
-    return likelihood.information(parameters)
+def _will_do(process: Process, accurate: Process) -> bool:
+    """For the information. A chain's is costly, and one rule short it errs by a few percent."""
+    short = FINER if process.states > 1 else 1.0
+    return process.states == accurate.states and process.fineness * short >= accurate.fineness
 
 
-def refined(
-    process: Process, sample: Sample, parameters: Floats, placement: Floats
-) -> Process | None:
-    """The process with more nodes or states, if they would change the likelihood."""
-    checks = [(replace(process, fineness=process.fineness * FINER), RULE_ERROR)]
-    if process.states in LONGER_CHAIN:
-        states, allowed = LONGER_CHAIN[process.states]
-        checks.append((replace(process, states=states), allowed))
+def _accurate(likelihood: RecurrentLikelihood, parameters: Floats) -> RecurrentLikelihood:
+    while finer := refined(likelihood, parameters):
+        if finer.process.fineness > FINEST:
+            raise Inaccurate
+        likelihood = finer
+    return likelihood
 
-    @np.errstate(all="ignore")
-    def under(process: Process) -> Floats:
-        exposure = Exposure(process, sample.histories, sample.follow_up.had_event)
-        return log_integrals(Lives(exposure, parameters[None]), placement)
 
-    present, patients = under(process), max(sample.weights.sum(), FEWEST_PATIENTS)
-    for finer, allowed in checks:
-        if not sample.weights @ np.abs(under(finer) - present) < allowed * patients:
-            return finer
+@np.errstate(all="ignore")
+def refined(likelihood: RecurrentLikelihood, parameters: Floats) -> RecurrentLikelihood | None:
+    """The likelihood with more nodes or states, if they would change it."""
+    process, weights = likelihood.process, likelihood.weights
+    values, scores = likelihood(parameters)
+
+    def error(other: RecurrentLikelihood) -> float:
+        total = weights @ np.abs(other(parameters)[0] - values)
+        return float(total / max(weights.sum(), FEWEST_PATIENTS))
+
+    def shift(other: RecurrentLikelihood) -> float:
+        change = weights @ (other(parameters)[1] - scores)
+        information = (scores.T * weights) @ scores + weak_prior(process).precision
+        information[-2, -2] += 2 * STIFFNESS * weights.sum() * process.overreach(parameters)
+        return float(np.sqrt(change @ np.linalg.solve(information, change)))
+
+    finer = likelihood.under(fineness=process.fineness * FINER)
+    if process.states == 1:
+        return None if error(finer) < RULE_ERROR else finer
+    if not (error(finer) < CHAIN_RULE_ERROR and shift(finer) < MOST_SHIFT):
+        return finer
+    if states := _longer_chain(process, parameters):
+        longer = likelihood.under(states=states)
+        return longer if shift(longer) > MOST_SHIFT else None
     return None
+
+
+def _longer_chain(process: Process, parameters: Floats) -> int | None:
+    """The next length, unless its outer states would come too near perfect dependence."""
+    if not process.family or process.states not in LONGER_CHAIN or process.overreach(parameters):
+        return None
+    family, states = FAMILIES[process.family], LONGER_CHAIN[process.states]
+    chain = Chain.of(family, process.blocks.split(parameters[None])["copula"], states)
+    return states if np.abs(family.kendall_tau(chain.theta)).max() < STRONGEST_TAU else None
 
 
 def prior_of(process: Process, weak: bool) -> Prior:
