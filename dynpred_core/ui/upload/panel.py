@@ -3,18 +3,17 @@
 from collections.abc import Callable
 
 import streamlit as st
-from streamlit.typing import UploadedFile
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.cohort.summary import outcome_sentence
 from dynpred_core.cohort.units import duration
-from dynpred_core.cohort.wording import listing
+from dynpred_core.cohort.wording import counted, listing
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.reading import Layout, Upload
 from dynpred_core.reading.files import SUFFIXES
 from dynpred_core.reading.matching import Needs
 from dynpred_core.ui.upload.columns import column_roles
 from dynpred_core.ui.upload.questions import meanings, questions
+from dynpred_core.ui.upload.reading import Reading
 from dynpred_core.ui.upload.state import Pending
 from dynpred_core.ui.upload.templates import TEMPLATES
 from dynpred_core.ui.upload.values import categories, ending_events, recoding
@@ -38,10 +37,11 @@ def upload_panel(
     Files that `model` is to score are matched to its columns, and need no outcome. The files and
     answers are kept in the workspace, as Streamlit empties an uploader when its page is left.
     """
-    kept, slot = current().kept, f"{name}-pending"
+    workspace, slot = current(), f"{name}-reading"
 
     def discard(empty_uploader: bool = True) -> None:
-        kept.pop(slot, None)
+        workspace.kept.pop(slot, None)
+        workspace.jobs.drop(name)
         st.session_state[f"{name}-turn"] += empty_uploader
 
     turn = st.session_state.setdefault(f"{name}-turn", 0)
@@ -54,23 +54,25 @@ def upload_panel(
         args=(False,),
     )
     with errors_shown():
-        given, pending = kept.get(slot, ([], None))
-        ids = [file.file_id for file in files] or given
-        if pending and (ids != given or pending.upload.needs != Needs.of(model)):
-            pending = None  # it is of another tab's files, or for another model
+        reading: Reading | None = workspace.kept.get(slot)
+        ids = [file.file_id for file in files]
+        if reading and (ids not in ([], reading.ids) or reading.needs != Needs.of(model)):
+            reading = None  # it is of another tab's files, or for another model
             discard(False)
-        if files and pending is None:
-            kept[slot] = ids, (pending := _pending(name, files, model))
-        if pending is None:
+        if files and reading is None:
+            workspace.kept[slot] = reading = Reading(name, files, model)
+        if reading is None:
             _templates(name)
             return
         if not files:
             with st.container(horizontal=True, vertical_alignment="center"):
-                names = listing(list(pending.upload.tables)[:10])
+                names = listing(reading.file_names[:10])
                 st.caption(escape(f"Still open from before: {names}."), width="content")
                 st.button("Discard", key=f"{name}-discard", on_click=discard)
+        if (pending := reading.pending(workspace)) is None:
+            return
         if (cohort := _review(pending, model is None)) and _confirmed(pending, label):
-            (use or current().set_cohort)(cohort)
+            (use or workspace.set_cohort)(cohort)
             discard()
             st.rerun()
 
@@ -80,17 +82,6 @@ def _templates(name: str) -> None:
         st.caption("Most exports read as they are. Templates:", width="content")
         for title, table in TEMPLATES.items():
             download(table, f"{title} template for {name}", title.capitalize())
-
-
-def _pending(name: str, files: list[UploadedFile], model: AnyModel | None) -> Pending:
-    """The files are parsed when they change, not at every click."""
-    layouts = [file for file in files if file.name.lower().endswith(".json")]
-    with st.spinner("Reading…"):
-        upload = Upload(*[file for file in files if file not in layouts] or layouts, model=model)
-        saved = Layout.from_json(layouts[-1].getvalue()) if layouts else None
-        pending = Pending(name, upload, saved, {"all_event_free": model is not None})
-    current().check_room(pending)
-    return pending
 
 
 def _review(pending: Pending, need_events: bool) -> Cohort | None:
@@ -116,8 +107,8 @@ def _review(pending: Pending, need_events: bool) -> Cohort | None:
 
 def _echo(cohort: Cohort) -> None:
     parts = [
-        f"{len(cohort.visits):,} visits",
-        f"{len(cohort.events):,} repeat events",
+        counted(len(cohort.visits), "visit"),
+        counted(len(cohort.events), "other event"),
         f"longest follow-up {duration(cohort.time.max(), cohort.time_unit)}",
     ]
     lines = [", ".join(parts) + ".", *map(str, cohort.repairs)]

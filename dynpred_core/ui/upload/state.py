@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from copy import copy
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.errors import DataError
+from dynpred_core.progress import Progress
 from dynpred_core.reading import Answers, Layout, Question, Upload
 from dynpred_core.reading.answers import merged
 
@@ -17,8 +19,17 @@ _ON_COLUMNS = {"status", "levels", "codes", "convert", "times", "units", "ending
 class Pending:
     """Nothing here touches the loaded cohort. An answer that cannot be used is turned down."""
 
-    def __init__(self, name: str, upload: Upload, saved: Layout | None, answers: Answers) -> None:
-        self.name, self.upload, self.saved = name, upload, saved
+    def __init__(
+        self,
+        name: str,
+        upload: Upload,
+        saved: Layout | None,
+        answers: Answers,
+        queues: bool = False,
+    ) -> None:
+        """If it `queues`, an answer waits for `answered`, which is slow enough to need a job."""
+        self.name, self.upload, self.saved, self._queues = name, upload, saved, queues
+        self.queued: tuple[tuple[str, Any, Hashable], ...] = ()
         self.problem = ""  # with the saved layout, or with the latest answer
         self.revision = 0
         self._cohort: Cohort | None = None
@@ -50,7 +61,24 @@ class Pending:
 
     def answer(self, keyword: str, value: Any, control: Hashable = None) -> None:
         """A control's new answer replaces its last. None withdraws it."""
-        control = control or keyword
+        if self._queues:
+            self.queued += ((keyword, value, control or keyword),)
+        else:
+            self._take(keyword, value, control or keyword)
+
+    def answered(self, progress: Progress) -> Self:
+        """With the queued answers. It is a copy, so a job that was cancelled can alter nothing."""
+        new, queued = copy(self), self.queued
+        new.upload, new.queued = copy(self.upload), ()
+        for done, answer in enumerate(queued):
+            progress((done + 0.1) / len(queued), "Applying your answer")
+            new._take(*answer)
+        return new
+
+    def withdraw(self, why: str) -> None:
+        self.queued, self.problem, self.revision = (), why, self.revision + 1
+
+    def _take(self, keyword: str, value: Any, control: Hashable) -> None:
         entries = {each: answer for each, answer in self._entries.items() if each != control}
         new = {} if value is None else {control: {keyword: value}}
         self.problem, self.revision = "", self.revision + 1
