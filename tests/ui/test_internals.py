@@ -20,8 +20,10 @@ PUBLIC = {"streamlit.typing", "streamlit.delta_generator"}  # the second only na
 SOURCES = [*APP_FOLDER.glob("pages/*.py"), *APP_FOLDER.glob("dynpred_core/**/*.py")]
 
 
-def files_with(is_wanted):
-    trees = {path: ast.parse(path.read_bytes()) for path in SOURCES}
+def files_with(word, is_wanted):
+    """Of those that have this word, as parsing the rest would take seconds."""
+    texts = {path: path.read_text(encoding="utf-8") for path in SOURCES}
+    trees = {path: ast.parse(text) for path, text in texts.items() if word in text}
     return [path.name for path, tree in trees.items() if any(map(is_wanted, ast.walk(tree)))]
 
 
@@ -30,11 +32,12 @@ def test_one_module_imports_from_inside_streamlit():
         module = (isinstance(node, ast.ImportFrom) and node.module) or ""
         return module.startswith("streamlit") and module not in PUBLIC
 
-    assert files_with(private) == ["internals.py"]
+    assert files_with("streamlit", private) == ["internals.py"]
 
 
 def test_every_download_goes_through_the_button_that_knows_when_data_is_cleared():
-    assert files_with(lambda node: getattr(node, "attr", "") == "download_button") == ["widgets.py"]
+    name = "download_button"
+    assert files_with(name, lambda node: getattr(node, "attr", "") == name) == ["widgets.py"]
 
 
 def in_a_tab():
