@@ -1,35 +1,47 @@
-"""Keeping waits in hand: fewer models for a large cohort, and the time that is left."""
+"""Keeping waits in hand: which models are fitted, in which order, and the time that is left."""
+
+from collections.abc import Sequence
 
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.models.contract import AnyModel
-from dynpred_core.models.registry import model_classes
+from dynpred_core.models.registry import Spec, model_classes
 
-LARGE, VERY_LARGE = 5_000, 20_000  # patients
+LARGE = 5_000  # patients
 STEADY_SECONDS = 10  # before this, the pace says little
 
 
 def preselected(cohort: Cohort) -> list[type[AnyModel]]:
     """The kinds that are fitted unless the user chooses.
 
-    A large cohort goes without the mix, which fits all its members in every fold. A very large
-    one stops at the simplest kind that reads the history.
+    A large cohort gets the yardstick, the quickest kind that reads the history, and the mix,
+    which has the others as members and first tries the slow ones on a sample.
     """
     kinds = [kind for kind in model_classes() if not kind.unsuitable(cohort)]
-    if len(cohort) > LARGE:
-        kinds = [kind for kind in kinds if not kind.about.mixes]
+    if len(cohort) <= LARGE:
+        return kinds
     dynamic = [kind for kind in kinds if not kind.about.markers_at_entry]
-    if len(cohort) > VERY_LARGE:
-        kinds = [kind for kind in kinds if kind not in dynamic[1:]]
-    return kinds
+    return [k for k in kinds if k not in dynamic[1:] or k.about.mixes]
 
 
 def preselection_in_words(cohort: Cohort) -> str:
     if len(cohort) <= LARGE:
         return "Those that suit this cohort are ticked to begin with."
     return (
-        f"With {len(cohort):,} patients, only the quicker models are ticked to begin with. Others "
-        "may take many minutes. Each can be used as soon as it is fitted, and you can cancel."
+        f"With {len(cohort):,} patients, only a few are ticked to begin with, and the ensemble may "
+        "take minutes. Each can be used as soon as it is fitted, and you can cancel."
     )
+
+
+def in_order(specs: Sequence[Spec], cohort: Cohort) -> list[Spec]:
+    """As the registry has them, quickest first and the mix last.
+
+    The first curve is better if it reads the history, so the quickest kind that does goes ahead
+    of the yardstick, unless the cohort is large enough for that to be a wait.
+    """
+    kinds = [kind.about.kind for kind in model_classes()]
+    if len(cohort) <= LARGE:
+        kinds.insert(0, next(k.about.kind for k in model_classes() if not k.about.markers_at_entry))
+    return sorted(specs, key=lambda spec: kinds.index(spec.kind))
 
 
 def time_left(fraction: float, seconds: float) -> str:

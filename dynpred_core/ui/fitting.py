@@ -11,7 +11,7 @@ from dynpred_core.models.contract import AnyModel
 from dynpred_core.models.outcome import check_outcome
 from dynpred_core.models.registry import Spec, model_class
 from dynpred_core.progress import Cancelled
-from dynpred_core.ui.effort import preselected, time_left
+from dynpred_core.ui.effort import in_order, preselected, time_left
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.workspace import FITTING, Workspace, by_standing
@@ -90,7 +90,7 @@ def start_fitting(workspace: Workspace, request: Request, pause: float = 0) -> J
         model_class(spec.kind).about.short_title: spec.aimed_at(
             (), workspace.window, workspace.cause
         )
-        for spec in _in_order(request.specs)
+        for spec in in_order(request.specs, workspace.cohort)
     }
     done = {
         name: model
@@ -103,12 +103,6 @@ def start_fitting(workspace: Workspace, request: Request, pause: float = 0) -> J
     workspace.problems = {}
     remember(workspace, request)
     return workspace.jobs.start(FITTING, "Fitting models", fitting.run)
-
-
-def _in_order(specs: Sequence[Spec]) -> list[Spec]:
-    """Simplest first, but the first curve that users see should be one that reads the history."""
-    first = [spec for spec in specs if not model_class(spec.kind).about.markers_at_entry][:1]
-    return first + [spec for spec in specs if spec not in first]
 
 
 def resamples(model: AnyModel) -> int:

@@ -7,12 +7,14 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.ui import calculator, internals, spare_time
 from dynpred_core.ui.faults import LOG, in_words
 from dynpred_core.ui.following import follow
+from dynpred_core.ui.models import learnt
 from dynpred_core.ui.saving import open_offered
 from dynpred_core.ui.visitors import COOKIE, current
 from dynpred_core.ui.widgets import PageEnded, escape, go_to, show_problem
 from dynpred_core.ui.workspace import Workspace
 
 EDITION = "edition"  # in the session: that of the cohort which this tab last showed
+PAGE = "page"  # and that page's title
 
 
 def show(pages: list[st.Page]) -> None:
@@ -30,6 +32,7 @@ def show(pages: list[st.Page]) -> None:
     if opened and workspace.is_calculator:
         go_to("patient")
     workspace.jobs.collect()
+    _leave_page(workspace, page.title)
     edition, revision = workspace.edition, workspace.revision
     with st.sidebar:
         _about(workspace)
@@ -75,6 +78,13 @@ def _about(workspace: Workspace) -> None:
             if st.button("Clear everything", type="primary"):
                 workspace.clear()
                 go_to("cohort")
+
+
+def _leave_page(workspace: Workspace, title: str) -> None:
+    """Work that only the Models page shows gives up its place. It goes on when the user returns."""
+    if st.session_state.get(PAGE) == "Models" != title:
+        workspace.jobs.drop(learnt.JOB)
+    st.session_state[PAGE] = title
 
 
 def _release_earlier_cohort(workspace: Workspace) -> None:

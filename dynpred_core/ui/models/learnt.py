@@ -115,6 +115,7 @@ def _complete(
 
     def work(job: Job) -> None:
         if (ranks := learnt.ranks) is None:
+            job.progress(0, "Ranking the predictors")
             ranks = model.importance(cohort, landmark, window, cause=cause)
             job.deliver(partial(setattr, learnt, "ranks", ranks))
         steps = lacking([*ranks["column"][:SHAPES_AT_FIRST]] if names is None else names)
@@ -130,7 +131,9 @@ def _complete(
     if job is None or not (is_ours and (job.running or job.cancelled or job.error)):
         job = workspace.jobs.start(JOB, "Reading what the model has learnt", work)
         workspace.kept["learning"] = request
-    if learnt.ranks is None or not job.running:
+    if not job.running:
         job_status(JOB)
+    elif learnt.ranks is None:
+        st.info("Ranking the predictors…", icon="spinner")
     if job.cancelled:
         st.button("Go on", on_click=workspace.jobs.drop, args=(JOB,))

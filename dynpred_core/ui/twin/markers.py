@@ -13,7 +13,7 @@ from dynpred_core.models.registry import Spec
 from dynpred_core.progress import Progress
 from dynpred_core.review.twins import TwinMaker, fit_lender, path_markers
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import bound, job_status, recall, remember
+from dynpred_core.ui.widgets import bound, errors_shown, job_status, recall, remember
 
 JOB = "paths"
 MOST_MARKERS = 6
@@ -92,9 +92,9 @@ def _found(request: Any, work: Callable[[Progress], Any]) -> Any:
     job = workspace.jobs.get(JOB)
     if job is None or workspace.kept.get(f"{JOB} request") != request:
         done = partial(_kept().__setitem__, request)
-        job = workspace.jobs.start(JOB, "Finding marker paths", lambda j: work(j.progress), done)
-        workspace.kept[f"{JOB} request"] = request
-    job_status(JOB)
-    if job.cancelled:
+        with errors_shown():  # with no room now, it starts when another job's end redraws the page
+            workspace.jobs.start(JOB, "Finding marker paths", lambda j: work(j.progress), done)
+            workspace.kept[f"{JOB} request"] = request
+    if (job := job_status(JOB)) and job.cancelled:
         st.button("Go on", on_click=workspace.jobs.drop, args=(JOB,))
     return None

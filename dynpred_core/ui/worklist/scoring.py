@@ -1,8 +1,9 @@
 """Scoring for the page: the risks come first; trends and intervals follow in the background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -11,7 +12,7 @@ from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.worklist import ranked, with_intervals, with_trends
 from dynpred_core.ui.jobs import Job
 from dynpred_core.ui.visitors import current
-from dynpred_core.ui.widgets import job_status
+from dynpred_core.ui.widgets import errors_shown, job_status
 
 SCORING = "worklist"
 AT_ONCE = 1_000  # patients; a longer list is scored in the background
@@ -50,16 +51,31 @@ class Scoring:
 
 def scoring_for(forecaster: Forecaster, cohort: Cohort) -> Scoring:
     workspace = current()
-    scoring: Scoring | None = workspace.kept.get(SCORING)
-    if scoring is None or (scoring.forecaster, scoring.cohort) != (forecaster, cohort):
-        workspace.jobs.drop(SCORING)
-        scoring = Scoring(forecaster, cohort)
-        if (cohort.status == 0).sum() <= AT_ONCE:
-            scoring.store(with_trends(forecaster, cohort, ranked(forecaster, cohort)))
-        workspace.kept[SCORING] = scoring
-        if scoring.unfinished:
+    old: Scoring | None = workspace.kept.get(SCORING)
+    if old and (old.forecaster, old.cohort) == (forecaster, cohort):
+        return old
+    workspace.jobs.drop(SCORING)
+    scoring = Scoring(forecaster, cohort)
+    if old and old.table is not None and old.cohort is cohort and _gains_bands(old, forecaster):
+        scoring.store(old.table, old.has_trends)
+    elif (cohort.status == 0).sum() <= AT_ONCE:
+        scoring.store(with_trends(forecaster, cohort, ranked(forecaster, cohort)))
+    workspace.kept[SCORING] = scoring
+    if scoring.unfinished:
+        with errors_shown():  # with no room for a job, the list stands and a button finishes it
             _start(scoring, FIRST_INTERVALS)
     return scoring
+
+
+def _gains_bands(old: Scoring, new: Forecaster) -> bool:
+    """Whether the risks are still those on show, which then need not vanish for a while."""
+    model = old.forecaster.model
+    return (
+        model.replicates is None
+        and model.training is new.model.training
+        and np.array_equal(model.parameters, new.model.parameters)
+        and replace(new, model=model) == old.forecaster
+    )
 
 
 def offer_the_rest(scoring: Scoring) -> None:
