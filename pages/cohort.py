@@ -16,10 +16,11 @@ else:
     cohort = workspace.as_read or workspace.source
     described = cohort.description
     origin = "These patients are simulated." if described.simulated else described.credit
-    origin = origin or "Check these counts against your own before you go on."
+    check = f"Read from “{described.title}”. Check these counts against your own before you go on."
+    origin = f"{described.title}. {origin}" if origin else check
     if len(cohort.events) and described.causes:
-        origin += f" “Event-free” means without {described.outcome()}, even after repeat events."
-    header("Cohort", outcome_sentence(cohort), f"{described.title}. {origin}")
+        origin += f" “Event-free” means without {described.outcome()}, even after other events."
+    header("Cohort", outcome_sentence(cohort), origin)
     this, another = st.tabs(["This cohort", "Open another"], key=key("tabs"), on_change="rerun")
     if this.open:
         with this:

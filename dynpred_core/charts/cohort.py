@@ -87,7 +87,7 @@ def mean_count_chart(cohort: Cohort, table: pd.DataFrame) -> go.Figure:
             theme.line(curve["time"], curve["mean_count"], sentence(str(name)), colour, steps=True)
         )
     return chart.update_layout(
-        hovermode="x unified", yaxis_hoverformat=".2f", showlegend=bool(cohort.event_types)
+        hovermode="x unified", yaxis_hoverformat=".2f", showlegend=len(cohort.event_types) > 1
     )
 
 

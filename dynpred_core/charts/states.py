@@ -26,15 +26,15 @@ def state_colours(cohort: Cohort, types: Sequence[str], causes: Sequence[str]) -
     return {NO_EVENT: theme.BLUE} | colours | greys
 
 
-def states_chart(cohort: Cohort, table: pd.DataFrame, colours: dict[str, str]) -> go.Figure:
+def states_chart(
+    cohort: Cohort, table: pd.DataFrame, colours: dict[str, str], labels: dict[str, str]
+) -> go.Figure:
     """From one patient's `states`. Those that they cannot reach are left out."""
     chart = theme.figure(time_axis(cohort), "Of people like this", 330, hovermode="x unified")
     for name, rows in table.groupby("state", sort=False):
         if rows["probability"].any():
             colour = colours[str(name)]
-            area = theme.line(
-                rows["time"], rows["probability"], sentence(str(name)), colour, width=1
-            )
+            area = theme.line(rows["time"], rows["probability"], labels[str(name)], colour, width=1)
             chart.add_trace(area.update(stackgroup="all", fillcolor=theme.translucent(colour, 0.7)))
     return chart.update_layout(
         yaxis={"range": [0, 1], "tickformat": ".0%", "hoverformat": ".0%"},

@@ -24,6 +24,7 @@ from dynpred_core.cohort.clock import time_axis
 from dynpred_core.cohort.wording import sentence
 from dynpred_core.models.design.columns import Marker
 from dynpred_core.review.case import Case
+from dynpred_core.review.headline import without_outcome
 from dynpred_core.review.twins import FAN_WIDTHS, Twins
 
 HEIGHT = 330
@@ -97,7 +98,7 @@ def category_chart(case: Case, marker: Marker, shares: pd.DataFrame, colour: str
 def outcome_chart(case: Case, shares: pd.DataFrame, outcomes: Mapping[int, str]) -> go.Figure:
     """From `twin_answers.outcome_shares`. The events rise from the axis."""
     codes = [*shares.columns[1:].astype(int), 0]
-    names = [*(sentence(outcomes[code]) for code in codes[:-1]), "Event-free"]
+    names = [*(sentence(outcomes[code]) for code in codes[:-1]), without_outcome(outcomes.values())]
     fills = [translucent(status_colour(code), 0.75 if code else 0.16) for code in codes]
     cells = shares[codes].to_numpy()
     return share_chart(case, shares.index.to_numpy(), cells, names, fills, "Share of futures")

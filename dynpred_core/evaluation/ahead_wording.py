@@ -29,7 +29,7 @@ def ahead_tables(result: Validation) -> Iterator[tuple[str, pd.DataFrame, list[s
     """Each table that has rows: its title, its cells as text, and the notes on them."""
     window, events = duration(result.window, result.time_unit), result.next_events
     for title, cells, column, shown in (
-        (f"The state {window} later", result.states, "state", _CHANCES),
+        (f"The state {window} later, named by the latest event", result.states, "state", _CHANCES),
         (f"At least one event within {window}", events, "type", _CHANCES),
         (f"The number of events within {window}", events, "type", _COUNTS),
     ):

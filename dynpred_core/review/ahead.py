@@ -61,9 +61,7 @@ def ahead_in_words(found: Prospects) -> str:
         parts = [f"{n} have at least one {name}" for n, name in zip(counts, types, strict=True)]
         return f"Of 100 people like this, {listing(parts)} within {found.span}{proviso}."
     verbs = [as_verb(name).partition(" ") for name in design.causes.values()]
-    alive = "alive" if ("die", "", "") in verbs else f"free of {design.outcome},"
-    phrases = [("are", f"{alive} without {listing(types, 'or')}")]
-    phrases += [("are", f"{alive} after {name}") for name in types]
+    phrases = [("are", words) for words in _living_states(found.model)]
     phrases += [("have", f"{_PAST[verb]} {rest}".strip()) for verb, _, rest in verbs]
     parts = [
         f"{count} {_SINGULAR[verb] if count == 1 else verb} {rest}"
@@ -73,14 +71,28 @@ def ahead_in_words(found: Prospects) -> str:
     return f"In {found.span}, of 100 people like this, {listing(parts)}{proviso}."
 
 
+def _living_states(model: AnyModel) -> list[str]:
+    design = model.design
+    types = [stream.label for stream in design.events]
+    alive = "alive " if "die" in map(as_verb, design.causes.values()) else ""
+    alive = alive or f"free of {design.outcome}, " * bool(design.causes)
+    return [f"{alive}without {listing(types, 'or')}", *(f"{alive}after {name}" for name in types)]
+
+
+def state_labels(model: AnyModel) -> dict[str, str]:
+    """By state. An event's bare name would pass for the chance of having that event."""
+    words = *_living_states(model), *model.design.causes.values()
+    return dict(zip(model.design.states, map(sentence, words), strict=True))
+
+
 def state_cells(found: Prospects) -> dict[str, str]:
     """Each possible state's chance at the window's end, as text."""
-    cells = {}
+    cells, labels = {}, state_labels(found.model)
     for row in found.at_end.query("probability > 0").to_dict("records"):
         text = f"{row['count']}%" if 0 < row["count"] < 100 else percent(row["probability"])
         if "lower" in row and in_hundred(row["lower"]) != in_hundred(row["upper"]):
             text += f" ({in_hundred(row['lower'])} to {in_hundred(row['upper'])})"
-        cells[sentence(row["state"])] = text
+        cells[labels[row["state"]]] = text
     return cells
 
 
@@ -90,7 +102,9 @@ def event_cells(found: Prospects) -> dict[str, str]:
     for stream, row in zip(found.model.design.events, found.events.to_dict("records"), strict=True):
         text = percent(row["chance"])
         if stream.most > 1:
-            text += f"; {number(round(row['expected'], 2), 2)} on average"
+            text += (
+                f"; {number(round(row['expected'], 1 if row['expected'] >= 1 else 2))} on average"
+            )
         if row["chance"]:
             cells[sentence(stream.label)] = text
     return cells

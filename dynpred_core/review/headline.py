@@ -1,7 +1,7 @@
 """A risk as a count of people, and the other sentences that lead a review."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -34,6 +34,11 @@ def as_verb(noun: str) -> str:
     if re.fullmatch(r"(?!the |an? ).*(event|transplant|stroke|attack|relapse|recurrence)", noun):
         return f"have {'an' if noun[0] in 'aeiou' else 'a'} {noun}"
     return f"are {noun}" if re.fullmatch(r"\w{4,}ed", noun) else f"experience {noun}"
+
+
+def without_outcome(causes: Iterable[str]) -> str:
+    """For a legend. Someone who has relapsed is alive, but hardly event-free."""
+    return "Alive" if [*map(as_verb, causes)] == ["die"] else "Event-free"
 
 
 def outcome_as_verb(forecaster: Forecaster) -> str:
@@ -85,10 +90,12 @@ def movement(moved: Breakdown, case: Case) -> str:
     )
 
 
-def disagreement(risks: Mapping[str, float]) -> str | None:
+def disagreement(risks: Mapping[str, float], shown: Risk | None = None) -> str | None:
     """A note when the risks of several models, by name, lie far apart."""
     known = sorted((risk, name) for name, risk in risks.items() if not np.isnan(risk))
     if not known or known[-1][0] - known[0][0] < DISAGREEMENT:
         return None
     low, high = (f"{percent(risk)} ({name})" for risk, name in (known[0], known[-1]))
-    return f"The models disagree, from {low} to {high}. One model's interval does not show this."
+    beyond = shown is not None and (known[0][0] < shown.lower or known[-1][0] > shown.upper)
+    note = f"The models disagree, from {low} to {high}."
+    return note + " That goes beyond this model's interval." if beyond else note

@@ -24,6 +24,7 @@ from dynpred_core.ui.workspace import FITTING
 
 Table = pd.DataFrame | Callable[[], pd.DataFrame]
 
+CALCULATING = "The open model is a calculator, on the Patient and Digital twin pages."
 # Harmless punctuation is left alone, since screen readers speak a label's backslashes.
 _MARKUP = re.compile(r"[\\`*_\[\]<>#|~$&]|^[-+=]")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
@@ -140,7 +141,7 @@ def need_cohort(page: str) -> Cohort:
     """The cohort; without one, the page ends here."""
     cohort = current().cohort
     if cohort is None or current().is_calculator:
-        header(page, "There is no cohort yet.")
+        header(page, "There is no cohort yet.", CALCULATING * current().is_calculator)
         empty_state("Open an example or your own files to begin.", "Choose a cohort", "cohort")
     return cohort
 

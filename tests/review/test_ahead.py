@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import dynpred_core as dp
 from dynpred_core.cohort.wording import in_hundred
-from dynpred_core.review.ahead import Prospects, ahead_in_words, prospects
+from dynpred_core.review.ahead import Prospects, ahead_in_words, prospects, state_cells
 from tests.models.multistate.chains import STATES, cohort_of, markov_tables
 
 ILLNESS_DEATH = np.array([[0.25, 0.06], [0, 0.4]])
@@ -61,3 +61,8 @@ def test_a_model_of_the_first_event_gives_no_risk_to_one_who_has_had_it(cohort):
     assert len(model.predict(cohort, 0, [1])) == len(cohort)
     with pytest.raises(dp.DataError, match=r"already had fall.*ending_at\(\['fall'\]\)"):
         model.predict(cohort, 2, [3])
+
+
+def test_a_state_is_never_labelled_as_if_it_were_the_chance_of_an_event(model, cohort):
+    cells = state_cells(prospects(model, dp.Case.new(cohort), 1, 3))
+    assert list(cells) == ["Alive without fall", "Alive after fall", "Death"]

@@ -98,3 +98,6 @@ def test_rounding_never_claims_certainty():
 def test_models_are_said_to_disagree_from_ten_points():
     assert disagreement({"A": 0.1, "B": 0.19, "C": np.nan}) is None
     assert "10% (A) to 25% (B)" in disagreement({"B": 0.25, "A": 0.1})
+    for lower, upper, beyond in ((0.05, 0.3, False), (0.15, 0.3, True), (np.nan, np.nan, False)):
+        note = disagreement({"B": 0.25, "A": 0.1}, Risk(0.2, lower, upper))
+        assert ("beyond this model's interval" in note) == beyond

@@ -371,3 +371,26 @@ def test_a_saved_model_scores_a_file_with_no_cohort_open(pbc, liver):
     page.test.radio[0].set_value(NEW_LEVEL)
     page.run()
     assert expected_first_line(pbc, liver["Landmark"]) in page.press("Score these patients").text
+
+
+def test_a_long_worklist_stays_on_show_when_its_model_gains_bands(pbc, liver, monkeypatch):
+    page = Page("worklist", pbc, liver, 3)
+    first = re.search(r"Patient \d+ has the highest risk", page.text)[0]
+    monkeypatch.setattr("dynpred_core.ui.worklist.scoring.AT_ONCE", 10)
+    page.workspace.put_model("Landmark", liver["Landmark"].bootstrap(pbc, 5))
+    assert first in page.run().text
+    assert page.workspace.jobs.get("worklist").ended.wait(120)
+    page.workspace.jobs.collect()
+    assert page.run().test.dataframe[0].value["interval"].all()
+    assert "Scoring the patients" in page.set("number_input", "Within", 2).text
+
+
+def test_the_worklist_is_shown_when_there_is_no_room_for_its_intervals(pbc, liver, monkeypatch):
+    monkeypatch.setattr("dynpred_core.ui.capacity.JOBS_A_WORKSPACE", 0)
+    page = Page("worklist", pbc, {"Landmark": liver["Landmark"].bootstrap(pbc, 5)}, 3)
+    assert "has the highest risk" in page.text and page.widget("button", "Add the remaining")
+
+
+def test_one_model_is_not_offered_for_comparison(pbc, liver):
+    page = Page("patient", pbc, {"Cox": liver["Cox"]}, 3)
+    assert "Compare models" not in [each.label for each in page.test.toggle]

@@ -71,6 +71,7 @@ def test_repeat_events_are_one_click_away(hf_action):
     models = {"Landmark": dp.fit("landmark", hf_action), "JFM": dp.fit("jfm", hf_action)}
     page = Page("twin", hf_action, models, 1, patient=3)
     assert "how many from today" not in words(page)
+    assert page.curves >= {"Alive", "Death"}  # the admitted are not event-free
     page.widget("button", "Show repeat events").click()
     assert "how many from today" in words(page.run())
 
@@ -82,3 +83,9 @@ def test_any_marker_can_be_followed_whatever_the_model_kept(pbc, backward):
     page.workspace.jobs.collect()
     assert "Marker paths are drawn from the" in words(page.run())
     assert len(page.test.get("plotly_chart")) == 2
+
+
+def test_futures_are_shown_when_there_is_no_room_to_find_their_paths(pbc, backward, monkeypatch):
+    monkeypatch.setattr("dynpred_core.ui.capacity.JOBS_A_WORKSPACE", 0)
+    page = Page("twin", pbc, {"Backward": backward}, 3, patient=4)
+    assert "possible futures" in words(page.set("multiselect", "Markers to follow", ["platelets"]))

@@ -36,3 +36,14 @@ def test_the_form_keeps_its_choices_through_a_new_fit_and_another_visit(pbc):
     page.set("button_group", "Which patients", "External cohort")
     assert page.widget("file_uploader", "Files")
     assert page.widget("button", "Validate").disabled
+
+
+def test_the_verdict_starts_on_the_model_from_elsewhere(pbc):
+    there, here = pbc.subset(pbc.ids[::2]), pbc.subset(pbc.ids[1::2])
+    theirs = dp.fit("cox", there, covariates=["age"], markers=[])
+    members = {"Ours": dp.Spec("landmark", markers=["bili"]), "Theirs": theirs}
+    page = Page("validation", here, {"Theirs": theirs}, 3)
+    page.workspace.validation = dp.validate(members, here, [2], 3, folds=2, subgroups=())
+    assert dp.verdict(page.workspace.validation).model == "Ours"
+    assert page.run().widget("selectbox", "Verdict on").value == "Theirs"
+    assert page.widget("button", "Update the model")

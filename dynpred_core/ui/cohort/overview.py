@@ -16,6 +16,7 @@ from dynpred_core.cohort.cohort import Cohort, levels_of
 from dynpred_core.cohort.states import event_names, transition_table
 from dynpred_core.cohort.summary import baseline_table
 from dynpred_core.cohort.units import rough_duration
+from dynpred_core.cohort.wording import sentence
 from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.visitors import current
 from dynpred_core.ui.widgets import card, chart, download, escape, go_to, key, section
@@ -68,7 +69,7 @@ def _counts(cohort: Cohort) -> None:
     if cohort.markers:
         counts |= {"Markers": f"{len(cohort.markers):,}", "Visits": f"{len(cohort.visits):,}"}
     if len(cohort.events):
-        counts["Repeat events"] = f"{len(cohort.events):,}"
+        counts["Events along the way"] = f"{len(cohort.events):,}"
     row = st.container(
         horizontal=True,
         horizontal_alignment="distribute",
@@ -167,11 +168,11 @@ def _markers(cohort: Cohort) -> None:
 
 
 def _events(cohort: Cohort) -> None:
-    described = cohort.description
+    described, types = cohort.description, event_names(cohort)
     section(
-        "Repeat events",
-        f"The mean {described.recurrent_event} count so far, leaving out any before entry. "
-        + f"Nobody has more after {described.outcome()}." * bool(described.causes),
+        sentence(types[0]) if len(types) == 1 else "Events along the way",
+        "The mean number that a patient has had since entry. "
+        + f"The count stops at {described.outcome()}." * bool(described.causes),
     )
     table = _kept("mean count", lambda: survival.mean_count_table(cohort))
     chart(charts.mean_count_chart(cohort, table), table, "mean event count", "The mean event count")

@@ -8,7 +8,14 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from dynpred_core.charts.states import state_colours, states_chart
-from dynpred_core.review.ahead import Prospects, ahead_in_words, event_cells, prospects, state_cells
+from dynpred_core.review.ahead import (
+    Prospects,
+    ahead_in_words,
+    event_cells,
+    prospects,
+    state_cells,
+    state_labels,
+)
 from dynpred_core.review.cautions import cautions, usual_gaps
 from dynpred_core.review.risks import Forecaster
 from dynpred_core.review.wording import record_table
@@ -28,7 +35,7 @@ def what_happens_next(review: Review, chosen: str, today: float, window: float) 
     name = chosen if chosen in able else max(able, key=lambda name: models[name].about.states)
     with errors_shown():
         if found := memo(prospects, models[name], review.case, today, window):
-            other = f"From the {name} model, whose risk can differ from that of {chosen} above."
+            other = f"From the {name} model, whose risk can differ from the one above ({chosen})."
             latest = "Each patient counts under their latest event. " * (len(found.events) > 1)
             section("What happens next", latest + other * (name != chosen))
             st.html(f'<p class="dp-lead">{html.escape(ahead_in_words(found))}</p>')
@@ -71,9 +78,10 @@ def _show(review: Review, found: Prospects, today: float, window: float) -> None
         types, causes = [each.label for each in design.events], list(design.causes.values())
         drawn, side = st.columns([3, 2], gap="medium")
         with drawn:
-            made = states_chart(cohort, found.states, state_colours(cohort, types, causes))
+            colours, labels = state_colours(cohort, types, causes), state_labels(found.model)
+            made = states_chart(cohort, found.states, colours, labels)
             chart(made, found.states, "states", "The chance of each state, stacked, over time")
         with side:
             table(f"In {found.span}", state_cells)
     with side:
-        table(f"At least once within {found.span}", event_cells)
+        table(f"At least once in the next {found.span.removeprefix('1 ')}", event_cells)

@@ -60,7 +60,7 @@ def _what_changed(
         )
     with right:
         if moved is None:
-            section("Why it moved", "This needs a risk for today and one for an earlier visit.")
+            section("Why it moved", "There is no earlier risk to compare today's with.")
             return
         section("Why it moved", "Percentage points. Before rounding, the parts add up exactly.")
         start = f"At {moment(moved.since or 0, outlook.case.cohort)}"

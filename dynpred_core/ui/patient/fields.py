@@ -26,13 +26,15 @@ def columns_read(models: Iterable[AnyModel], cohort: Cohort) -> tuple[list[str],
 def value_fields(
     case: Case, names: Sequence[str], value_of: Callable[[str], float], group: str, across: int
 ) -> dict[str, Value]:
-    """A grid of fields. `group` makes their keys."""
+    """A grid of fields. `group` makes their keys. Two across leave no room for ranges."""
     values: dict[str, Value] = {}
     for start in range(0, len(names), across):
         cells = st.columns(across, gap="xsmall", vertical_alignment="bottom")
         for cell, name in zip(cells, names[start : start + across], strict=False):
             with cell:
-                values[name] = _field(case, name, value_of(name), f"{group}-{len(values)}")
+                values[name] = _field(
+                    case, name, value_of(name), f"{group}-{len(values)}", across > 2
+                )
     return values
 
 
@@ -44,7 +46,7 @@ def entry_field(cohort: Cohort, entry: float | None) -> float | None:
     return st.number_input(label, min_value=0.0, value=entry, step=1.0, format="%.6g")
 
 
-def _field(case: Case, name: str, value: float, widget_key: str) -> Value:
+def _field(case: Case, name: str, value: float, widget_key: str, wide: bool) -> Value:
     label, known = escape(case.cohort.description.label(name)), not np.isnan(value)
     levels = case.levels(name)
     # A widget can be cleared only if its default is blank, so the value goes in through its state.
@@ -53,7 +55,7 @@ def _field(case: Case, name: str, value: float, widget_key: str) -> Value:
     if levels:
         return st.selectbox(label, levels, index=None, key=widget_key, placeholder="unknown")
     step = 10.0 ** np.floor(np.log10(abs(value)) - 1) if known and value else 1.0
-    blank = f"unknown{_training_range(name)}"
+    blank = f"unknown{_training_range(name) * wide}"
     return st.number_input(
         label, value=None, step=float(step), format="%.6g", key=widget_key, placeholder=blank
     )

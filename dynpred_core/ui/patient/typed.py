@@ -60,7 +60,7 @@ def patient_form(cohort: Cohort, state: str = "") -> None:
     covariates, markers = columns_read(models, cohort)
     st.caption(
         "Type what was known at entry, and leave the rest unknown. Brackets give the range that "
-        "the model learnt from. The models do not change."
+        "the model learnt from."
     )
     with st.form(key("new-patient"), border=False):
         names = (f"New patient {number}" for number in itertools.count(1))

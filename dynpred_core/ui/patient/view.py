@@ -61,7 +61,8 @@ def show_review(
         reason_line = _headline(review, name, found)
     with (switches := st.container(horizontal=True, gap="medium", vertical_alignment="center")):
         editing = st.toggle("What if", **remembered("editing", False))
-        comparing = st.toggle("Compare models", **remembered("comparing", False))
+        several = len(forecasting_models()) > 1
+        comparing = several and st.toggle("Compare models", **remembered("comparing", False))
         ending = _real_outcome(review)
     average = memo(cohort_curve, cohort, today, forecaster.window, current().cause)
     if current().is_calculator:
@@ -187,5 +188,6 @@ def _cautions(
         if name in drawn or not current().models[name].about.markers_at_entry
     }
     gaps = memo(usual_gaps, cohort)
-    notes = [disagreement(risks), *cautions(found.forecaster, found.case, found.today, gaps)]
+    notes = [disagreement(risks, found.risk)]
+    notes += cautions(found.forecaster, found.case, found.today, gaps)
     return [note for note in notes if note]

@@ -8,6 +8,7 @@ import streamlit as st
 from dynpred_core.cohort.cohort import Cohort
 from dynpred_core.evaluation import Validation, verdict, wording
 from dynpred_core.evaluation.scores import MEASURES
+from dynpred_core.evaluation.splits import EXTERNAL
 from dynpred_core.reports.validation import validation_report
 from dynpred_core.ui.tables import text_table
 from dynpred_core.ui.widgets import card, download, escape, file_button, header, remembered
@@ -23,7 +24,10 @@ _BADGES = {
 def show(result: Validation, workspace: Workspace, cohort: Cohort) -> str | None:
     """Returns the model that the verdict is about."""
     top, names, models = st.container(), list(result.kinds), workspace.models
+    # A model from elsewhere is what the user came to test, and only it can be updated.
+    foreign = [name for name in names if result.schemes[name] == EXTERNAL]
     best = verdict(result).model
+    best = foreign[0] if foreign and best not in foreign else best
     with card("verdict"):
         with st.container(horizontal=True, vertical_alignment="center"):
             badge = st.empty()

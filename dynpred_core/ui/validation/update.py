@@ -100,6 +100,10 @@ def _keep(workspace: Workspace, new: str, done: _Done) -> None:
 def _show_done(new: str, done: _Done) -> None:
     st.markdown(f"**{escape(done.model.notes[0])}**")
     if done.model.change == "none":
+        st.caption(
+            "An update weighs the risks from entry onwards, and the verdict only those from its "
+            "own times. A miss at some times may be offset at others: see Calibration."
+        )
         return
     measures(done.scores.overall, {"model": "Before and after"}, wording.HEADLINE, "update")
     with st.container(horizontal=True, vertical_alignment="center"):
