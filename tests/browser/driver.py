@@ -19,7 +19,6 @@ import dynpred_core as dp
 from dynpred_core.assets import APP_FOLDER
 from dynpred_core.examples import EXAMPLES
 from dynpred_core.export import csv_bytes
-from dynpred_core.models.registry import KINDS
 
 PATIENCE = 120  # seconds; a limit on hangs, not a measure of speed
 QUIET = 0.15  # seconds for which a page must stay still to count as idle
@@ -58,6 +57,14 @@ WebSocket.prototype.send = function (message) {
     return send.call(this, message);
 };
 """
+TICK_MODELS = """kinds => {
+    const wrong = [...document.querySelectorAll('[class*=st-key-use-] input')].filter(box => {
+        const kind = box.closest('[class*=st-key-use-]').className.match(/st-key-use-(\\w+)/)[1];
+        return box.checked != kinds.includes(kind);
+    });
+    wrong.forEach(box => box.click());
+    return !wrong.length;
+}"""
 
 
 class Server:
@@ -67,6 +74,9 @@ class Server:
     def log(self):
         self._log.seek(0)
         return self._log.read().decode()
+
+    def forget_log(self):
+        self._log.truncate(0)
 
 
 @contextmanager
@@ -108,7 +118,7 @@ def chromium():
 
 
 @cache
-def example_project(name, kinds, bands):
+def example_project(name, *kinds, bands=False):
     """The saved file of an example with these models, fitted as the app would fit them."""
     cohort, window, models = dp.example(name), EXAMPLES[name].window, {}
     for kind in kinds:
@@ -247,7 +257,7 @@ class App:
 
     def open_example(self, name, kinds=("cox", "landmark"), bands=False):
         """From the first page to the Patient page, with just these models and no job running."""
-        self.open_project(example_project(name, tuple(kinds), bands))
+        self.open_project(example_project(name, *kinds, bands=bands))
         self.go_to("Patient")
 
     def open_project(self, contents):
@@ -271,17 +281,25 @@ class App:
         self.upload(*files)
         self.click("Use this cohort")
 
+    def remove_files(self):
+        chips = self.main.get_by_test_id("stFileChipDeleteBtn")
+        for left in reversed(range(chips.count())):
+            chips.locator("button").first.click()
+            expect(chips).to_have_count(left)
+        self.idle()
+
     def fit(self, kinds=("cox", "landmark"), bands=False):
         self.choose_models(kinds, bands)
         self.click("Fit models")
-        self.finish_jobs()
+        expect(self.keyed("job-fit")).to_have_count(0)
+        self.idle()
 
     def choose_models(self, kinds, bands=False):
         self.go_to("Models")
         self.tab("Choose and fit")
-        for kind in KINDS:
-            if self.keyed(f"use-{kind}").count():
-                self.tick(f"use-{kind}", kind in kinds)
+        # All at once, which spares a redraw for each.
+        self.page.wait_for_function(TICK_MODELS, arg=list(kinds), polling=100)
+        self.idle()
         self.unfold("Columns and bands")
         self.tick("bands", bands)
         self.idle()

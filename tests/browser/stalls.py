@@ -22,13 +22,15 @@ class Stalls:
         (self.folder / step).write_text("")
 
     def release(self, step):
-        (self.folder / step).unlink()
+        (self.folder / step).unlink(missing_ok=True)
 
     @contextmanager
     def holding(self, step):
         self.hold(step)
-        yield
-        self.release(step)
+        try:
+            yield
+        finally:
+            self.release(step)
 
     def reached(self, step, seconds=120):
         """Whether the server comes to a held step within this time."""
@@ -38,7 +40,7 @@ class Stalls:
         return waiting.exists()
 
     def install(self):
-        self._before(Spec, "fit", lambda spec, _: spec.kind)
+        self._before(Spec, "fit", lambda spec, *_: spec.kind)
         self._before(Page, "run", lambda _: "page")
         self._before(outlooks, "outlook", lambda *_: "risk")
         self._before(AppSession, "request_rerun", lambda _, asked: asked.fragment_id and "poll")

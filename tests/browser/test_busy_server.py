@@ -8,34 +8,26 @@ from playwright.sync_api import expect
 import dynpred_core as dp
 from dynpred_core.cohort.wording import in_hundred
 from dynpred_core.examples import EXAMPLES
-from tests.browser.driver import App, serve
-from tests.browser.stalls import Stalls
+from tests.browser.driver import example_project
 
 OPACITY = "line => +getComputedStyle(line.closest('[data-stale]')).opacity"
 
 
 @pytest.fixture(scope="module")
-def stalls(tmp_path_factory):
-    return Stalls(tmp_path_factory.mktemp("stalls"))
-
-
-@pytest.fixture(scope="module")
-def fitting(browser, stalls):
+def fitting(start, stalls):
     """The Patient page at entry with a Cox model, while two more models are held back."""
-    with serve(setup=stalls.setup) as server:
-        app = App(browser, server.url)
-        app.open_example("pbc", ["cox"])
-        app.choose("Patient", "4")
-        app.keyed("today").get_by_role("slider").press("Home")
-        app.idle()
-        stalls.hold("landmark")
-        stalls.hold("joint")
+    app = start("Models", example_project("pbc", "cox"))
+    stalls.hold("landmark")
+    with stalls.holding("joint"):
         app.choose_models(["cox", "landmark", "joint"])
         app.click("Fit models")
         app.go_to("Patient")
+        app.choose("Patient", "4")
+        app.keyed("today").get_by_role("slider").press("Home")
+        app.idle()
         yield app
-        app.context.close()
-        assert "Unexpected" not in server.log()
+        app.cancel_jobs()
+        stalls.release("landmark")
 
 
 def test_a_click_outlives_the_news_that_it_meets(fitting, stalls):

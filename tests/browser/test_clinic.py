@@ -4,15 +4,15 @@ import dynpred_core as dp
 from dynpred_core.cohort.wording import in_hundred
 from dynpred_core.export import csv_bytes
 from dynpred_core.review.case import Case
+from tests.browser.driver import example_project
 
 
-def test_a_model_developed_on_rotterdam_is_a_calculator_in_an_empty_app(app, new_app):
-    app.open_example("rotterdam", kinds=("landmark",))
-    app.go_to("Models")
+def test_a_model_developed_on_rotterdam_is_a_calculator_in_an_empty_app(start):
+    app = start("Models", example_project("rotterdam", "landmark"))
     app.tab("Save and open")
     saved = app.download("Save model")
 
-    colleague = new_app()
+    colleague = start("Cohort")
     colleague.unfold("Open saved work")
     colleague.give_saved(saved.read_bytes())
     colleague.click("Use it as a calculator")
@@ -35,12 +35,11 @@ def test_a_model_developed_on_rotterdam_is_a_calculator_in_an_empty_app(app, new
     expect(colleague.main.locator(".js-plotly-plot").first).to_be_visible()
 
 
-def test_a_model_is_validated_on_gbsg_and_updated(app, tmp_path):
+def test_a_model_is_validated_on_gbsg_and_updated(start, tmp_path):
     rotterdam, gbsg = dp.example("rotterdam").ending_at(["recurrence"]), dp.example("gbsg")
     model = dp.fit("landmark", rotterdam, window=3)
     dp.save(dp.Project(rotterdam, {"Landmark": model}, window=3), tmp_path / "p.dynpred")
-    app.open_project((tmp_path / "p.dynpred").read_bytes())
-    app.go_to("Validation")
+    app = start("Validation", (tmp_path / "p.dynpred").read_bytes())
     app.main.get_by_text("External cohort", exact=True).click()
     app.idle()
 
@@ -52,8 +51,7 @@ def test_a_model_is_validated_on_gbsg_and_updated(app, tmp_path):
     upload(gbsg.patients.drop(columns="nodes"))
     expect(app.main).to_contain_text("needs “nodes”, which these files lack")
     expect(app.button("Validate")).to_be_disabled()
-    app.main.get_by_test_id("stFileChipDeleteBtn").locator("button").click()
-    app.idle()
+    app.remove_files()
     upload(gbsg.patients)
     app.click("Validate")
     app.finish_jobs()

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import dynpred_core as dp
 from dynpred_core.review.case import Case
+from tests.browser.driver import example_project
 
 ROW_HEIGHT = 33
 
@@ -20,7 +21,7 @@ def model(pbc):
     return dp.Spec("landmark").aimed_at((), 3, None).fit(pbc)
 
 
-def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
+def test_a_worse_lab_value_raises_the_risk_with_its_reason(start, pbc, model):
     row = dp.worklist(model, pbc, 3).iloc[9]
     recorded = Case.of(pbc, row["id"])
     worse = round(2 * recorded.latest("bili") + 1)
@@ -28,8 +29,7 @@ def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
     after = count(model, recorded.with_visit(row["landmark"], {"bili": worse}), row["landmark"])
     assert before < after < 100
 
-    app.open_example("pbc", kinds=("landmark",))
-    app.go_to("Worklist")
+    app = start("Worklist", example_project("pbc", "landmark"))
     table = app.main.get_by_test_id("stDataFrame").first
     table.click(position={"x": 25, "y": ROW_HEIGHT * 10.5})
     expect(app.headline).to_contain_text(f"about {before} die or have a transplant")
@@ -60,9 +60,9 @@ def test_a_worse_lab_value_raises_the_risk_with_its_reason(app, pbc, model):
     expect(app.headline).to_contain_text(f"about {before} die")
 
 
-def test_play_steps_through_the_visits(app, pbc, model):
+def test_play_steps_through_the_visits(start, pbc, model):
     case = Case.of(pbc, 3)
-    app.open_example("pbc", kinds=("landmark",))
+    app = start("Patient", example_project("pbc", "landmark"))
     app.choose("Patient", "3")
     app.button("Play").click()
     expect(app.button("Pause")).to_be_visible()
@@ -72,10 +72,9 @@ def test_play_steps_through_the_visits(app, pbc, model):
     expect(app.headline).to_contain_text(f"about {count(model, case, 0)} die")
 
 
-def test_the_keyboard_can_open_any_patient_of_the_worklist(app, pbc, model):
+def test_the_keyboard_can_open_any_patient_of_the_worklist(start, pbc, model):
     third = dp.worklist(model, pbc, 3)["id"][2]
-    app.open_example("pbc", kinds=("landmark",))
-    app.go_to("Worklist")
+    app = start("Worklist", example_project("pbc", "landmark"))
     app.main.get_by_test_id("data-grid-canvas").first.focus()
     for _ in range(2):
         app.idle()

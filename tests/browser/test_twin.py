@@ -1,4 +1,5 @@
 import re
+from io import BytesIO
 
 import pandas as pd
 from playwright.sync_api import expect
@@ -6,16 +7,17 @@ from playwright.sync_api import expect
 import dynpred_core as dp
 from dynpred_core.cohort.wording import in_hundred, percent
 from dynpred_core.review.case import Case
-from dynpred_core.review.twin_answers import chance_of_passing, expected_events
+from dynpred_core.review.twin_answers import chance_of_passing
 from dynpred_core.review.twins import TwinMaker
+from tests.browser.driver import example_project
 
 
-def open_at_entry(app, example, kinds, patient):
-    app.open_example(example, kinds)
-    app.go_to("Digital twin")
+def open_at_entry(start, project, patient):
+    app = start("Digital twin", project)
     app.choose("Patient", patient)
     app.keyed("today").get_by_role("slider").press("Home")
     app.idle()
+    return app, dp.load(BytesIO(project)).models
 
 
 def ask(app, question):
@@ -24,9 +26,9 @@ def ask(app, question):
     return app.main.locator(".dp-figure")
 
 
-def test_a_twin_on_pbc(app, pbc):
-    open_at_entry(app, "pbc", ("cox", "backward"), "4")
-    model = dp.fit("backward", pbc)
+def test_a_twin_on_pbc(start, pbc):
+    app, models = open_at_entry(start, example_project("pbc", "cox", "backward"), "4")
+    model = models["Backward"]
     risk = model.predict(pbc.subset([4]), 0, window=3)["risk"].item()
     expect(app.headline).to_contain_text(f"about {in_hundred(risk)} end in death or transplant")
     expect(app.main.locator(".js-plotly-plot")).to_have_count(4)
@@ -49,11 +51,3 @@ def test_a_twin_on_pbc(app, pbc):
     sheets = pd.read_excel(app.download("Download the synthetic cohort"), None, engine="calamine")
     assert len(sheets["patients"]) == 500
     assert "bili" in sheets["visits"]
-
-
-def test_a_twin_on_hf_action(app, hf_action):
-    open_at_entry(app, "hf-action", ("jfm",), "3")
-    expect(app.main).to_contain_text("Hospital admission: how many from today")
-    count = expected_events(dp.fit("jfm", hf_action), Case.of(hf_action, 3), 0, 1)
-    expect(ask(app, "Expected number of repeat events")).to_have_text(f"{count.estimate:.1f}")
-    expect(ask(app, "Median event-free time")).to_contain_text("over")

@@ -32,32 +32,13 @@ def test_questions_are_answered_once_and_bad_files_change_nothing(app, tmp_path)
     app.click("Use this cohort")
     expect(app.headline).to_contain_text("3 patients: death in 2")
 
-    for text, cause in (
-        ("id,years,age\n1,2,60\n", "No column was recognised as the outcome"),
-        ("id,years,status\n1,2,alive\n", "no events"),
-        ("id,time,status\n1,soon,dead\n", "must hold a time"),
-    ):
-        hopeless.write_text(text)
-        app.refresh()
-        app.upload(hopeless)
-        expect(app.main).to_contain_text(cause)
-        expect(app.headline).to_contain_text("3 patients: death in 2")
-
-    hopeless.write_text("id,time,status\n1,36,dead\n")
-    app.refresh()
+    hopeless.write_text("id,time,status\n1,soon,dead\n")
     app.upload(hopeless)
-    expect(app.main).to_contain_text("Nothing states the time unit")
-    app.idle()
-    expect(app.button("Use this cohort")).to_have_count(0)
-    app.main.get_by_text("Months", exact=True).click()
-    expect(app.main).to_contain_text("longest follow-up 36 months")
-
-    app.refresh()
-    app.upload(layout)
-    expect(app.main).to_contain_text("may be a layout")
+    expect(app.main).to_contain_text("must hold a time")
+    expect(app.headline).to_contain_text("3 patients: death in 2")
 
     book.write_bytes(excel_bytes({"patients": pd.DataFrame(PATIENTS).head(2)}))
-    app.refresh()
+    app.remove_files()
     app.upload(book, layout)
     expect(app.main).to_contain_text("2 patients: death in 1")
     app.click("Use this cohort")

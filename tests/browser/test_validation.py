@@ -5,12 +5,11 @@ from playwright.sync_api import expect
 import dynpred_core as dp
 from dynpred_core.evaluation import with_baseline
 from dynpred_core.evaluation.wording import with_interval
-from tests.browser.driver import csv_files
+from tests.browser.driver import csv_files, example_project
 
 
-def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pbc, tmp_path):
-    app.open_example("pbc", kinds=("cox", "landmark"))
-    app.go_to("Validation")
+def test_validate_two_models_open_the_report_offline_then_test_elsewhere(start, pbc, tmp_path):
+    app = start("Validation", example_project("pbc", "cox", "landmark"))
     app.click("Validate")
     app.finish_jobs()
 
@@ -29,7 +28,10 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
         app.tab(tab)
         expect(app.main.locator(".js-plotly-plot:visible")).to_have_count(charts)
 
-    report = shutil.copy(app.download("Download the report"), tmp_path / "report.html")
+    # More large downloads than a browser has connections.
+    files = [app.download("Download the report") for _ in range(7)]
+    assert all(file.read_text().rstrip().endswith("</html>") for file in files)
+    report = shutil.copy(files[0], tmp_path / "report.html")
     page = app.context.new_page()
     page.goto(report.as_uri())
     expect(page.locator(".lead")).to_have_text(dp.verdict(result).headline)
@@ -46,12 +48,3 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(app, pb
     app.click("Validate")
     expect(app.main).to_contain_text("fitted to these very patients")
     expect(app.headline).to_have_text(dp.verdict(result).headline)
-
-
-def test_more_large_downloads_than_a_browser_has_connections(app):
-    app.open_example("pbc", kinds=("cox",))
-    app.go_to("Validation")
-    app.click("Validate")
-    app.finish_jobs()
-    for _ in range(7):
-        assert app.download("Download the report").read_text().rstrip().endswith("</html>")

@@ -1,4 +1,4 @@
-"""Takeaways follow the run, whichever way it comes out. The defaults are tested in a browser."""
+"""Takeaways follow the run, whichever way it comes out. The defaults are tested on the page."""
 
 import re
 

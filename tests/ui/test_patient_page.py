@@ -35,8 +35,8 @@ def app_test(name, token=None):
 
 
 class Page:
-    def __init__(self, name, cohort, models, window, patient=None, question=None):
-        self.test, self.workspace = app_test(name)
+    def __init__(self, name, cohort, models, window, patient=None, question=None, token=None):
+        self.test, self.workspace = app_test(name, token)
         self.workspace.set_cohort(cohort, window)
         self.workspace.set_question(*question or (None, window))
         if patient is not None:

@@ -1,11 +1,13 @@
 """The Digital twin page in its awkward states, run without a browser."""
 
 import json
+import re
 
 import pytest
 
 import dynpred_core as dp
 from dynpred_core.review.case import Case
+from dynpred_core.review.twin_answers import expected_events
 from dynpred_core.ui.patient.state import Review
 from tests.ui.test_patient_page import Page
 
@@ -89,3 +91,15 @@ def test_futures_are_shown_when_there_is_no_room_to_find_their_paths(pbc, backwa
     monkeypatch.setattr("dynpred_core.ui.capacity.JOBS_A_WORKSPACE", 0)
     page = Page("twin", pbc, {"Backward": backward}, 3, patient=4)
     assert "possible futures" in words(page.set("multiselect", "Markers to follow", ["platelets"]))
+
+
+def test_a_twin_counts_the_admissions_to_come(hf_action):
+    model = dp.fit("jfm", hf_action)
+    page = Page("twin", hf_action, {"JFM": model}, 1, patient=3).slide(0.0)
+    assert "Hospital admission: how many from today" in words(page)
+    count = expected_events(model, Case.of(hf_action, 3), 0, 1)
+    for question, figure in (
+        ("Expected number of repeat events", re.escape(f"{count.estimate:.1f}")),
+        ("Median event-free time", "over .*?"),
+    ):
+        assert re.search(f'dp-figure">{figure}<', words(page.set("radio", "Question", question)))
