@@ -1,4 +1,4 @@
-"""The ensemble's held-out accuracy beside each single kind's, all with default options.
+"""The ensemble's held-out accuracy beside each single kind's, on cohorts outside the league.
 
 Usage: python -m benchmarks.ensemble [COHORT ...]. The outside cohorts come from ../shared.
 """
@@ -13,14 +13,8 @@ import dynpred_core as dp
 from dynpred_core.models.registry import model_classes
 from tests import reference
 
-PBC_MARKERS = [
-    *("serBilir", "albumin", "prothrombin", "serChol", "alkaline", "SGOT", "platelets"),
-    *("ascites", "hepatomegaly", "spiders", "edema", "histologic"),
-]
-
 # By name: the cohort, its landmarks and its window.
 QUESTIONS = {
-    "pbc2": (lambda: reference.pbc2(PBC_MARKERS), [2, 4, 6], 3),
     "heart.valve": (
         lambda: reference.heart_valve(["log.lvmi", "log.grad", "ef"]),
         [1.5, 2.5, 3.5],

@@ -4,6 +4,7 @@ This process starts on the tasks at once, and a helper takes one only when it is
 work never waits for a process to start. Data reaches a helper through a pipe, never a file.
 """
 
+import atexit
 import signal
 import threading
 from collections import deque
@@ -129,6 +130,13 @@ def _hire(most: int) -> Any:
         helper = _idle.pop() if _idle else ProcessPoolExecutor(1, timeout=IDLE, env=ONE_THREAD)
         _busy.add(helper)
         return helper
+
+
+@atexit.register
+def _dismiss() -> None:
+    """Left to the interpreter's teardown, a helper would print an error."""
+    while _idle:
+        _idle.pop().shutdown()
 
 
 def _ready() -> None:

@@ -148,3 +148,20 @@ def test_a_tiny_cohort_with_no_columns_still_fits(kind, statuses):
     table = dp.fit(kind, cohort).bootstrap(cohort, 10).predict(cohort, 0, [2])
     assert table["risk"].between(0.05, 0.9).all()
     assert (table["risk_upper"] > table["risk_lower"]).all()
+
+
+def test_landmarks_long_after_the_records_end_count_less_unless_asked_for():
+    random = np.random.default_rng(1)
+    patients = exponential(random.normal(size=1500))
+    visits = pd.DataFrame({"id": np.arange(1500).repeat(3), "time": [0, 0.02, 0.04] * 1500})
+    visits["lactate"] = random.normal(size=len(visits))
+    cohort = dp.Cohort.from_tables(patients, visits)
+
+    def late_weights(**options):
+        model = dp.fit("additive", cohort, **options)
+        found = rows.LandmarkRows.of(model.training_sample(cohort), model.options)
+        late = np.abs(found.landmark * 4 - 2) < 1.5
+        return np.median(found.weight[late]) / np.median(found.weight[found.landmark == 0])
+
+    assert late_weights() == pytest.approx(1 / 3)
+    assert late_weights(landmarks=[0, 3.5]) == pytest.approx(1)

@@ -31,7 +31,6 @@ DENSE = 100  # marker values a patient, past which visits count as dense
 # One that passes is fitted to at most this many times the trial's patients. Its few parameters are
 # well known by then.
 AFTER_TRIAL = 8
-TRIAL_ROWS = 3_000  # that it is judged on
 PASS_MARK = 0.12  # the weight that it must earn beside the members so far
 FIRST_ROUND = 0.8  # of the progress bar; the rest is for those that pass
 
@@ -88,7 +87,7 @@ class _Fitted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """A fit to `size` patients, by its risks at some of the other patients' rows."""
+    """A fit to `size` patients, by its risks at the other patients' rows."""
 
     size: int
     rows: Ints
@@ -126,7 +125,6 @@ def _attempt(
         folds = np.zeros(len(sample), dtype=np.int64)
         if trial:
             rows = np.flatnonzero(~seen[holdout.patient])
-            rows = rows[:: -(-len(rows) // TRIAL_ROWS)]
             risks = holdout.take(rows).risks(member, sample, folds, member.parameters[None])
             return _Trial(trial, rows, risks)
         own, refitted = member.held_out(part)

@@ -20,6 +20,8 @@ MOST_LANDMARKS = 200
 EVENTS_AFTER_LAST = 10
 # Until it has this many events, a learner borrows from other landmarks and from past its window.
 EVENTS_TO_BORROW = 150
+# Risks are asked for as news arrives, so landmarks long after the cohort's records end count less.
+STALE_RELEVANCE = 1 / 3
 # The rows that are kept: this many over the number of predictors, within these bounds.
 ROWS_BY_PREDICTORS, FEWEST_ROWS, MOST_ROWS = 550_000, 14_000, 100_000
 CASE_PREFERENCE = 2.5  # how much likelier a row is to be kept if its patient has an event
@@ -51,10 +53,14 @@ class LandmarkRows:
         )
         place, column = np.nonzero(fresh & followed)
         landmark, relevance = starts[place, column], np.ones(len(place))
+        borrowed = min(1, EVENTS_TO_BORROW / follow_up.events()[1].sum())
         if len(asked):
             outside = (just_after(landmark) < asked[0]) | (landmark > just_after(asked[-1]))
             if not outside[follow_up.had_event[place]].all():
-                relevance[outside] = min(1, EVENTS_TO_BORROW / follow_up.events()[1].sum())
+                relevance[outside] = borrowed
+        else:
+            stale = landmark - follow_up.entry[place] > 2 * _last_news(sample)
+            relevance[stale] = max(borrowed, STALE_RELEVANCE)
         preference = relevance * np.where(follow_up.had_event, CASE_PREFERENCE, 1)[place]
         chance = _inclusion_chances(preference, _most_rows(sample))
         kept = np.diff(np.floor(np.cumsum(np.append(0.4999, chance)))) > 0
@@ -152,23 +158,37 @@ def _inclusion_chances(preference: Floats, total: int) -> Floats:
 
 def _usual(sample: Sample) -> Floats:
     """Times since entry, which gather where records arrive and where events fall."""
-    follow_up, histories = sample.follow_up, sample.histories
+    follow_up = sample.follow_up
     ended = follow_up.had_event
     times, weights = follow_up.duration[ended], follow_up.weight[ended]
     last = weighted_quantile(times, weights, 1 - min(EVENTS_AFTER_LAST / weights.sum(), 1 / 3))
-    records = [*histories.markers, *histories.events]
-    owner = np.concatenate([np.empty(0, dtype=int), *(each.owner for each in records)])
-    recorded = np.concatenate([[], *(each.time for each in records)]) - follow_up.entry[owner]
     # A histogram spares sorting every record; its bins widen with time, as the landmarks do.
     edges = last * np.linspace(0, 1, 1000) ** 3
     density = np.diff(edges) / last / 2
-    for time, weight, share in ((times, weights, 1), (recorded, follow_up.weight[owner], 2)):
+    for time, weight, share in ((times, weights, 1), (*_news(sample), 2)):
         inside = (time > 1e-9) & (time < last * (1 - 1e-9))
         bins = (np.cbrt(time[inside] / last) * 999 - 1e-6).astype(int)
         if inside.any():
             density += share * np.bincount(bins, weight[inside], 999) / weight[inside].sum()
     levels = np.arange(1, LANDMARKS) / (LANDMARKS - 0.99)
     return np.append(0, weighted_quantile(edges[1:], density, levels))
+
+
+def _news(sample: Sample) -> tuple[Floats, Floats]:
+    """When every marker value and event was recorded, since entry, and its patient's weight."""
+    follow_up, records = sample.follow_up, [*sample.histories.markers, *sample.histories.events]
+    owner = np.concatenate([np.empty(0, dtype=int), *(each.owner for each in records)])
+    times = np.concatenate([[], *(each.time for each in records)])
+    return times - follow_up.entry[owner], follow_up.weight[owner]
+
+
+def _last_news(sample: Sample) -> float:
+    """The time since entry by which nearly all later records are in; infinite with none."""
+    times, weights = _news(sample)
+    if not (later := times > 1e-9).any():
+        return np.inf
+    counts, edges = np.histogram(times[later], 1000, (0, times.max()), weights=weights[later])
+    return float(weighted_quantile(edges[1:], counts, 0.99))
 
 
 def _asked(options: LearnerOptions, scale: float) -> Floats:
