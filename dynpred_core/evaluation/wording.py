@@ -154,8 +154,8 @@ def forecast_table(result: Validation) -> pd.DataFrame:
             "Marker": result.label(cell["marker"]),
             f"Ahead ({result.time_unit})": _span(cell["start"], cell["end"]),
             "Values": _text(cell["values"]),
-            "Error (last value's)": f"{number(cell['error'])} ({number(cell['last_error'])})",
-            "Score (last value's)": f"{number(cell['score'])} ({number(cell['last_score'])})",
+            "Error (last value's)": _beside(cell["error"], cell["last_error"]),
+            "Score (last value's)": _beside(cell["score"], cell["last_score"]),
             "Score better by": with_interval(cell, ".0%"),
             "Inside the 95% band": f"{cell['covered']:.0%}",
         }
@@ -172,3 +172,9 @@ def _span(start: float, end: float) -> str:
 
 def _text(value: object) -> str:
     return exact(value) if isinstance(value, int | float) else str(value)
+
+
+def _beside(own: float, other: float) -> str:
+    """Both to the same decimal place, so that they compare at a glance."""
+    decimals = int(np.clip(2 - np.floor(np.log10(np.nanmax([own, other, 0]) or 1)), 0, 9))
+    return f"{own:,.{decimals}f} ({other:,.{decimals}f})"

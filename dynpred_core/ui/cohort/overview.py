@@ -31,12 +31,14 @@ def overview(cohort: Cohort) -> None:
     _repairs(cohort)
     panels = [_survival] * bool(cohort.status.any() or cohort.events.empty)
     panels += [_markers] * bool(cohort.markers and len(cohort.visits))
-    panels += [_events, _transitions] * bool(event_names(cohort))
+    panels += [_events] * bool(event_names(cohort))
     for start in range(0, len(panels), 2):
         row = panels[start : start + 2]
         for column, panel in zip(st.columns(len(row), gap="large"), row, strict=True):
             with column:
                 panel(cohort)
+    if event_names(cohort):  # at half the width, its boxes would hide the counts
+        _transitions(cohort)
     section(
         "Baseline table",
         "Median (quartiles) or count (share of those known), by how follow-up ended."
