@@ -29,6 +29,13 @@ def expected_past_end(time: Floats, end: Floats) -> float:
     return float(np.searchsorted(np.sort(end), time).sum() / len(end))
 
 
+def often_equal(time: Floats, end: Floats) -> bool:
+    """Whether a time is the end of follow-up far more often than chance would have it."""
+    ordered, equal = np.sort(end), (time == end).sum()
+    by_chance = (np.searchsorted(ordered, time, "right") - np.searchsorted(ordered, time)).mean()
+    return bool(equal >= max(ENOUGH_PATIENTS, len(end) / 5, 5 * by_chance))
+
+
 def in_step(values: Floats, other: Floats | Ints) -> bool:
     """Whether one is the other in a different unit, give or take rounding."""
     return correlation(values, other) > 0.9999
@@ -157,6 +164,12 @@ class Draft:
         order = np.argsort(self.owner[:SAMPLE], kind="stable")
         steps = np.diff(self.numbers(heading)[order])[np.diff(self.owner[order]) == 0]
         return bool((steps > 0).sum() > 20 * (steps < 0).sum())
+
+    def counts_rows(self, heading: str) -> bool:
+        if not self.cells[heading].numeric or (self.sizes > 2).sum() < ENOUGH_PATIENTS:
+            return False
+        lowest, highest = self.range(heading)
+        return bool((highest - lowest == self.sizes - 1).mean() > 0.9 and np.ptp(lowest) == 0)
 
     @cached_property
     def row_time(self) -> Floats:

@@ -110,19 +110,35 @@ def _link(first: Draft, name: str, second: Draft, other: str) -> float:
 
 
 def _lone_id(draft: Draft, possible: list[str]) -> str:
-    """The column within which others stay or rise, or else a first column that never repeats."""
+    """The column within which others stay or rise, or else a first column that never repeats.
 
-    def regular(heading: str) -> int:
+    A file that is sorted by stage or centre, and then by time, rises within those groups too.
+    """
+
+    def evidence(heading: str) -> tuple[int, bool]:
+        """How many columns stay or rise, and whether that is more than sorting would give."""
         trial = Draft(draft.table, {heading: Column("id")})
-        least = min(ENOUGH_PATIENTS, len(trial.sizes)) / 2
+        count, least = len(trial.sizes), min(ENOUGH_PATIENTS, len(trial.sizes)) / 2
+        few = count < ENOUGH_PATIENTS and trial.sizes.mean() > 2 * count
+        if few or not 5 * (trial.sizes > 1).sum() >= count > 1:
+            return 0, False
         others = [k for k in trial.free[: 4 * MOST_IDS] if draft.cells[k].distinct > max(least, 1)]
-        grouped = 5 * (trial.sizes > 1).sum() >= len(trial.sizes) > 1
-        return sum(grouped and (trial.variation(k) < 0.05 or trial.rises(k)) for k in others)
+        steady = [name for name in others if trial.variation(name) < 0.05]
+        rising = [name for name in others if trial.rises(name)]
+        from_zero = any((trial.range(name)[0] == 0).mean() > 0.5 for name in rising)
+        rising = [k for k in rising if from_zero or (np.diff(draft.numbers(k)) < 0).any()]
+        return len({*steady, *rising}), bool(steady) or from_zero or count < ENOUGH_PATIENTS
 
+    if any(words.id_rank(name) for name in draft.chosen):  # the user has said that it is no id
+        return ""
     first = next((name for name in draft.cells if not name.startswith(UNNAMED)), "")
     unique = first in possible and draft.cells[first].distinct >= 0.95 * len(draft.table)
-    count, _, best = max(((regular(k), k == first, k) for k in possible), default=(0, 0, ""))
-    return best if count > unique else first if unique else ""
+    found = ((*evidence(name), name == first, name) for name in possible)
+    count, sure, _, best = max(found, default=(0, False, False, ""))
+    if count > unique and not sure:
+        roles = ("id", "covariate") if best == first else ("covariate", "id")
+        draft.ask(best, "may tell which rows are one patient's", *roles)
+    return best if count > unique and sure else first if unique else ""
 
 
 def _has_outcome(draft: Draft) -> bool:
@@ -192,7 +208,9 @@ def _give_predictors(draft: Draft, drafts: list[Draft], main: bool) -> None:
             draft.ignore(heading, "it is a second status")
         elif (enough or len(spans) > 2) and any(in_step(draft.numbers(heading), k) for k in spans):
             draft.ignore(heading, "it is another time, or gives away when the interval ends")
-        elif _counts_rows(draft, heading):
+        elif _tells_ending(draft, heading):
+            draft.ignore(heading, "it is known only once the interval has ended")
+        elif draft.counts_rows(heading):
             draft.ignore(heading, "it numbers the rows")
         else:
             draft.give(heading, "marker")
@@ -215,11 +233,15 @@ def _known_at_first_row(draft: Draft, heading: str) -> bool:
     return bool(at_first.sum() >= 0.9 * ever.sum())
 
 
-def _counts_rows(draft: Draft, heading: str) -> bool:
-    if not draft.cells[heading].numeric or (draft.sizes > 2).sum() < ENOUGH_PATIENTS:
-        return False
-    lowest, highest = draft.range(heading)
-    return bool((highest - lowest == draft.sizes - 1).mean() > 0.9 and np.ptp(lowest) == 0)
+def _tells_ending(draft: Draft, heading: str) -> bool:
+    """Whether a value is mostly known for intervals that end in one way, and never in another."""
+    for name in draft.having("status") if draft.having("stop") else ():
+        codes = draft.cells[name].codes
+        rows, known = np.bincount(codes), np.bincount(codes, draft.cells[heading].filled)
+        shares = (known / np.maximum(rows, 1))[rows >= ENOUGH_PATIENTS]
+        if (shares > 0.5).any() and (shares < 0.02).any():
+            return True
+    return False
 
 
 def _spelt_out(draft: Draft, heading: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dynpred_core.reading import statuses, words
 from dynpred_core.reading.cells import Cells
-from dynpred_core.reading.draft import Draft, correlation
+from dynpred_core.reading.draft import ENOUGH_PATIENTS, Draft, correlation
 from dynpred_core.reading.layout import CENSORED, OPEN, RECURRENT, ROW_TIMES, Column
 from dynpred_core.reading.statuses import GENERIC, cause_named_by, is_flag, known_meaning, values_in
 
@@ -54,6 +54,7 @@ def status_rank(draft: Draft, heading: str) -> float:
             (0.75, not own and frozenset() in times),  # status beside time
             (0.5, is_flag(cells) and words.says(heading, words.DEATH)),
             (0.25, coded),
+            (-0.25, words.tokens(heading) == ("state",)),  # often a place
         )
         return NAMED + sum(weight for weight, holds in evidence if holds)
     if worded and CENSORED in map(known_meaning, values):
@@ -79,6 +80,7 @@ def _guess_status(drafts: list[Draft]) -> Draft | None:
     ]
     holders = [draft for draft in drafts if not _is_beside_the_outcome(draft, drafts)]
     found = [(each, name) for each in holders for name in each.free if status_rank(each, name)]
+    found = [(each, name) for each, name in found if not each.counts_rows(name)]
     if not chosen and found:
         draft, best = max(found, key=lambda each: rank(*each))
         tied = [k for each, k in found if each is draft and rank(draft, k) == rank(draft, best)]
@@ -133,6 +135,9 @@ def _guess_recurrences(draft: Draft) -> None:
     for heading in (k for k in draft.free if is_flag(draft.cells[k]) and draft.variation(k)):
         if words.says(heading, words.DEATH | words.REVERSED | words.EARLIER):
             continue
+        if any(_spells_out(draft, name, heading) for name in draft.free):
+            draft.ignore(heading, "it is a second status")
+            continue
         yes = statuses.is_yes(draft.cells[heading])
         early, last = (
             yes[rows].sum() / max(rows.sum(), 1) for rows in (draft.followed, ~draft.followed)
@@ -145,7 +150,19 @@ def _guess_recurrences(draft: Draft) -> None:
         elif early > 3 * last or early == 1:
             draft.ask(heading, "may mark an event at the end of each interval", "status", "marker")
         elif not (early or status_rank(draft, heading)):
-            draft.ask(heading, "is set only on last rows", "status", "ignore", "marker")
+            roles, alone = ["status", "ignore", "marker"], (draft.sizes == 1)[draft.owner]
+            begins_a_row = alone.sum() >= ENOUGH_PATIENTS and yes[alone].mean() < last / 5
+            draft.ask(
+                heading, "is set only on last rows", *(roles[::-1] if begins_a_row else roles)
+            )
+
+
+def _spells_out(draft: Draft, heading: str, flag: str) -> bool:
+    """Whether a status says all that a flag does, and which kind of event it was too."""
+    if draft.cells[heading].distinct <= 2 or status_rank(draft, heading) < NAMED:
+        return False
+    alone = draft.shares_rows(heading, by_patient=False)
+    return alone == draft.shares_rows(heading, flag, by_patient=False)
 
 
 def _status_column(draft: Draft, heading: str) -> Column:
@@ -200,10 +217,13 @@ def _guess_outcome_times(drafts: list[Draft], main: Draft) -> None:
     if status:
         named = {known_meaning(value) for value in values_in(main.cells[status[0]])} & causes
         causes = named or {cause_named_by(status[0]).replace(GENERIC, "death")}
+    # A "date of death" that everyone has may be the last contact, beside a flag that says which.
+    flags = (is_flag(main.cells[name]) for name in main.free)
+    rival = status or (len(main.sizes) >= ENOUGH_PATIENTS and any(flags))
     found: dict[str, tuple[Draft, str]] = {}
     columns = [(each, name) for each in drafts for name in _steady(each, each.times())]
     for draft, name in sorted(columns, key=lambda each: -np.isfinite(each[0].each(each[1])).sum()):
-        full = status and draft.everyone_has(name) and len(draft.sizes) >= len(main.sizes)
+        full = rival and draft.everyone_has(name) and len(draft.sizes) >= len(main.sizes)
         telling = words.subject(name) or words.says(name, words.OUTCOME)
         cause, for_everyone = cause_named_by(name), words.says(name, words.FOLLOW_UP | {"status"})
         wanted = cause in causes or (cause == GENERIC and draft is main)

@@ -37,7 +37,8 @@ def guess_rows(draft: Draft) -> None:
     has_status = any(status_rank(draft, name) for name in draft.free) or bool(
         draft.having("status")
     )
-    if _guess_endpoints(draft) or _guess_interval(draft, [*varying, *rising], has_status):
+    spans = [] if draft.having("endpoint") else [*varying, *rising]
+    if _guess_interval(draft, spans, has_status) or _guess_endpoints(draft):
         return
     varying = varying or [name for name in draft.possible_times() if name in rising]
     if has_status:  # a follow-up time that differs for the odd patient is a fault, not a visit
@@ -84,7 +85,7 @@ def _guess_interval(draft: Draft, times: list[str], has_status: bool) -> bool:
         meet = ((begins[1:] == ends[:-1]) & (begins < ends)[:-1])[np.diff(draft.owner[order]) == 0]
         named = words.says(start, words.START) and words.says(stop, words.STOP - {"to"})
         if meet.mean() > 0.7 or (named and has_status):
-            ranks[start, stop] = meet.mean() > 0.7, named
+            ranks[start, stop] = meet.mean() > 0.7, named, draft.cells[start].distinct
     for heading, role in zip(
         max(ranks, key=ranks.__getitem__, default=()), ("start", "stop"), strict=False
     ):

@@ -1,6 +1,7 @@
 """Columns that a model should not pick by itself, above all those that give away the future."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,10 +40,21 @@ def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
     }
     for name, reason in _drawn_from_follow_up(cohort.where(np.arange(len(cohort)) < SAMPLE)):
         reasons[name] = reasons.get(name) or reason
+    reasons |= dict.fromkeys(_of_a_series(reasons), "it may have been measured after entry")
     for name in cohort.markers:
         if not _ordered(levels_of(cohort.visits[name])):
             reasons[name] = "its levels have no known order"
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _of_a_series(reasons: dict[str, str]) -> Iterator[str]:
+    """The rest of `job1`, `job2`, …, where most of them give away the future."""
+    series = defaultdict(list)
+    for name in reasons:
+        series[name.rstrip("0123456789")].append(name)
+    for names in series.values():
+        if sum(bool(reasons[name]) for name in names) > max(2, len(names) / 2):
+            yield from (name for name in names if not reasons[name])
 
 
 def _drawn_from_follow_up(cohort: Cohort) -> Iterator[tuple[str, str]]:

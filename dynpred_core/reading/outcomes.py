@@ -103,6 +103,12 @@ def late_entry(reading: Reading, listed: Bools) -> Floats:
         reading.refuse(source.owner[stop < start], "an interval that stops before it starts")
         order = np.lexsort((stop, start, source.owner))
         gap = np.where(np.diff(source.owner[order]) == 0, start[order][1:] - stop[order][:-1], 0)
+        again = (gap < 0) & (np.diff(start[order]) == 0) & (np.diff(stop[order]) == 0)
+        if 3 * again.sum() > len(start):
+            raise DataError(
+                "Each interval has several rows, as with one row a transition. Give each patient "
+                "one row, with a time and a 0/1 flag for each type of event."
+            )
         slack, later = ROUNDING * np.fmax.reduce(stop, initial=0), order[1:]
         for rows, what, action in (
             (later[gap > slack], "start after a hole", "follow-up is taken as unbroken"),

@@ -156,7 +156,7 @@ class Asker:
     def _of_statuses(self) -> Iterator[Question]:
         columns = self._having("status", "event_flag")
         asked = {k: draft for draft, k in columns if OPEN in draft.columns[k].meanings.values()}
-        return (_status_question(draft, heading) for heading, draft in asked.items())
+        return (_status_question(draft, k, len(self.used) == 1) for k, draft in asked.items())
 
     def _of_times(self) -> Iterator[Question]:
         layout, markers = self.layout, list(self.layout.columns("marker"))
@@ -228,15 +228,17 @@ def _fitness(draft: Draft, heading: str, role: str) -> tuple[Any, ...]:
     if not draft.steady(heading) or (role == "entry" and (gappy or not dated)):
         return ()
     if role == "outcome_time":
-        return (dated,) if gappy and timely else ()
+        return (dated,) if timely and (gappy or words.says(heading, words.DEATH)) else ()
     if role == "entry":  # births span more years than entries do
         return np.nanmedian(values) > np.nanmax(values) - 25 * 365, -np.nanmean(values)
     covers = draft.row_time.any() and np.mean(draft.row_time <= values[draft.owner]) > 0.95
     spread = np.nanmean(values) if dated else np.nanstd(values) / (abs(np.nanmean(values)) + 1e-9)
-    return bool(covers), dated, timely, np.nanmin(values) >= 0, not gappy, spread
+    ranks = pd.Series(values).rank().to_numpy()  # those with the outcome are followed for less long
+    linked = any(abs(correlation(ranks, draft.each(k))) > 0.3 for k in draft.having("status"))
+    return bool(covers), dated, timely + linked, np.nanmin(values) >= 0, not gappy, spread
 
 
-def _status_question(draft: Draft, heading: str) -> Question:
+def _status_question(draft: Draft, heading: str, alone: bool) -> Question:
     """The event-free are likeliest to be 0 or "no", and to be followed for longest."""
     cells, meanings = draft.cells[heading], draft.columns[heading].meanings
     values = np.array(status_values(cells), dtype=object)[cells.codes]
@@ -266,7 +268,9 @@ def _status_question(draft: Draft, heading: str) -> Question:
     }
     shown = listing([f"'{value or '(blank)'}' ({count})" for value, count in counts.items()])
     text = f"What is the meaning of {shown} in the status column '{heading}'?"
-    return Question.of(text, "status", answers)
+    ids = draft.having("id") if alone and early and not draft.having("stop") else []
+    apart = (Option("Each row is another patient", "roles", {name: "ignore"}) for name in ids)
+    return Question.of(text, "status", answers, *apart)
 
 
 def _quoted(names: list[str]) -> str:

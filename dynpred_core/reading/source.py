@@ -181,6 +181,8 @@ class Source:
         )
         none = Option("There was none", "recode", {heading: dict.fromkeys(texts, "missing")})
         fault, ways = f"an unreadable '{heading}'", [none] if optional else []
+        if 2 * len(rows) > len(values) >= 20:
+            ways.append(Option("Do not use this column", "roles", {heading: "ignore"}))
         self.reading.set_aside(self.table.shown(rows), "Rows", fault, text, *ways)
         if role not in ("visit_time", "marker_time", "event_time"):
             self.reading.faulty[self.owner[rows]] = True

@@ -8,7 +8,13 @@ import numpy as np
 from dynpred_core.arrays import Floats
 from dynpred_core.cohort.units import convert
 from dynpred_core.reading import words
-from dynpred_core.reading.draft import ENOUGH_PATIENTS, Draft, correlation, expected_past_end
+from dynpred_core.reading.draft import (
+    ENOUGH_PATIENTS,
+    Draft,
+    correlation,
+    expected_past_end,
+    often_equal,
+)
 from dynpred_core.reading.guess_outcome import NAMED, status_rank
 from dynpred_core.reading.layout import CENSORED, OPEN, RECURRENT, Column
 from dynpred_core.reading.statuses import is_flag, is_yes, status_values
@@ -40,8 +46,12 @@ def guess_pairs(draft: Draft) -> None:
     own = [time for time, (_, flag, _) in pairs.items() if {time, flag} & {*chosen}]
     if not (chosen or mates or named):  # the only status is that of the earlier time
         own = [time for time, (_, flag, _) in pairs.items() if status_rank(draft, flag) >= NAMED]
+    dating = {flag: time for time, (_, flag, _) in pairs.items()}
+    dating |= {pairs[time][1]: time for time in own[:1]}
     for time, (_, flag, happened) in pairs.items():
-        if time in own[:1]:
+        if time != dating[flag]:
+            draft.ignore(time, "another column dates the same event")
+        elif time in own[:1]:
             draft.give(time, "follow_up")
             draft.give(flag, "status")
         else:
@@ -206,6 +216,7 @@ class Timeline:
         past, at_end = (time > end + slack).mean(), (np.abs(time - end) <= slack).mean()
         expected, later = expected_past_end(time, end), (time > 0).mean() > 0.1
         sure = past <= 0.1 if dated else expected >= max(SURE, 10 * past * len(end)) and past < 0.03
+        sure = sure or (blank < OFTEN and often_equal(time, end))  # another event's censored time
         timely = words.says(heading, words.TIME) and not words.says(heading, words.EARLIER)
         hinted = timely or expected > 1 or time.max() > np.median(end) / 2
         likely = not past and (expected > SURE / 2 or (blank > OFTEN and hinted))
@@ -230,6 +241,10 @@ class Timeline:
             roles = ["event_time", "late_entry"] if eventful else ["late_entry", "event_time"]
             roles += ["ignore"] + (["visit_time"] if draft is not self.main else [])
             roles += [] if dated else ["covariate"]
-            draft.ask(heading, "always lies inside the follow-up", *roles)
+            draft.ask(
+                heading,
+                f"{'mostly' if past > 0.03 else 'always'} lies inside the follow-up",
+                *roles,
+            )
             for flag in mates:
                 draft.ask(flag, f"goes with '{heading}'", "event_flag", "ignore", "covariate")

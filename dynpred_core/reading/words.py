@@ -1,4 +1,4 @@
-"""What headings say. Whole words are matched, never parts: `protime` is not a time."""
+"""What headings say. Whole words are matched, never parts: `hormone` has no month in it."""
 
 import re
 import unicodedata
@@ -77,6 +77,7 @@ _COMPOUND = re.compile(
     r"(time|years?|yrs|days?|months?|start|stop|stat|status|date|dt|dtc|dy|id|nr|no|num|contact"
     r"|test|fu|fl|uom|name|result)"
 )
+_PAIRED = re.compile(r"(.+)(time|stat|status)")  # rfstime and rfsstat
 _DOCUMENTED = {  # by CDISC, and by the eICU database, whose offsets are minutes
     "lstalvdt": "last contact date",
     "brthdt": "birth date",
@@ -102,7 +103,8 @@ def tokens(heading: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _CODE.sub(" ", _code_first(heading)))
     found: list[str] = []
     for word in re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])offset$", " mins", key(spaced))):
-        found += parts.groups() if (parts := _COMPOUND.fullmatch(word)) else [word]
+        parts = _COMPOUND.fullmatch(word) or _PAIRED.fullmatch(word)
+        found += parts.groups() if parts else [word]
     return tuple(part for word in found for part in _DOCUMENTED.get(word, word).split())
 
 

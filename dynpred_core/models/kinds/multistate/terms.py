@@ -133,7 +133,7 @@ class TransitionTerms:
         angle = np.pi * np.interp(waits, knots, np.arange(len(knots))) / (len(knots) - 1)
         # cos kθ is a polynomial in cos θ, which spares most of the cosines.
         waves = chebvander(np.cos(angle), len(STAY_ORDERS))[..., 1:].swapaxes(1, 2)
-        return np.multiply(waves, np.sqrt(2) / STAY_ORDERS[:, None], order="C")
+        return np.ascontiguousarray(waves * (np.sqrt(2) / STAY_ORDERS[:, None]))
 
     def split(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Those (..., P) of the history, of the path, and of the stay (..., 1 + orders, E)."""
