@@ -37,10 +37,11 @@ class Sums:
     def of(cls, patients: int, markers: Sequence[tuple[Ints, Floats, Floats]]) -> Self:
         """From each marker's patient positions (m,), design (m, c) and values (m,)."""
         size = markers[0][1].shape[1] + 1
-        products = np.empty((patients, len(markers), size, size))
+        products = np.zeros((patients, len(markers), size, size))
         for k, (owner, design, values) in enumerate(markers):
-            columns = [*design.T, values]
-            for i, j in combinations_with_replacement(range(size), 2):
+            columns = [*np.ascontiguousarray(design.T), values]
+            used = [i for i, column in enumerate(columns) if column.any()]
+            for i, j in combinations_with_replacement(used, 2):
                 total = np.bincount(owner, columns[i] * columns[j], patients)
                 products[:, k, i, j] = products[:, k, j, i] = total
         counts = [np.bincount(owner, minlength=patients) for owner, _, _ in markers]

@@ -10,8 +10,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky_banded
-from scipy.linalg.lapack import dtbtrs
+from scipy.linalg.lapack import dpbtrf, dtbtrs
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.numerics.mixed import inverse_root
@@ -62,31 +61,36 @@ class Filter:
     ) -> Self:
         """`jumps` (m, 1) is further variance at each step, which the processes share."""
         size, gaps = len(process.ranges), gaps_before(owner, time)
-        kept = process.kept(gaps)
-        kept[np.isinf(gaps)] = 0
-        steps = process.steps(kept)
+        steps, onward = np.zeros((2, size, len(time)))
+        bands = np.zeros((len(time), size, size + 1))  # in LAPACK's order, so that it makes no copy
+        kept = [np.exp(np.maximum(gaps / -span, -50)) * (gaps < np.inf) for span in process.ranges]
+        for j, variance in enumerate(process.variances):
+            steps[j] = variance * np.maximum(1 - kept[j] ** 2, LEAST_STEP)
         if jumps is not None:
-            steps += jumps * steps / steps.sum(1, keepdims=True)
-        coupling = np.roll(kept / steps, -1, axis=0)
-        onward = coupling * np.roll(kept, -1, axis=0)
-        bands = np.zeros((size + 1, len(time), size))
-        for below in range(size):  # a visit measures the sum of the processes
-            bands[below, :, : size - below] = 1 / process.noise
-        bands[0] += 1 / steps + onward
-        bands[size] = -coupling
-        factor, solved = bands.reshape(size + 1, -1), (columns / process.noise).repeat(size, axis=0)
+            steps += jumps.T * steps / steps.sum(0)
+        for j in range(size):
+            coupling = kept[j][1:] / steps[j, 1:]
+            onward[j, :-1] = coupling * kept[j][1:]
+            bands[:, j, 0] = 1 / process.noise + 1 / steps[j] + onward[j]
+            bands[:, j, 1 : size - j] = 1 / process.noise  # a visit measures the processes' sum
+            bands[:-1, j, size] = -coupling
+        factor = bands.reshape(-1, size + 1).T
+        solved = np.empty((columns.shape[1], len(time), size))
+        for j in range(size):
+            np.divide(columns.T, process.noise, out=solved[..., j])
         if len(time):
-            factor = cholesky_banded(factor, lower=True, check_finite=False)
-            solved = dtbtrs(factor, solved, uplo="L")[0]
-        solved = solved.reshape(len(time), size, columns.shape[1])
-        return cls(process, owner, time, steps, onward, factor, solved)
+            factor, failed = dpbtrf(factor, lower=True, overwrite_ab=True)
+            if failed:
+                raise np.linalg.LinAlgError("The processes' precision is not positive definite.")
+            stacked = solved.reshape(len(solved), -1).T
+            solved = dtbtrs(factor, stacked, uplo="L", overwrite_b=True)[0].T.reshape(solved.shape)
+        return cls(process, owner, time, steps.T, onward.T, factor, solved.transpose(1, 2, 0))
 
-    def log_determinants(self, patients: int) -> Floats:
-        """(n,) of V, the covariance of each patient's deviations and noise."""
-        each = np.einsum(
-            "mj->m", np.log(self.steps * self.factor[0].reshape(self.steps.shape) ** 2)
-        )
-        return np.bincount(self.owner, each + np.log(self.process.noise), patients).astype(float)
+    @property
+    def log_determinants(self) -> Floats:
+        """(m,) each visit's part in that of V, the covariance of the deviations and noise."""
+        each = self.steps.T * self.factor[0].reshape(self.steps.shape).T ** 2
+        return np.asarray(np.log(each.prod(0) * self.process.noise))
 
     def state(self, owner: Ints, time: Floats) -> "State":
         """What these patients' visits up to these times say of the processes."""
@@ -164,4 +168,6 @@ class State:
 
 def gaps_before(owner: Ints, time: Floats) -> Floats:
     """(m,) since each patient's visit before; infinite at their first."""
-    return np.where(np.diff(owner, prepend=-1) == 0, np.diff(time, prepend=0), np.inf)
+    gaps = np.full(len(time), np.inf)
+    np.subtract(time[1:], time[:-1], out=gaps[1:], where=owner[1:] == owner[:-1])
+    return gaps

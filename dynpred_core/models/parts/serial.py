@@ -17,8 +17,8 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.models.design.encoding import Design
 from dynpred_core.models.inference.terms import Term
 from dynpred_core.numerics.blocks import Blocks
-from dynpred_core.numerics.mixed import MixedModel, Sums, spread_prior, starting_model
-from dynpred_core.numerics.optimise import LogPosterior, Point, ascend
+from dynpred_core.numerics.mixed import Effects, MixedModel, Sums, spread_prior, starting_model
+from dynpred_core.numerics.optimise import LogPosterior, Point, ascend, positive_inverse
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.numerics.serial import MOMENT, Filter, Process, gaps_before
 
@@ -179,7 +179,8 @@ def _generalised(sums: Sums, marker: int, table: Table, process: Process) -> Sum
     )
     products = sums.products.copy()
     products[:, marker] = products[:, marker] / process.noise - squares.products[:, 0]
-    return Sums(sums.counts, products, sums.log_determinants + found.log_determinants(patients))
+    log_determinants = np.bincount(owner, found.log_determinants, patients)
+    return Sums(sums.counts, products, sums.log_determinants + log_determinants)
 
 
 def _enough(table: Table, weights: Floats) -> tuple[Table, Floats]:
@@ -264,7 +265,10 @@ class _MarkerAlone:
         )
         top = objective.at(layout.join(start))
         if np.isfinite(top.log_posterior):
-            top = ascend(objective, top, None, 0.3, 60)
+            # Far from the top the scores' mean would swamp their outer product, and stunt the steps.
+            centred = top.scores - np.average(top.scores, 0, self.weights)
+            information = (centred.T * self.weights) @ centred + prior.precision
+            top = ascend(objective, top, positive_inverse(information), 0.3, 60)
         return layout.split(top.parameters), top
 
     def _sums(self, logs: Floats) -> Sums:
@@ -281,9 +285,27 @@ class _MarkerAlone:
         sums = self._sums(logs)
         effects = mixed.posterior(sums)
         by_path, *others = mixed.scores(sums, effects.mean, effects.covariance)
-        by_process = [
-            (mixed.posterior(self._sums(logs + move)).log_density - effects.log_density)
-            / DIFFERENCE_STEP
-            for move in DIFFERENCE_STEP * np.eye(logs.size).reshape(logs.size, *logs.shape)
-        ]
-        return effects.log_density, np.column_stack([by_path[:, 0], *others, *by_process])
+        scores = [by_path[:, 0], *others]
+        if logs.size:
+            scores.append(self._process_scores(mixed, effects, logs))
+        return effects.log_density, np.hstack(scores)
+
+    def _process_scores(self, mixed: MixedModel, effects: Effects, logs: Floats) -> Floats:
+        """By differences, with the trends' posterior held still, as Fisher's identity allows."""
+        owner, time, design, value = self.table
+        basis = design[:, : self.size]
+        # The expected square of the residuals is that of their mean plus those of their spread.
+        mean = value - design @ mixed.coefficients[0, 0] - np.vecdot(basis, effects.mean[owner])
+        columns = np.vstack([mean, np.einsum("mi,mij->jm", basis, effects.root[owner])])
+        columns /= np.exp(mixed.log_noise)
+        squares = np.einsum("cm,cm->m", columns, columns)
+
+        def deviance(logs: Floats) -> Floats:
+            found = Filter.of(_process(logs), owner, time, columns.T)
+            solved = np.square(found.solved.transpose(2, 0, 1)).sum(0) @ np.ones(logs.shape[1])
+            each = squares / found.process.noise - solved + found.log_determinants
+            return np.bincount(owner, each, len(self.weights))
+
+        moves = DIFFERENCE_STEP * np.eye(logs.size).reshape(logs.size, *logs.shape)
+        rises = np.column_stack([deviance(logs + move) for move in moves]) - deviance(logs)[:, None]
+        return rises / (-2 * DIFFERENCE_STEP)

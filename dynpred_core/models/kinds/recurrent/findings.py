@@ -40,12 +40,20 @@ def summary_terms(process: Process, design: Design, parameters: Floats) -> list[
 
     outcome = design.outcome
     of_death = hazard(outcome, process.death_baseline, process.death_columns, "death")
-    terms = [
+    return [
         *of_death * process.mortal,
         *hazard(
             f"recurrent {design.events[0].label}", process.gap_baseline, process.gap_columns, "gap"
         ),
-        Term("frailty", "variance", np.exp(parts["log_variance"][:, 0]), "positive", "Variance"),
+        *_shared_terms(process, design, parameters),
+    ]
+
+
+def _shared_terms(process: Process, design: Design, parameters: Floats) -> list[Term]:
+    """Of what links the two hazards: the frailty and the copula."""
+    parts, outcome = process.blocks.split(parameters), design.outcome
+    terms = [
+        Term("frailty", "variance", np.exp(parts["log_variance"][:, 0]), "positive", "Variance")
     ]
     if process.psi is None:
         terms.append(
@@ -85,9 +93,12 @@ def findings(
     process: Process, design: Design, parameters: Floats, covariance: Floats, fits: list[float]
 ) -> tuple[str, ...]:
     """`fits` holds the log-likelihoods of JFM, JHCM and TVJHCM, as far as this model goes."""
-    table = term_table(partial(summary_terms, process, design), parameters, covariance)
-    rows = table[table["scale"] != "hazard"].drop_duplicates("term").set_index("term")
-    estimate, lower, upper = (rows[column].to_dict() for column in ("estimate", "lower", "upper"))
+    table = term_table(partial(_shared_terms, process, design), parameters, covariance)
+    names = table["term"].tolist()
+    estimate, lower, upper = (
+        dict(zip(names, table[column].tolist(), strict=True))
+        for column in ("estimate", "lower", "upper")
+    )
     outcome, event, gains = design.outcome, design.events[0].label, 2 * np.diff(fits)
 
     def stated(term: str) -> str:

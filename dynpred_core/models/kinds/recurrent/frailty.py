@@ -46,6 +46,8 @@ class Frailty(ABC):
             # A life that has arrived stays put, whoever else is still moving.
             if not (moving := np.abs(step) > 1e-5).any():
                 break
+            # Halley's correction, for how the hazards' curvature grows along the step.
+            step /= np.maximum(1 + step * (of_gaps + psi**2 * of_death) / (2 * curvature), 0.5)
             omega = omega + moving * np.maximum(np.minimum(step, longest), -longest)
         return omega, curvature**-0.5
 

@@ -56,18 +56,16 @@ class Nodes:
         self.gap_ratio = _bounded_exp(omega)
         self.death_ratio = _bounded_exp(lives.psi[rows, None] * omega)
         self.death = lives.death[rows, None] * self.death_ratio
-        log_mass = (
-            lives.frailty.log_density(omega, lives.variance[rows, None])
-            + lives.count[rows, None] * omega
-            - lives.all_gaps[rows, None] * self.gap_ratio
-            - self.death
-            + rule.log_weights
-        )[:, None]
-        log_volume = np.log(width * stretch)
+        self.all_gaps = lives.all_gaps[rows, None] * self.gap_ratio
+        log_mass = lives.frailty.log_density(omega, lives.variance[rows, None])
+        log_mass += lives.count[rows, None] * omega
+        log_mass -= self.all_gaps
+        log_mass -= self.death
+        log_mass, log_volume = (log_mass + rule.log_weights)[:, None], np.log(width * stretch)
 
         a, self.coupling = self.death[:, None], None
-        self.centre, self.spread = centre + tilt * rule.nodes, spread
         if excess_rule:
+            self.centre, self.spread = centre + tilt * rule.nodes, spread
             across, along = self.centre[:, None], (spread * excess_rule.nodes)[..., None]
             excess = np.exp(across) * np.exp(along)
             log_mass = (log_mass + across) + (along + excess_rule.log_weights[:, None]) - excess
@@ -80,7 +78,9 @@ class Nodes:
         self.log_mass = log_mass  # (n, E, Q)
         weights, log_total = normalised(log_mass.reshape(len(rows), -1))
         self.weights = weights.reshape(log_mass.shape)
-        self.frailty_weights: Floats = np.ones(log_mass.shape[1]) @ self.weights  # (n, Q)
+        self.frailty_weights: Floats = (  # (n, Q)
+            np.ones(log_mass.shape[1]) @ self.weights if excess_rule else weights
+        )
         self.log_integral: Floats = log_total + log_volume[:, 0]
 
     def moved(self, placement: Floats) -> tuple[Floats, Bools]:
@@ -193,4 +193,5 @@ def _moments(
 
 
 def _bounded_exp(exponent: Floats) -> Floats:
-    return np.exp(np.minimum(exponent, LARGEST_EXPONENT))
+    in_range = exponent.max(initial=0) < LARGEST_EXPONENT  # far quicker to ask than to clip
+    return np.exp(exponent if in_range else np.minimum(exponent, LARGEST_EXPONENT))

@@ -116,8 +116,9 @@ class RecurrentLikelihood:
             self.placed_at = parameters
         by = exposure.blocks.split(scores)
         values, by_log_death, by_log_gaps = self._integrate(lives, move, by)
-        values -= STIFFNESS * overreach**3 / 3
-        scores[:, -2] -= STIFFNESS * overreach**2
+        if overreach:
+            values -= STIFFNESS * overreach**3 / 3
+            scores[:, -2] -= STIFFNESS * overreach**2
 
         baseline = lives.parts["death_baseline"][0]
         values += died * (exposure.at_landmark.log_hazard(baseline) + np.log(lives.death_ratio[0]))
@@ -159,9 +160,7 @@ class RecurrentLikelihood:
             rows, weights, omega = nodes.rows, nodes.frailty_weights, nodes.omega
             # Slopes (n, Q) times their nodes' weights: by a, and by ω through the gaps.
             by_a = -weights
-            by_omega = weights * (
-                lives.events[rows, None] - lives.all_gaps[rows, None] * nodes.gap_ratio
-            )
+            by_omega = weights * (lives.events[rows, None] - nodes.all_gaps)
             if nodes.coupling:
                 found = nodes.coupling.scores(nodes.weights)
                 by_a, by_omega = by_a + found.by_death, by_omega + found.by_omega
@@ -169,7 +168,8 @@ class RecurrentLikelihood:
             values[rows] = nodes.log_integral
             by_log_death[rows] = np.vecdot(by_a, nodes.death)
             mean_ratio[rows] = np.vecdot(weights, nodes.gap_ratio)
-            by_psi = np.vecdot(by_a * nodes.death + lives.died[rows, None] * weights, omega)
+            by_psi = np.einsum("nq,nq,nq->n", by_a, nodes.death, omega)
+            by_psi += lives.died[rows] * np.vecdot(weights, omega)
             by_log_sd = np.vecdot(by_omega, omega) + lives.psi[rows] * by_psi
             of_shape = np.vecdot(weights, lives.frailty.score(omega, lives.variance[rows, None]))
             by["psi"][rows], by["log_variance"][rows, 0] = by_psi[:, None], by_log_sd / 2 + of_shape
