@@ -265,7 +265,7 @@ class _MarkerAlone:
         )
         top = objective.at(layout.join(start))
         if np.isfinite(top.log_posterior):
-            # Far from the top the scores' mean would swamp their outer product, and stunt the steps.
+            # Far from the top, the scores' mean would swamp their outer product.
             centred = top.scores - np.average(top.scores, 0, self.weights)
             information = (centred.T * self.weights) @ centred + prior.precision
             top = ascend(objective, top, positive_inverse(information), 0.3, 60)

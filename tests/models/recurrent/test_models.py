@@ -7,6 +7,7 @@ import pytest
 import dynpred_core as dp
 from benchmarks.cohorts import awkward
 from benchmarks.recurrent_study import shaped
+from dynpred_core.models.kinds.recurrent import search
 from tests.models import cohorts
 
 
@@ -192,6 +193,14 @@ def test_variation_that_would_run_away_stops_at_its_limit(hf_action):
     model = dp.fit("tvjhcm", hf_action.subset(hf_action.ids[::3]), family="frank", covariates=[])
     assert 1 < np.exp(model.parameters[-2]) < 1.3
     assert "as widely as the model allows" in model.notes[-1]
+
+
+def test_a_chain_that_cannot_be_computed_gives_way_to_a_constant_dependence(monkeypatch):
+    cohort = shaped("Both constant", 60, seed=1)
+    monkeypatch.setattr(search, "CHAIN_RULE_ERROR", 0.0)
+    changing, constant = (dp.fit(kind, cohort, baseline="constant") for kind in ("tvjhcm", "jhcm"))
+    assert "this fit is the simpler JHCM" in changing.notes[-1]
+    pd.testing.assert_frame_equal(changing.summary(), constant.summary())
 
 
 def test_times_too_coarse_for_a_copula_are_named_as_the_cause():

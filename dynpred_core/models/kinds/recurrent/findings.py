@@ -26,6 +26,10 @@ DEPENDENCE_SCALES: dict[str, tuple[Scale, Scale]] = {
     "frank": ("effect", "correlation"),
     "gaussian": ("correlation", "correlation"),
 }
+CONSTANT_NOTE = (
+    "The data do not settle how the dependence changes from gap to gap, so it is held constant: "
+    "this fit is the simpler JHCM."
+)
 
 
 def summary_terms(process: Process, design: Design, parameters: Floats) -> list[Term]:

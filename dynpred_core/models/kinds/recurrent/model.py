@@ -17,6 +17,7 @@ from dynpred_core.models.design.selection import COEFFICIENT_SD, covariate_ridge
 from dynpred_core.models.inference.maximum import USUAL_STEPS
 from dynpred_core.models.inference.terms import Term
 from dynpred_core.models.kinds.recurrent.findings import (
+    CONSTANT_NOTE,
     fatal_note,
     findings,
     summary_terms,
@@ -116,8 +117,10 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
             log_likelihood=np.nan,
             process=stages[-1],
         )
+        # Where rounding defeats a chain, a constant θ would merely hide that it is misled too.
+        exact = stages[-1].states > 1 and model._tied_share(sample) <= MOST_TIED
         try:
-            process, found, fits = search(stages, sample, options.prior, progress)
+            process, found, fits = search(stages, sample, options.prior, progress, exact)
         except (NoMaximum, Inaccurate) as failure:
             raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
         model = replace(
@@ -135,6 +138,7 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
                 *run_up_note(process.run_up, design),
                 *shrinkage_note(process.death_ridge),
                 *notes,
+                *[CONSTANT_NOTE] * (process.states < stages[-1].states),
             ),
         )
 
@@ -162,11 +166,15 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
     def terms(self, parameters: Floats) -> list[Term]:
         return summary_terms(self.process, self.design, parameters)
 
-    def _trouble(self, failure: NoMaximum | Inaccurate, sample: Sample) -> str:
-        """Why the search failed, and what to try."""
+    def _tied_share(self, sample: Sample) -> float:
+        """Of the completed gaps, the most that share one length."""
         lengths = _completed_gaps(sample.histories, self.process.from_entry)
         alike = np.unique(lengths.round(9), return_counts=True)[1].max()
-        if self.process.family and alike > 1 and (tied := alike / len(lengths)) > MOST_TIED:
+        return float(alike / len(lengths)) if alike > 1 else 0.0
+
+    def _trouble(self, failure: NoMaximum | Inaccurate, sample: Sample) -> str:
+        """Why the search failed, and what to try."""
+        if self.process.family and (tied := self._tied_share(sample)) > MOST_TIED:
             return (
                 f"cannot be fitted to times this coarse: {tied:.0%} of the gaps between events "
                 "have the same length, which a copula takes for perfect dependence. Use JFM, or "

@@ -13,7 +13,15 @@ from dynpred_core.models.design.selection import COEFFICIENT_SD
 from dynpred_core.models.kinds.recurrent.chain import Chain
 from dynpred_core.models.kinds.recurrent.process import FAMILIES, Process
 from dynpred_core.models.kinds.recurrent.scores import STIFFNESS, RecurrentLikelihood
-from dynpred_core.numerics.optimise import NEAR, LogPosterior, Optimum, Point, ascend, maximise
+from dynpred_core.numerics.optimise import (
+    NEAR,
+    LogPosterior,
+    NoMaximum,
+    Optimum,
+    Point,
+    ascend,
+    maximise,
+)
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
 
@@ -51,14 +59,33 @@ class TooCoarse(Exception):
     """Holds the parameters that call for more nodes or states."""
 
 
-def search(stages: list[Process], sample: Sample, priors: bool, progress: Progress) -> Found:
-    """The last stage's mode, under quadrature rules that finer ones confirm, or `Inaccurate`."""
-    passes, usual, refit = count(), PASSES_A_STAGE * len(stages), False
+def search(
+    stages: list[Process], sample: Sample, priors: bool, progress: Progress, may_simplify: bool
+) -> Found:
+    """The last stage's mode. With `may_simplify`, a chain that fails gives way to a constant θ."""
+    passes, usual = count(), PASSES_A_STAGE * len(stages)
+
+    def report() -> None:
+        progress(float(1 - np.exp(-1.5 * next(passes) / usual)), "Maximising the likelihood")
+
+    try:
+        return _search(stages, sample, priors, report)
+    except (NoMaximum, Inaccurate):
+        if stages[-1].states == 1 or not may_simplify:
+            raise
+    return _search(stages[:-1], sample, priors, report)
+
+
+def _search(
+    stages: list[Process], sample: Sample, priors: bool, report: Callable[[], None]
+) -> Found:
+    """Under quadrature rules that finer ones confirm, or `Inaccurate`."""
+    refit = False
 
     def on_pass(taken: int) -> None:
         if refit and taken > MOST_PASSES_A_REFIT:
             raise Inaccurate
-        progress(float(1 - np.exp(-1.5 * next(passes) / usual)), "Maximising the likelihood")
+        report()
 
     parameters, placement, fits = _constant_hazards(stages[0], sample), None, []
     for process in stages[:-1]:
@@ -78,7 +105,8 @@ def search(stages: list[Process], sample: Sample, priors: bool, progress: Progre
         """The rules are checked first, as the information is most of a fit's cost."""
         nonlocal accurate
         accurate = _accurate(accurate, parameters)
-        if not _will_do(likelihood.process, accurate.process):
+        used, needed = likelihood.process, accurate.process
+        if used.states < needed.states or used.fineness < _will_do(needed):
             raise TooCoarse(parameters)
         return likelihood.information(parameters)
 
@@ -89,8 +117,10 @@ def search(stages: list[Process], sample: Sample, priors: bool, progress: Progre
             )
             break
         except TooCoarse as coarse:
-            (parameters,), likelihood, refit = coarse.args, accurate, process.family is not None
-    if accurate is not likelihood:
+            (parameters,), refit = coarse.args, process.family is not None
+            least = max(likelihood.process.fineness, _will_do(accurate.process))
+            likelihood = accurate.under(fineness=least) if process.states > 1 else accurate
+    if accurate.process.fineness > likelihood.process.fineness:
         objective = LogPosterior(accurate, sample.weights, prior, on_pass)
         top = ascend(objective, objective.at(found.parameters), found.covariance, near, 4)
         found = replace(found, parameters=top.parameters, log_likelihood=top.log_likelihood)
@@ -104,10 +134,9 @@ def _near_mode(
     return ascend(objective, objective.at(start), None, NEAR_ENOUGH)
 
 
-def _will_do(process: Process, accurate: Process) -> bool:
-    """For the information. A chain's is costly, and one rule short it errs by a few percent."""
-    short = FINER if process.states > 1 else 1.0
-    return process.states == accurate.states and process.fineness * short >= accurate.fineness
+def _will_do(accurate: Process) -> float:
+    """The fineness for the information. A chain's is costly, and one rule short it errs little."""
+    return accurate.fineness / (FINER if accurate.states > 1 else 1)
 
 
 def _accurate(likelihood: RecurrentLikelihood, parameters: Floats) -> RecurrentLikelihood:
