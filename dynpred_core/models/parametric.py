@@ -28,7 +28,7 @@ from dynpred_core.models.inference.terms import (
     trend_table,
 )
 from dynpred_core.numerics.information import Covariates
-from dynpred_core.numerics.optimise import Likelihood, NoMaximum, maximise
+from dynpred_core.numerics.optimise import NEAR, Likelihood, NoMaximum, maximise
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.numerics.shrinkage import EVENTS_A_TERM
 from dynpred_core.progress import Progress, silent
@@ -126,9 +126,11 @@ class LikelihoodModel(ParametricModel[OptionsT]):
         sample: Sample,
         progress: Progress,
         information: Callable[[Floats], Floats] | None = None,
+        near: float = NEAR,
+        inverse: Floats | None = None,
     ) -> Self:
-        """The model at its maximum, starting from its present parameters."""
-        usual_passes = 25 + len(self.parameters)
+        """The model at its maximum, starting from its present parameters, as in `maximise`."""
+        start, weights, usual_passes = self.parameters, sample.weights, 25 + len(self.parameters)
 
         def report(passes: int) -> None:
             progress(float(1 - np.exp(-1.5 * passes / usual_passes)), "Maximising the likelihood")
@@ -140,7 +142,7 @@ class LikelihoodModel(ParametricModel[OptionsT]):
         )
         try:
             found = maximise(
-                likelihood, self.parameters, sample.weights, prior, report, information, covariates
+                likelihood, start, weights, prior, report, information, covariates, near, inverse
             )
         except NoMaximum as failure:
             raise FitError(

@@ -1,7 +1,7 @@
 """Maximum likelihood from per-patient scores, with no starting values to tune."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Point:
     log_posterior: float  # with the prior; -inf where the likelihood cannot be evaluated
     gradient: Floats
     scores: Floats
+    inverse: Floats | None = None  # the inverse information, as far as a search to here learnt it
 
 
 class LogPosterior:
@@ -107,18 +108,18 @@ def maximise(
     information: Callable[[Floats], Floats] | None = None,
     covariates: Sequence[Covariates] = (),
     near: float = NEAR,
+    inverse: Floats | None = None,
 ) -> Optimum:
     """Outer-product steps, then BFGS, then Newton steps on the observed information.
 
     That information is the differenced score, which `covariates` make cheaper, unless
     `information` gives the weighted likelihood's own. It is taken within `near` of the maximum,
-    and the last steps go on to within the square of that.
+    and the last steps go on to within the square of that. An earlier search may lend its `inverse`.
     """
     objective = LogPosterior(likelihood, weights, prior, on_pass)
     point = objective.at(start)
     if not np.isfinite(point.log_posterior):
         raise NoMaximum(start, ~np.isfinite(point.gradient) * 1.0)
-    inverse = None
     for _ in range(4):
         point = ascend(objective, point, inverse, near)
         observed = prior.precision + (
@@ -168,7 +169,7 @@ def ascend(
         # A search to the very top is spared this, as it may have a flat ridge to follow.
         overshot = objective.passes > passes + 1 and tolerance > NEAR
         longest = min(2 * (float(np.abs(moved).max()) if overshot else longest), LONGEST_STEP)
-    return point
+    return replace(point, inverse=inverse)
 
 
 def bfgs_update(inverse: Floats, moved: Floats, turned: Floats) -> Floats:
@@ -186,6 +187,25 @@ def positive_inverse(information: Floats, floor: float = 1e-6) -> Floats:
     """The inverse, with a flat direction (a parameter at its boundary) given a vast variance."""
     curvatures, directions = np.linalg.eigh(information)
     return np.asarray((directions / np.maximum(np.abs(curvatures), floor)) @ directions.T)
+
+
+def stand_ins(scores: Floats, weights: Floats, size: int) -> Floats:
+    """(n,) weights under which at most `size` patients stand for all in an information matrix.
+
+    The rest get 0. A patient's chance of being kept grows with the leverage of their scores, so
+    that the few who alone inform some parameter, such as a rare level's effect, are all kept.
+    """
+    inverse = positive_inverse((scores.T * weights) @ scores)
+    leverage = weights * np.vecdot(scores @ inverse, scores)
+    chances = np.minimum(size * (leverage / leverage.sum() + weights / weights.sum()) / 2, 1)
+    # Evenly spaced along the leverages, which needs no seed and ignores the order of the rows.
+    order = np.argsort(leverage)
+    kept = order[np.diff(np.floor(np.cumsum(chances[order]) + 0.5), prepend=0) > 0]
+    found = np.zeros(len(weights))
+    found[kept] = weights[kept] / chances[kept]
+    # Tilted to the whole's total score: on a curved ridge, a slope would pass for curvature.
+    tilt = positive_inverse((scores.T * found) @ scores) @ ((weights - found) @ scores)
+    return np.asarray(found * np.maximum(1 + scores @ tilt, 0))
 
 
 def one_step(

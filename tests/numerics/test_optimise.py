@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dynpred_core.numerics.information import Covariates, differenced_information
-from dynpred_core.numerics.optimise import NoMaximum, maximise, reweighted_maxima
+from dynpred_core.numerics.optimise import NoMaximum, maximise, reweighted_maxima, stand_ins
 from dynpred_core.numerics.prior import Prior
 
 
@@ -57,6 +57,16 @@ def test_a_resample_whose_maximum_is_far_away_is_not_dropped():
     full = maximise(likelihood, np.zeros(2), np.ones(200), prior)
     found = reweighted_maxima(likelihood, full.parameters, full.covariance, weights[None], prior, 3)
     assert found[0] == pytest.approx(exact(values, weights), abs=0.1)
+
+
+def test_stand_ins_give_nearly_the_same_errors_even_for_a_rare_level():
+    random = np.random.default_rng(3)
+    x = np.column_stack([np.ones(20_000), random.normal(size=20_000), np.arange(20_000) < 12])
+    means, weights = np.exp(x @ [1, 0.5, 0.3]), random.uniform(0.5, 2, 20_000)
+    shares = stand_ins((random.poisson(means) - means)[:, None] * x, weights, 4000)
+    found, whole = (np.diag(np.linalg.inv(x.T * means * w @ x)) for w in (shares, weights))
+    assert np.count_nonzero(shares) <= 4000
+    assert np.sqrt(found) == pytest.approx(np.sqrt(whole), rel=0.05)
 
 
 def test_one_pass_gives_the_information_of_all_of_a_predictors_coefficients():

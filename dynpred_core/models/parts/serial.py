@@ -304,7 +304,7 @@ class _MarkerAlone:
             found = Filter.of(_process(logs), owner, time, columns.T)
             solved = np.square(found.solved.transpose(2, 0, 1)).sum(0) @ np.ones(logs.shape[1])
             each = squares / found.process.noise - solved + found.log_determinants
-            return np.bincount(owner, each, len(self.weights))
+            return np.bincount(owner, each, len(self.weights)).astype(float)
 
         moves = DIFFERENCE_STEP * np.eye(logs.size).reshape(logs.size, *logs.shape)
         rises = np.column_stack([deviance(logs + move) for move in moves]) - deviance(logs)[:, None]

@@ -31,10 +31,11 @@ from dynpred_core.models.parametric import ParametricModel
 from dynpred_core.models.parts.drift import Drift
 from dynpred_core.models.parts.serial import Serial
 from dynpred_core.models.predict.predictor import Endings, FutureRequest, Futures
-from dynpred_core.numerics.optimise import maximise
+from dynpred_core.numerics.optimise import maximise, stand_ins
 from dynpred_core.progress import Progress
 
 FARTHEST_CAP = 30.0  # times the last follow-up: where "no cap" stops
+STAND_INS = 5_000  # patients
 POSTERIORS_A_CALL = 600  # parameter vectors × histories
 
 
@@ -94,7 +95,15 @@ class Backward(ParametricModel[BackwardOptions]):
         if bounded:
             likelihood, start = with_any_hump(likelihood, start, informing, on_pass)
         markers, weights = likelihood.markers, informing.weights
-        information = partial(likelihood.information, weights=weights)
+
+        def information(parameters: Floats) -> Floats:
+            """It takes a pass for each parameter, so in a large cohort a part stands for all."""
+            if len(informing) <= 2 * STAND_INS:
+                return likelihood.information(parameters, weights)
+            shares = stand_ins(likelihood(parameters)[1], weights, STAND_INS)
+            part = MarkerLikelihood.of(markers, informing.where(shares > 0), cap)
+            return part.given(outcomes, first).information(parameters, shares[shares > 0])
+
         second = maximise(likelihood, start, weights, markers.prior(), on_pass, information)
         rescaling = sum(
             informing.weights

@@ -20,6 +20,7 @@ QUADRATURES = (
     Quadrature(40, 21, 0.2),
 )
 CELLS_A_BATCH = 80_000
+SHORT_MOVE = 0.25  # of any one working parameter
 
 
 class JointLikelihood:
@@ -43,6 +44,7 @@ class JointLikelihood:
         ]
         self.weights, design = [sample.weights[rows] for rows in parts], sample.design
         units = patients.sums.counts @ np.log([marker.scale for marker in design.markers])
+        self.placed_at: Floats = np.full(structure.layout.size, np.inf)
         self.entry: JointLikelihood | None = None
         if sample.follow_up.enters_late:
             self.entry = JointLikelihood(structure, sample.before_entry(), fineness)
@@ -60,7 +62,13 @@ class JointLikelihood:
             batch.place(parameters)
         if self.entry:
             self.entry.place(parameters)
+        self.placed_at = parameters
         return self
+
+    def follow(self, parameters: Floats) -> Self:
+        """Placing costs as much as a pass, so after a short move the nodes stay."""
+        moved = np.abs(parameters - self.placed_at).max()
+        return self if moved < SHORT_MOVE else self.place(parameters)
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
         values, scores = zip(*(each.evaluate(parameters) for each in self.batches), strict=True)

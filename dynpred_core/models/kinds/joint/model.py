@@ -37,6 +37,7 @@ OnPass = Callable[[int], object]
 
 MOST_MARKERS = 10
 USUAL_PASSES = 15  # of the search; the information costs about as much again
+NEAR = 1e-4  # in squared standard errors; the finer quadrature's Newton step goes the last way
 # A finer quadrature may move the estimates by this many standard errors, all told.
 QUADRATURE_TOLERANCE = 0.3
 # Past this many patients the tolerance stops tightening: the errors are already negligible.
@@ -146,12 +147,13 @@ class Joint(LikelihoodModel[JointOptions]):
         for fineness in range(len(QUADRATURES) - 1):
             likelihood = JointLikelihood(structure, sample, fineness)
             objective = model._objective(likelihood, sample, on_pass)
-            near = approach(objective, model.parameters).parameters
-            model = replace(model, parameters=near, fineness=fineness)
+            near = approach(objective, model.parameters)
+            model = replace(model, parameters=near.parameters, fineness=fineness)
             on_batch = partial(on_pass, share=USUAL_PASSES / len(likelihood.batches))
-            information = partial(likelihood.place(near).information, on_batch=on_batch)
+            information = partial(likelihood.place(near.parameters).information, on_batch=on_batch)
             found_by = information if likelihood.loadings <= MOST_LOADINGS else None
-            if fitted := model.maximised(sample, on_pass, found_by)._confirmed(sample, on_pass):
+            model = model.maximised(sample, on_pass, found_by, NEAR, near.inverse)
+            if fitted := model._confirmed(sample, on_pass):
                 fitted = fitted.allowing_for_sampling(sample)
                 found = marker_notes(structure, sample, fitted.parameters, fitted.errors)
                 found += shrinkage_note(structure.ridge)
@@ -165,9 +167,9 @@ class Joint(LikelihoodModel[JointOptions]):
     def _objective(
         self, likelihood: JointLikelihood, sample: Sample, on_pass: OnPass
     ) -> LogPosterior:
-        """The log posterior, with the nodes placed afresh wherever it is asked for."""
+        """The log posterior, with nodes that follow the parameters."""
         return LogPosterior(
-            lambda at: likelihood.place(at)(at), sample.weights, self.prior(), on_pass
+            lambda at: likelihood.follow(at)(at), sample.weights, self.prior(), on_pass
         )
 
     def _confirmed(self, sample: Sample, on_pass: OnPass) -> Self | None:

@@ -1,5 +1,6 @@
 """Where a fit begins: the form of the paths, then the markers and the hazards fitted in turn."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, Self
 
@@ -58,14 +59,16 @@ class RoughPaths(NamedTuple):
         return cls(trajectory, sums, starting_model(sums, sample.weights, trajectory.size))
 
     @classmethod
-    def extended(cls, sample: Sample, trajectory: Trajectory, drift: bool, serial: bool) -> Self:
+    def extended(
+        cls, sample: Sample, trajectory: Trajectory, drift: bool, may_wander: Sequence[int]
+    ) -> Self:
         """With an early excess, and with a deviation, for each marker that clearly has one."""
         if drift:
             found = Drift.found(sample, trajectory.basis, cls.of(sample, trajectory).mixed)
             trajectory = replace(trajectory, drift=found)
-        if serial:
+        if may_wander:
             tables = trajectory.tables(sample.histories)
-            wanders = Serial.found(tables, sample.weights, trajectory.size, range(len(tables)))
+            wanders = Serial.found(tables, sample.weights, trajectory.size, may_wander)
             trajectory = replace(trajectory, serial=wanders)
         return cls.of(sample, trajectory)
 
@@ -73,13 +76,16 @@ class RoughPaths(NamedTuple):
 def chosen_paths(sample: Sample, form: TrajectoryForm, serial: bool) -> RoughPaths:
     """Under "auto", curves if the markers are few and their BIC clearly prefers them."""
     line = Trajectory(np.array([sample.design.start, 1.0]))
+    markers = range(len(sample.design.markers) * serial)
     if form == "linear":
-        return RoughPaths.extended(sample, line, False, serial)
+        return RoughPaths.extended(sample, line, False, markers)
     few = len(sample.design.markers) <= MOST_CURVED_MARKERS
     spline = spline_trajectory(sample) if form == "spline" or few else None
     if spline is None or form == "spline":
-        return RoughPaths.extended(sample, spline or line, True, serial)
-    lines, curves = (RoughPaths.extended(sample, each, True, serial) for each in (line, spline))
+        return RoughPaths.extended(sample, spline or line, True, markers)
+    lines = RoughPaths.extended(sample, line, True, markers)
+    # A marker that does not stray from a line has still less room to stray from a curve.
+    curves = RoughPaths.extended(sample, spline, True, lines.trajectory.serial.markers)
     gain = _marker_bic(lines, sample.weights) - _marker_bic(curves, sample.weights)
     return curves if gain > CLEAR_GAIN else lines
 
