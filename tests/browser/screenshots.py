@@ -28,7 +28,7 @@ def move_to(app, day):
 
 def take(app, name):
     app.page.mouse.move(700, 5)
-    app.idle()
+    app.finish_jobs()
     app.page.screenshot(path=IMAGES / f"{name}.png")
     print(f"{name}: {app.headline.inner_text()}")
 
@@ -49,4 +49,4 @@ def follow_tutorial(app):
 
 if __name__ == "__main__":
     with serve() as server, chromium() as browser:
-        follow_tutorial(App(browser, server.url, height=782))
+        follow_tutorial(App(browser, server.url, height=824))
