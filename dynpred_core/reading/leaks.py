@@ -13,7 +13,7 @@ from dynpred_core.cohort.cohort import Cohort, as_numbers, levels_of
 from dynpred_core.cohort.levels import natural_ranks
 from dynpred_core.reading import words
 from dynpred_core.reading.draft import correlation, expected_past_end, in_step
-from dynpred_core.reading.guess_wide import split_suffix
+from dynpred_core.reading.guess_wide import MOST_VISITS, split_suffix
 from dynpred_core.reading.layout import Layout
 
 CHANCE = 1e-6  # a pattern less likely than this is no accident
@@ -26,6 +26,7 @@ _LATE = words.vocabulary("last final later subsequent followup follow fu")
 _TELLING = words.DEATH - {"os", "tod"} | words.REVERSED
 _TIME_TO = r"(?i)(time|days|months|years)[_. ]to[_. ]"
 _NUMBERED = r"\w[^\W_][_. ]([2-9]|[1-9]\d)$"  # sbp_2, but not REDCap's checkbox illness___2
+_LATER = "it may have been measured after entry"
 
 
 def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
@@ -40,7 +41,7 @@ def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
     }
     for name, reason in _drawn_from_follow_up(cohort.where(np.arange(len(cohort)) < SAMPLE)):
         reasons[name] = reasons.get(name) or reason
-    reasons |= dict.fromkeys(_of_a_series(reasons), "it may have been measured after entry")
+    reasons |= dict.fromkeys(_of_a_series(reasons), _LATER)
     for name in cohort.markers:
         if not _ordered(levels_of(cohort.visits[name])):
             reasons[name] = "its levels have no known order"
@@ -48,13 +49,16 @@ def columns_to_avoid(cohort: Cohort, layout: Layout) -> dict[str, str]:
 
 
 def _of_a_series(reasons: dict[str, str]) -> Iterator[str]:
-    """The rest of `job1`, `job2`, …, where most of them give away the future."""
+    """Of `sbp_1`, `sbp_2`, …, those that may be later visits. A long series is a panel of tests."""
     series = defaultdict(list)
     for name in reasons:
         series[name.rstrip("0123456789")].append(name)
     for names in series.values():
-        if sum(bool(reasons[name]) for name in names) > max(2, len(names) / 2):
-            yield from (name for name in names if not reasons[name])
+        telling = sum(bool(reasons[name]) for name in names) > max(2, len(names) / 2)
+        for name in (name for name in names if not reasons[name]):
+            numbered = re.search(_NUMBERED, name) and not words.says(name, words.EARLIER)
+            if telling or (numbered and len(names) <= MOST_VISITS):
+                yield name
 
 
 def _drawn_from_follow_up(cohort: Cohort) -> Iterator[tuple[str, str]]:
@@ -133,8 +137,8 @@ def _by_name(name: str, column: "pd.Series[Any]", outcome: frozenset[str]) -> st
         return "it tells of events during follow-up"
     if words.says(name, _LATE) or words.is_time(name) or re.search(_TIME_TO, name):
         return "it is a time, or is known only after entry"
-    if split_suffix(name)[1].keys() & {"unit", "visit"} or re.search(_NUMBERED, name):
-        return "it may have been measured after entry"
+    if split_suffix(name)[1].keys() & {"unit", "visit"}:
+        return _LATER
     return ""
 
 

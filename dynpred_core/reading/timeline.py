@@ -205,9 +205,13 @@ class Timeline:
             words.tokens(heading) in (("time", "0"), ("t", "0")),
         )
         begins = words.START - {"from"} | (words.AGE if self.aged else frozenset())
-        if not dated and (first or words.says_only(heading, begins, _BEGINS)):
-            draft.give(heading, "late_entry")
         time, end = self.since(draft, heading), self.end
+        if not dated and (first or words.says_only(heading, begins, _BEGINS)):
+            if (time > end).sum() > max(ENOUGH_PATIENTS, len(end) / 2):  # perhaps a calendar year
+                draft.ask(
+                    heading, "is mostly past the follow-up", "covariate", "late_entry", "ignore"
+                )
+            draft.give(heading, "late_entry")
         known, planned = ~np.isnan(time + end), words.says(heading, words.PLANNED)
         if heading in draft.columns or planned or not known.any() or is_flag(draft.cells[heading]):
             return

@@ -165,3 +165,13 @@ def test_landmarks_long_after_the_records_end_count_less_unless_asked_for():
 
     assert late_weights() == pytest.approx(1 / 3)
     assert late_weights(landmarks=[0, 3.5]) == pytest.approx(1)
+
+
+def test_far_more_columns_than_patients_of_pure_noise_part_nobody():
+    def noise(size, seed):
+        columns = np.random.default_rng(seed).normal(size=(150, size))
+        genes = {f"gene{at}": values for at, values in enumerate(columns)}
+        return dp.Cohort.from_tables(exponential(np.zeros(size), seed, **genes))
+
+    risk = dp.fit("additive", noise(100, 1), window=3).predict(noise(300, 2), 0, window=3)["risk"]
+    assert risk.std() < 0.08

@@ -123,3 +123,14 @@ def test_a_series_that_mostly_tells_the_outcome_is_avoided_whole(patients, rando
     table["died"] = (table["days"] < 330) * 1
     table = table.replace({name: {0: "no", 1: "yes"} for name in weeks})
     assert set(read(text(table)).description.avoid) == set(weeks)
+
+
+def test_a_panel_of_numbered_genes_is_kept_but_a_second_reading_is_not(patients, random):
+    names = [f"gene_{k}" for k in range(1, 60)] + ["grip_2"]
+    table = patients.join(pd.DataFrame(random.normal(size=(N, len(names))), columns=names))
+    assert list(read(text(table)).description.avoid) == ["grip_2"]
+
+
+def test_a_year_of_beginning_is_not_taken_for_late_entry(patients):
+    cohort, asked = likeliest(file(patients.assign(begin=1998 + np.arange(N) % 12)))
+    assert (len(asked), cohort.covariates) == (1, ("age", "begin"))

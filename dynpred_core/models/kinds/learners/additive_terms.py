@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtri
 
 from dynpred_core.arrays import Floats, Ints
 from dynpred_core.models.design.summaries import CLOCKS, WIDEST_SCORE, Feature
@@ -18,6 +19,7 @@ MAIN = ("covariate", "level", "missing", "value", "ever", "count", "recency")
 BENDS = 3  # terms of a curve, beside its straight line
 # Where more features could have such terms, those with the largest score statistics do.
 MOST_CURVED, MOST_TIMED, MOST_PAIRED = 60, 30, 14
+BY_CHANCE = 0.1  # that any term is picked for a bend or a change with time that it lacks
 # The functions of time: cosines in the time since the landmark, in the cohort's clock, and in
 # the landmark.
 MODIFIERS = (("lag", 1), ("lag", 2), ("clock", 1), ("clock", 2), ("clock", 3), ("landmark", 1))
@@ -25,6 +27,7 @@ MODIFIERS = (("lag", 1), ("lag", 2), ("clock", 1), ("clock", 2), ("clock", 3), (
 # Prior sds before tuning, and how far tuning may move a group's log variance.
 LINE_SD, CURVE_SD, TIME_SD, PAIR_SD, BASELINE_SD, LEVEL_SD = 0.15, 0.06, 0.04, 0.03, 0.3, 2.0
 SORT_SPREAD, PREDICTOR_SPREAD = 1.5, 1.0
+FEW_PREDICTORS = 25  # any more share the prior variance of this many
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class AdditiveTerms:
         timed = sum(strength(scores[:, main], each) for each in modifiers - centres[:, None, None])
         curved = np.array([at for at in summaries.positions(*CURVED) if features[at].many_valued])
         curved = curved.astype(int)
-        bent = strength(scores[:, curved]) + strength(_bends(scores[:, curved])[0])
+        bent = _clear(strength(_bends(scores[:, curved])[0]), len(counts))
         pairs = [
             (a, b)
             for a, b in combinations(strongest(main, straight, MOST_PAIRED), 2)
@@ -65,8 +68,8 @@ class AdditiveTerms:
             if features[at].predictor in values
         ]
         return cls(
-            strongest(curved, bent, MOST_CURVED),
-            strongest(main, straight + timed, MOST_TIMED),
+            strongest(curved, strength(scores[:, curved]) + bent, MOST_CURVED),
+            strongest(main, straight + _clear(timed, len(MODIFIERS) * len(counts)), MOST_TIMED),
             np.array(pairs, dtype=int).reshape(-1, 2),
             centres,
         )
@@ -87,7 +90,10 @@ class AdditiveTerms:
         for term, its_groups in enumerate(groups):
             membership[term, [place[group] for group in its_groups]] = 1
         spread = [SORT_SPREAD if isinstance(group, str) else PREDICTOR_SPREAD for group in place]
-        return GroupPrior(np.array(sds), membership, np.array(spread))
+        predictors = len({each.predictor for each in features} - {-1})
+        narrowing = np.sqrt(FEW_PREDICTORS / max(predictors, FEW_PREDICTORS))
+        sd = np.array(sds) * np.where(membership.any(1), narrowing, 1)
+        return GroupPrior(sd, membership, np.array(spread))
 
     def _priors(
         self, features: tuple[Feature, ...]
@@ -107,6 +113,14 @@ class AdditiveTerms:
             yield BASELINE_SD, ()
             for each in (features[at] for at in self.timed):
                 yield TIME_SD, (f"by {time}", each.predictor, ("time", each.predictor))
+
+
+def _clear(statistics: Floats, degrees: int) -> Floats:
+    """The χ² that chance would not give among so many, and 0 for the others.
+
+    Terms that were picked for their luck would all look real, and widen their common prior.
+    """
+    return statistics * (statistics > chdtri(degrees, BY_CHANCE / max(len(statistics), 1)))
 
 
 def _modifiers(frame: Frame, landmark: Floats) -> Floats:
