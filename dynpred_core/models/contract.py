@@ -155,7 +155,7 @@ class Model(Predictor, Generic[OptionsT]):
         return self.training.saw(cohort, self.design)
 
     def coarsened(self) -> Self:
-        """For sharing: with the steps of a Cox-type baseline moved to the next round time."""
+        """For sharing: with the steps of a Cox-type baseline spread evenly between round times."""
         return self
 
     # Reading the fit

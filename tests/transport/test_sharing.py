@@ -34,3 +34,14 @@ def test_a_coarsened_model_drops_the_event_times_and_keeps_its_risks_at_round_ti
         exact, rounded = (k.predict(cohort, landmark, window=[1, 2]) for k in (model, shared))
         for column in ("risk", "risk_2"):
             assert rounded[column].to_numpy() == pytest.approx(exact[column], abs=tolerance)
+
+
+@pytest.mark.parametrize("kind", ["backward", "copula"])
+def test_the_two_stage_kinds_drop_their_event_times_too(kind):
+    cohort = dp.simulate_cohort("marker", 200).cohort
+    model = dp.fit(kind, cohort, baseline="cox")
+    shared = model.coarsened()
+    assert event_times_in_the_file(model, cohort) > 0.9
+    assert event_times_in_the_file(shared, cohort) < 0.05
+    exact, rounded = (k.predict(cohort, 1, window=[1, 2])["risk"] for k in (model, shared))
+    assert rounded.to_numpy() == pytest.approx(exact, abs=0.01)

@@ -3,7 +3,7 @@
 H(t | x) = H0(t) exp(x'β). The parameters are β, then a smooth baseline's or Breslow's increments.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -18,6 +18,7 @@ from dynpred_core.models.inference.terms import (
     covariate_terms,
     no_finite_effect,
 )
+from dynpred_core.models.parts.hazards import evened_times
 from dynpred_core.numerics.baselines import Baseline
 from dynpred_core.numerics.cox import cluster_scores, fit_cox, refit_cox
 from dynpred_core.numerics.optimise import Likelihood, NoMaximum
@@ -41,6 +42,9 @@ class EventTime:
             return cls(baseline, np.empty(0), np.empty(0), ridge)
         steps, slot = np.unique(times, return_inverse=True)
         return cls(None, steps, np.bincount(slot, weights) * 1.0, ridge)
+
+    def coarsened(self, time_scale: float) -> Self:
+        return replace(self, steps=evened_times(self.steps, time_scale))
 
     def fit(self, sample: Sample, smoothed: bool = True) -> "SmoothFit | BreslowFit":
         """`smoothed` gives a smooth baseline its prior."""

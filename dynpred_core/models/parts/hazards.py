@@ -93,6 +93,17 @@ def parameters_of(fits: list[CoxFit]) -> Floats:
     return np.concatenate([fit.coefficients for fit in fits] + [fit.increments for fit in fits])
 
 
+def evened_times(times: Floats, time_scale: float) -> Floats:
+    """Event times spread evenly between round times, at which the hazards are as they were."""
+    step = round_step(time_scale, ROUND_TIMES) / time_scale
+    moments, slot = np.unique(times, return_inverse=True)
+    cell = np.ceil(moments / step - 1e-9)
+    first, stop = (np.searchsorted(cell, cell, side) for side in ("left", "right"))
+    start, end = (cell - 1) * step, np.minimum(cell * step, 1)
+    share = (np.arange(len(moments)) + 0.5 - first) / (stop - first)
+    return np.asarray(start + share * (end - start))[slot]
+
+
 @dataclass(frozen=True, eq=False)
 class StepHazards:
     """Where the baseline increments fall: one entry for each, in the parameters' order."""
@@ -111,13 +122,7 @@ class StepHazards:
         )
 
     def coarsened(self, time_scale: float) -> Self:
-        """Each step waits for the next round time, where the hazards are as they were."""
-        step = round_step(time_scale, ROUND_TIMES) / time_scale
-        moments, slot = np.unique(self.time, return_inverse=True)
-        rounded = np.minimum(step * np.ceil(moments / step - 1e-9), 1)
-        # They stay apart and in order, by a margin that no record could show.
-        later = np.searchsorted(rounded, rounded, "right") - 1 - np.arange(len(moments))
-        return replace(self, time=(rounded * (1 - 1e-13 * later))[slot])
+        return replace(self, time=evened_times(self.time, time_scale))
 
     def incidence(
         self, predictor: Floats, increments: Floats, stratum: Ints, start: Floats, times: Floats

@@ -182,6 +182,10 @@ class Backward(ParametricModel[BackwardOptions]):
     def parameter_count(self) -> float:
         return len(self.covariance) + self.serial.parameter_count
 
+    def coarsened(self) -> Self:
+        event_time = self.outcomes.event_time.coarsened(self.design.time_scale)
+        return replace(self, outcomes=replace(self.outcomes, event_time=event_time))
+
     def terms(self, parameters: Floats) -> list[Term]:
         second_stage, first_stage = np.split(parameters, [self.marker_model.blocks.size], axis=1)
         events = outcome_terms(self.outcomes, first_stage, self.design)

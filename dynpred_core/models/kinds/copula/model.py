@@ -100,6 +100,10 @@ class MarkerCopula(ParametricModel[CopulaOptions]):
         left = np.divide(ahead, so_far, out=np.zeros_like(ahead), where=so_far > 0)
         return np.asarray((1 - left) * (hazard[..., 1:] > hazard[..., :1]))[..., None]
 
+    def coarsened(self) -> Self:
+        event = self.structure.event.coarsened(self.design.time_scale)
+        return replace(self, structure=replace(self.structure, event=event))
+
     def terms(self, parameters: Floats) -> list[Term]:
         structure, design = self.structure, self.design
         parts = structure.split(parameters)
