@@ -110,3 +110,10 @@ def test_the_fonts_of_the_text_and_the_icons_load(tab):
     states = tab.page.evaluate("document.fonts.ready.then(all => [...all].map(f => f.status))")
     assert states.count("loaded") >= 2
     assert "error" not in states
+
+
+def test_more_large_downloads_than_a_browser_has_connections(start):
+    app = start("Patient", example_project("pbc", "cox"))
+    for _ in range(7):
+        summary = app.download("Summary").read_text(encoding="utf-8")
+        assert len(summary) > 4e6 and summary.rstrip().endswith("</html>")

@@ -28,10 +28,7 @@ def test_validate_two_models_open_the_report_offline_then_test_elsewhere(start, 
         app.tab(tab)
         expect(app.main.locator(".js-plotly-plot:visible")).to_have_count(charts)
 
-    # More large downloads than a browser has connections.
-    files = [app.download("Download the report") for _ in range(7)]
-    assert all(file.read_text().rstrip().endswith("</html>") for file in files)
-    report = shutil.copy(files[0], tmp_path / "report.html")
+    report = shutil.copy(app.download("Download the report"), tmp_path / "report.html")
     page = app.context.new_page()
     page.goto(report.as_uri())
     expect(page.locator(".lead")).to_have_text(dp.verdict(result).headline)

@@ -31,7 +31,7 @@ def test_every_takeaway_holds(title, pbc, monkeypatch):
 
 
 def test_a_users_cohort_is_replaced_only_on_request(pbc, monkeypatch):
-    page = open_topic("In-sample accuracy", pbc)
+    page = open_topic("Lines and curves", pbc)
     monkeypatch.setattr(lessons, "go_to", lambda page: None)
     monkeypatch.setattr(lessons, "start_fitting", lambda *request: None)
     first = page.text
