@@ -156,14 +156,17 @@ def ascend(
 ) -> Point:
     refresh, longest = OUTER_PRODUCT_STEPS if inverse is None else 0, LONGEST_STEP
     for _ in range(most_steps):
-        if refresh or inverse is None:
+        if inverse is None:
             inverse = positive_inverse(objective.outer_product(point), floor=1e-3)
         step = inverse @ point.gradient
         distance, passes = point.gradient @ step, objective.passes
         if distance < tolerance or (higher := objective.climb(point, step, longest)) is None:
             break
-        refresh = max(refresh - 1, 0) if distance > 5 else 0
         moved, turned = higher.parameters - point.parameters, point.gradient - higher.gradient
+        if refresh := max(refresh - 1, 0) if distance > 5 else 0:
+            # Where the model misfits, so does the outer product. The last step tells its scale.
+            inverse = positive_inverse(objective.outer_product(higher), floor=1e-3)
+            inverse *= np.clip(moved @ turned / (turned @ inverse @ turned + 1e-300), 0.5, 4)
         inverse, point = bfgs_update(inverse, moved, turned), higher
         # After a step that overshot, the next may be only twice as long as the one that served.
         # A search to the very top is spared this, as it may have a flat ridge to follow.

@@ -150,8 +150,8 @@ def test_strong_persistent_variation_gets_a_longer_chain_if_the_rules_can_follow
     process = process_with(family="clayton", states=3, fineness=4)
     others = weak_prior(process).mean[:-3]
     assert refinement(process, np.append(others, [0, -2, 2.5])) is None
-    assert refinement(process, np.append(others, [0, 0, 2.5])).states == 7
-    assert refinement(process, np.append(others, [0, 0.4, 2.5])) is None  # θ would reach 39
+    assert refinement(process, np.append(others, [0, -0.05, 2.5])).states == 7
+    assert refinement(process, np.append(others, [1, -0.05, 2.5])) is None  # θ would reach 28
 
 
 def test_variation_past_the_limit_is_penalised_with_the_right_slope():

@@ -150,7 +150,13 @@ def test_no_frailty_and_no_dependence_are_found_and_said(kind):
     assert kind == "jfm" or "no dependence" in model.notes[2]
 
 
-@pytest.mark.parametrize("seed", [0, 3])
+def test_without_priors_both_frailties_climb_to_the_same_height():
+    cohort = dp.simulate_cohort("recurrent", 200, 5, theta=0, frailty_variance=1e-6).cohort
+    normal, gamma = (dp.fit("jfm", cohort, frailty=f, prior=False) for f in ("lognormal", "gamma"))
+    assert gamma.log_likelihood == pytest.approx(normal.log_likelihood, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [2, 6])  # whose maxima do lie at the boundary
 def test_both_frailties_meet_at_the_boundary_with_psi_free(seed):
     cohort = dp.simulate_cohort("recurrent", 200, seed, theta=0, frailty_variance=1e-6).cohort
     normal, gamma = (dp.fit("jfm", cohort, frailty=f, prior=False) for f in ("lognormal", "gamma"))

@@ -124,7 +124,10 @@ def findings(
             f"Patients prone to repeat {event} have a {side} risk of {outcome} "
             f"(ψ = {stated('psi')})."
         )
-    if len(gains) and gains[0] < ONE_PARAMETER:
+    changes = len(gains) > 1 and gains[1] >= TWO_PARAMETERS
+    if len(gains) and gains[0] < ONE_PARAMETER and changes:
+        notes.append(f"A constant dependence between the gaps and {outcome} would add little.")
+    elif len(gains) and gains[0] < ONE_PARAMETER:
         notes.append(
             f"The data show no dependence between the gaps and {outcome} beyond the frailty "
             f"(Kendall's τ = {estimate['tau']:.2f}), so the simpler JFM serves as well."
@@ -140,7 +143,7 @@ def findings(
         notes.append(
             "The data do not show that the dependence changes from gap to gap, so the "
             "simpler JHCM serves as well."
-            if gains[1] < TWO_PARAMETERS
+            if not changes
             else f"The dependence changes from gap to gap (persistence ρ = {stated('rho')})."
         )
     if process.overreach(parameters):

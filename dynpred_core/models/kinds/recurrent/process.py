@@ -24,7 +24,7 @@ Clock = Literal["gap", "calendar"]
 FAMILIES: dict[str, Family] = {"clayton": Clayton(), "frank": Frank(), "gaussian": Gaussian()}
 # The sd of γ past which a fit is held back. The outer states would near perfect dependence, where
 # a few gaps of like length give the likelihood a spike, as they do in any mixture.
-WIDEST_GAMMA = {"clayton": 1.5, "frank": 1.0, "gaussian": 0.75}
+WIDEST_GAMMA = {"clayton": 1.0, "frank": 1.0, "gaussian": 0.75}
 FRAILTIES: dict[str, Frailty] = {"lognormal": LogNormal(), "gamma": Gamma()}
 
 

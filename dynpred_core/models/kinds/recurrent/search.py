@@ -101,6 +101,10 @@ def _search(
     prior, near = prior_of(process, priors), NEAR if process.states == 1 else NEAR_FOR_A_CHAIN
     likelihood = accurate = RecurrentLikelihood(process, sample, placement)
 
+    if not priors and len(stages) == 1 and process.gap_baseline.size > 2:
+        # Unheld from the start, a knot's log rate can overshoot to where nothing pulls it back.
+        parameters = _near_mode(likelihood, parameters, weak_prior(process), on_pass).parameters
+
     def information(parameters: Floats) -> Floats:
         """The rules are checked first, as the information is most of a fit's cost."""
         nonlocal accurate
