@@ -29,7 +29,7 @@ from dynpred_core.models.parametric import LikelihoodModel
 from dynpred_core.models.parts.serial import SERIAL_OPTION, SerialChoice
 from dynpred_core.models.predict.predictor import Endings, FutureRequest, Futures
 from dynpred_core.numerics.baselines import Baseline, BaselineForm
-from dynpred_core.numerics.optimise import LogPosterior, approach
+from dynpred_core.numerics.optimise import NEAR, LogPosterior, approach
 from dynpred_core.numerics.prior import Prior
 from dynpred_core.progress import Progress
 
@@ -37,7 +37,7 @@ OnPass = Callable[[int], object]
 
 MOST_MARKERS = 10
 USUAL_PASSES = 15  # of the search; the information costs about as much again
-NEAR = 1e-4  # in squared standard errors; the finer quadrature's Newton step goes the last way
+NEAR_ENOUGH = 1e-4  # in squared standard errors: the finer quadrature takes a last Newton step
 # A finer quadrature may move the estimates by this many standard errors, all told.
 QUADRATURE_TOLERANCE = 0.3
 # Past this many patients the tolerance stops tightening: the errors are already negligible.
@@ -152,7 +152,9 @@ class Joint(LikelihoodModel[JointOptions]):
             on_batch = partial(on_pass, share=USUAL_PASSES / len(likelihood.batches))
             information = partial(likelihood.place(near.parameters).information, on_batch=on_batch)
             found_by = information if likelihood.loadings <= MOST_LOADINGS else None
-            model = model.maximised(sample, on_pass, found_by, NEAR, near.inverse)
+            # With no prior, only a search to the very top shows that an effect has run away.
+            tolerance = NEAR_ENOUGH if options.prior else NEAR
+            model = model.maximised(sample, on_pass, found_by, tolerance, near.inverse)
             if fitted := model._confirmed(sample, on_pass):
                 fitted = fitted.allowing_for_sampling(sample)
                 found = marker_notes(structure, sample, fitted.parameters, fitted.errors)

@@ -98,7 +98,9 @@ def _search(
             point = _near_mode(likelihood, parameters, prior_of(process, priors), on_pass)
         fits.append(point.log_likelihood)
     process, parameters = stages[-1], _widened(parameters, stages[-1])
-    prior, near = prior_of(process, priors), NEAR if process.states == 1 else NEAR_FOR_A_CHAIN
+    # With no prior, only a search to the very top shows that an effect has run away.
+    near = NEAR_FOR_A_CHAIN if priors and process.states > 1 else NEAR
+    prior = prior_of(process, priors)
     likelihood = accurate = RecurrentLikelihood(process, sample, placement)
 
     if not priors and len(stages) == 1 and process.gap_baseline.size > 2:
