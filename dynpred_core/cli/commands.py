@@ -170,7 +170,8 @@ def fit(
     work = Project(cohort, {title: fitted}, result, code, window)
     save(work if project else fitted, out)
     show(f"{fitted.about.title}. {outcome_sentence(cohort)}")
-    show(fitted.summary().to_string(index=False, float_format="{:.4g}".format, na_rep=""))
+    estimates = fitted.summary().dropna(axis=1, how="all")
+    show(estimates.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
     for note in (*cohort.repairs, *fitted.notes):
         show(note)
     if result:

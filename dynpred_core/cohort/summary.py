@@ -62,7 +62,7 @@ def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, .
         yield f"{label(name)}, first value", first, levels_of(cohort.visits[name])
     if len(cohort.events):
         several = len(cohort.event_types) > 1
-        for name in cohort.event_types[:MOST_LEVELS] if several else ["repeat events"]:
+        for name in cohort.event_types[:MOST_LEVELS] if several else [_event_name(cohort)]:
             events = cohort.event_records((name,) if several else None)
             earlier = events.until(np.arange(len(cohort)), follow_up.entry).counts
             if earlier.any():
@@ -72,6 +72,11 @@ def _characteristics(cohort: Cohort) -> Iterator[tuple[str, Floats, tuple[str, .
                 yield f"{sentence(name)} in follow-up, a patient", later * 1.0, ()
             else:
                 yield f"{sentence(name)} in follow-up", later * 1.0, ("none", "any")
+
+
+def _event_name(cohort: Cohort) -> str:
+    name = (*cohort.event_types, cohort.description.recurrent_event)[0]
+    return "repeat events" if name == "event" else name
 
 
 def _rows(
@@ -95,7 +100,11 @@ def _rows(
 def _quartiles(values: Floats) -> str:
     if not len(values):
         return "–"
-    return "{} ({} to {})".format(*map(number, np.quantile(values, [0.5, 0.25, 0.75])))
+    found = np.quantile(values, [0.5, 0.25, 0.75])
+    if values.min() >= 1900 and values.max() < 2100:  # calendar years take no comma
+        return "{:.0f} ({:.0f} to {:.0f})".format(*found)
+    places = max(0, 2 - int(np.floor(np.log10(max(found[2] - found[1], abs(found[0]) / 100) or 1))))
+    return "{} ({} to {})".format(*map(number, found.round(places)))
 
 
 def _share(chosen: Bools) -> str:

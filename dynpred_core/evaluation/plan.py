@@ -154,7 +154,9 @@ def default_landmarks(
     if last <= first:
         return (fallback,)
     step = round_time((last - first) / 4, unit)
-    times = (step * (first // step + np.arange(1, 6))).round(12)
+    # Where nothing is recorded after entry, the risk from entry is the one that users want.
+    changing = first > 0 or (cohort.visits["time"] > 0).any() or (cohort.events["time"] > 0).any()
+    times = (step * (first // step + np.arange(5) + changing)).round(12)
     return tuple(supported(times).tolist()) or (fallback,)
 
 

@@ -10,6 +10,7 @@ from dynpred_core.cohort.wording import listing
 from dynpred_core.evaluation.ahead_wording import count_findings
 from dynpred_core.evaluation.by_predictor import worst_first
 from dynpred_core.evaluation.result import Validation
+from dynpred_core.evaluation.splits import EXTERNAL
 from dynpred_core.evaluation.wording import group_in_words, times_in_words, with_interval
 
 Tone = Literal["good", "caution", "poor"]
@@ -68,7 +69,7 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     groups = _wrong_groups(result, model, means.loc["oe_ratio"])
     comparison, worse = _against_baseline(result, model)
     findings = [
-        *[REVERSED] * bool(auc["upper"] < 0.5),
+        *[REVERSED] * _is_reversed(result, model, auc),
         f"Given one patient who has the outcome and one who does not, it gives the first the "
         f"higher risk {_percent(auc)} of the time (AUC).",
         f"It removes {_percent(ipa)} of the error of giving everyone the average risk (IPA)."
@@ -91,9 +92,15 @@ def verdict(result: Validation, model: str | None = None) -> Verdict:
     return Verdict(headline, tuple(findings), _tone(auc, ipa, bool(failure) or worse), model)
 
 
+def _is_reversed(result: Validation, model: str, auc: Any) -> bool:
+    """Within one cohort no coding can differ, and pooling folds pulls a null AUC below half."""
+    elsewhere = result.external or result.held_out_by or result.schemes[model] == EXTERNAL
+    return bool(elsewhere and auc["upper"] < 0.5)
+
+
 def _headline(result: Validation, model: str, auc: Any, failure: str) -> str:
     task = f"at ranking new patients by their risk of {result.question}"
-    if auc["upper"] < 0.5:
+    if _is_reversed(result, model, auc):
         return f"{model} is worse than chance {task}: the ranking is reversed."
     if not auc["lower"] > 0.5:
         also = f", and its risks are {failure}" * bool(failure)

@@ -199,7 +199,7 @@ class _Comparison:
     def _in_words(self, usual: tuple[float, ...], shares: dict[str, float], known: float) -> str:
         if self.here.role == "events":
             return f"{known:.0%} had one"
-        parts = [f"{share:.0%} {level}" for level, share in list(shares.items())[:6]]
+        parts = [f"{level} ({share:.0%})" for level, share in list(shares.items())[:6]]
         if usual:
             parts = ["median {1} (quartiles {0} to {2})".format(*map(number, usual[1:4]))]
         return ", ".join([*parts, *[f"{known:.0%} known"] * bool(known < 0.995 or not parts)])

@@ -105,7 +105,7 @@ class _Card:
             key = f"{'covariate' if isinstance(each, Covariate) else 'marker'} {each.name}"
             trained, usual, known = profile.inputs.get(key) if profile else None, "", ""
             if trained:
-                usual = ", ".join(f"{share:.0%} {name}" for name, share in trained.shares.items())
+                usual = ", ".join(f"{name} ({share:.0%})" for name, share in trained.shares.items())
                 known = f"{trained.known[0]:.0%}"
             if trained and trained.quantiles:
                 usual = "{1} ({0} to {2})".format(*map(number, trained.quantiles[1:4]))

@@ -197,6 +197,13 @@ def test_a_reversed_ranking_is_called_so():
     assert "the ranking is reversed" in found.headline
     assert "coded the same way round" in found.findings[0]
     assert "too extreme" not in str(found)
+    within_one_cohort = replace(result, external=False, schemes=dict.fromkeys(COX, "5 folds"))
+    assert "coded" not in str(dp.verdict(within_one_cohort))
+
+
+def test_a_cohort_with_no_later_records_is_scored_from_entry():
+    assert default_landmarks(dp.example("gbsg"), 2)[0] == 0
+    assert default_landmarks(dp.example("rotterdam"), 2)[0] > 0
 
 
 def test_a_trial_that_closes_on_its_last_day_is_scored_to_that_day():

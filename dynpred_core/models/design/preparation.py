@@ -220,7 +220,7 @@ class _Learner:
     def _leave_out(self, names: list[str], reason: str) -> None:
         if names:
             labels = ", ".join(self.cohort.description.label(name, unit=False) for name in names)
-            self.notes.append(f"Left out {labels}: {'for each, ' * (len(names) > 1)}{reason}.")
+            self.notes.append(f"Left out {'each of ' * (len(names) > 1)}{labels}: {reason}.")
 
     def _usable(self, names: Sequence[str], role: str) -> tuple[str, ...]:
         cohort, is_marker = self.cohort, role == "marker"
@@ -382,7 +382,10 @@ def data_notes(design: Design, sample: Sample, about: About) -> Iterator[str]:
 
     def listed(columns: Sequence[Column]) -> str:
         label = cohort.description.label
-        names = (label(each.name, unit=False) + " (log scale)" * each.logged for each in columns)
+        plain = {each.name for each in columns if not each.logged}  # an ensemble may have both
+        names = (
+            label(k.name, unit=False) + " (log scale)" * (k.name not in plain) for k in columns
+        )
         return ", ".join(dict.fromkeys(names)) or "none"
 
     yield f"Covariates: {listed(design.covariates)}."

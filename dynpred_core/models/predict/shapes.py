@@ -5,6 +5,7 @@ Both edit one predictor in real patients' records and ask the model again.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,7 +19,9 @@ from dynpred_core.cohort.units import duration
 from dynpred_core.errors import DataError
 from dynpred_core.models.predict.predictor import Predictor
 from dynpred_core.models.predict.requests import ask, model_cause
-from dynpred_core.models.predict.risks import incidence_in_chunks
+from dynpred_core.models.predict.risks import band_around, incidence_in_chunks
+from dynpred_core.parallel import run_tasks
+from dynpred_core.progress import silent
 
 SHAPE_PATIENTS, IMPORTANCE_PATIENTS = 60, 400
 QUANTILES = np.array([0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99])
@@ -124,25 +127,29 @@ def usual_landmark(model: Predictor, cohort: Cohort, fixed: Floats, window: floa
 
 def shape_table(probe: Probe, columns: Sequence[str] | None, bands: bool) -> pd.DataFrame:
     """The mean risk if everyone had each value of a predictor, and all else stayed as it is."""
-    model, parts = probe.model, []
-    parameters = model.parameters[None]
-    if banded := bands and model.replicates is not None:
-        parameters = np.vstack([parameters, model.replicates[:MOST_REPLICATES]])
-    for each in probe.inputs(columns):
-        values, levels, eligible = _values_to_try(probe, each)
-        if not len(values):
-            continue
-        rows = probe.sample(SHAPE_PATIENTS, eligible)
-        copies = _copies(probe.cohort, np.tile(rows, len(values)))
-        edited = _set(copies, each, values.repeat(len(rows)), probe)
-        risks = probe.risks(edited, parameters).reshape(len(parameters), len(values), -1).mean(-1)
-        table = pd.DataFrame(vars(each) | {"value": values, "level": levels, "risk": risks[0]})
-        if banded:
-            lower, upper = np.nanquantile(risks[1:], [0.025, 0.975], axis=0, method="weibull")
-            table = table.assign(lower=np.fmin(lower, risks[0]), upper=np.fmax(upper, risks[0]))
-        parts.append(table)
-    empty = pd.DataFrame(columns=SHAPE_COLUMNS + ["lower", "upper"] * banded)
+    replicates = probe.model.replicates if bands else None
+    tasks = [partial(_shape, probe, each, replicates) for each in probe.inputs(columns)]
+    parts = [table for table in run_tasks(tasks, silent, "") if table is not None]
+    empty = pd.DataFrame(columns=SHAPE_COLUMNS + ["lower", "upper"] * (replicates is not None))
     return probe.labelled(pd.concat(parts, ignore_index=True) if parts else empty)
+
+
+def _shape(probe: Probe, each: Input, replicates: Floats | None) -> pd.DataFrame | None:
+    values, levels, eligible = _values_to_try(probe, each)
+    if not len(values):
+        return None
+    parameters = probe.model.parameters[None]
+    if replicates is not None:
+        parameters = np.vstack([parameters, replicates[:MOST_REPLICATES]])
+    rows = probe.sample(SHAPE_PATIENTS, eligible)
+    copies = _copies(probe.cohort, np.tile(rows, len(values)))
+    edited = _set(copies, each, values.repeat(len(rows)), probe)
+    risks = probe.risks(edited, parameters).reshape(len(parameters), len(values), -1).mean(-1)
+    table = pd.DataFrame(vars(each) | {"value": values, "level": levels, "risk": risks[0]})
+    if replicates is None:
+        return table
+    lower, upper = band_around(risks[0], risks[1:])
+    return table.assign(lower=lower, upper=upper)
 
 
 def importance_table(probe: Probe) -> pd.DataFrame:

@@ -53,7 +53,7 @@ def hazard_terms(structure: Structure, design: Design, parameters: Floats) -> li
         wandering = structure.trajectory.serial.markers
         for at, effect in zip(wandering, blocks["deviations"][:, k].T, strict=True):
             marker = design.markers[at]
-            name, label = f"{marker.term} deviation", f"{marker.term_label}, off its trend"
+            name, label = f"{marker.term} deviation", f"{marker.term_label} above its own trend"
             terms.append(Term(cause, name, effect / marker.scale, "hazard", label, marker.scale))
         terms += baseline_terms(cause, structure.baselines[k], baselines[k], offset, design)
     return terms

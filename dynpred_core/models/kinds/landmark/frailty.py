@@ -135,7 +135,7 @@ class LandmarkFrailty(Landmark):
     def _findings(self) -> list[str]:
         chosen = self.options.variance == "auto"
         if not self.variance:
-            why = "No frailty predicted held-out patients best" if chosen else "The variance is 0"
+            why = "A frailty did not help held-out patients" if chosen else "The variance is 0"
             return [f"{why}, so this is the plain landmark model."]
         how = ", which predicted held-out patients best" if chosen else ", as given"
         p = "p < 0.001" if self.deviance_p < 0.001 else f"p = {self.deviance_p:.3f}"
