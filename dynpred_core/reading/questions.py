@@ -111,9 +111,8 @@ class Asker:
                 k for k in draft.having("marker", "test_value") if draft.columns[k].at is None
             ]
             if untimed and not (timed or draft.having(OPEN)):
-                yield self._missing(
-                    "visit_time", f"the time of each row of '{draft.table.name}'", [draft]
-                )
+                what = f"the time of each row of '{draft.table.name}'"
+                yield self._missing("visit_time", what, [draft])
             for one, other in _PAIRS:
                 if draft.having(one) and not draft.having(other):
                     what = f"the {ROLES[other].lower()}, beside '{draft.having(one)[0]}'"

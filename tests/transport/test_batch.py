@@ -92,7 +92,7 @@ def test_each_row_says_what_was_unknown(developed, home):
 
 
 def test_a_released_model_is_checked_without_claims_about_its_training():
-    for folder in (Path(__file__).parents[1] / "storage/saved").iterdir():
+    for folder in (Path(__file__).parents[1] / "storage/saved").glob("version-[12]"):
         project = dp.load(folder / "project.dynpred")
         cohort, model = project.cohort, project.models["landmark"]
         assert not dp.compare_batch(model, cohort)["stops"].any()

@@ -383,10 +383,9 @@ def data_notes(design: Design, sample: Sample, about: About) -> Iterator[str]:
     def listed(columns: Sequence[Column]) -> str:
         label = cohort.description.label
         plain = {each.name for each in columns if not each.logged}  # an ensemble may have both
-        names = (
-            label(k.name, unit=False) + " (log scale)" * (k.name not in plain) for k in columns
-        )
-        return ", ".join(dict.fromkeys(names)) or "none"
+        names = dict.fromkeys(each.name for each in columns)
+        labels = (label(name, unit=False) + " (log scale)" * (name not in plain) for name in names)
+        return ", ".join(labels) or "none"
 
     yield f"Covariates: {listed(design.covariates)}."
     if about.markers != "ignored" and cohort.markers:

@@ -51,7 +51,8 @@ class AdditiveTerms:
 
         main = summaries.positions(*MAIN)
         straight = strength(scores[:, main])
-        timed = sum(strength(scores[:, main], each) for each in modifiers - centres[:, None, None])
+        waves = modifiers - centres[:, None, None]
+        timed = np.sum([strength(scores[:, main], each) for each in waves], axis=0)
         curved = np.array([at for at in summaries.positions(*CURVED) if features[at].many_valued])
         curved = curved.astype(int)
         bent = _clear(strength(_bends(scores[:, curved])[0]), len(counts))
