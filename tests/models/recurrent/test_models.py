@@ -209,6 +209,11 @@ def test_a_chain_that_cannot_be_computed_gives_way_to_a_constant_dependence(monk
     pd.testing.assert_frame_equal(changing.summary(), constant.summary())
 
 
+def test_a_dependence_that_runs_off_after_tied_gaps_is_refused():
+    with pytest.raises(dp.FitError, match="times this coarse"):
+        dp.fit("jhcm", awkward(69)[0])
+
+
 def test_times_too_coarse_for_a_copula_are_named_as_the_cause():
     yearly, _ = awkward(20)
     with pytest.raises(dp.FitError, match="of the gaps between events have the same length"):

@@ -117,10 +117,9 @@ class RecurrentModel(LikelihoodModel[RecurrentOptionsT]):
             log_likelihood=np.nan,
             process=stages[-1],
         )
-        # Where rounding defeats a chain, a constant θ would merely hide that it is misled too.
-        exact = stages[-1].states > 1 and model._tied_share(sample) <= MOST_TIED
+        tied = stages[-1].family is not None and model._tied_share(sample) > MOST_TIED
         try:
-            process, found, fits = search(stages, sample, options.prior, progress, exact)
+            process, found, fits = search(stages, sample, options.prior, progress, tied)
         except (NoMaximum, Inaccurate) as failure:
             raise FitError(f"{cls.about.title} {model._trouble(failure, sample)}") from None
         model = replace(

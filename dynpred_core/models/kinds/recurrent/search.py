@@ -60,30 +60,34 @@ class TooCoarse(Exception):
 
 
 def search(
-    stages: list[Process], sample: Sample, priors: bool, progress: Progress, may_simplify: bool
+    stages: list[Process], sample: Sample, priors: bool, progress: Progress, tied: bool
 ) -> Found:
-    """The last stage's mode. With `may_simplify`, a chain that fails gives way to a constant θ."""
+    """The last stage's mode. A chain that fails gives way to a constant θ.
+
+    Not so where the gaps are `tied` by rounding: θ then runs off after the ties, so a long search
+    or a call for much finer rules is a failure, and a constant θ would be misled too.
+    """
     passes, usual = count(), PASSES_A_STAGE * len(stages)
 
     def report() -> None:
         progress(float(1 - np.exp(-1.5 * next(passes) / usual)), "Maximising the likelihood")
 
     try:
-        return _search(stages, sample, priors, report)
+        return _search(stages, sample, priors, report, tied)
     except (NoMaximum, Inaccurate):
-        if stages[-1].states == 1 or not may_simplify:
+        if stages[-1].states == 1 or tied:
             raise
-    return _search(stages[:-1], sample, priors, report)
+    return _search(stages[:-1], sample, priors, report, tied)
 
 
 def _search(
-    stages: list[Process], sample: Sample, priors: bool, report: Callable[[], None]
+    stages: list[Process], sample: Sample, priors: bool, report: Callable[[], None], tied: bool
 ) -> Found:
     """Under quadrature rules that finer ones confirm, or `Inaccurate`."""
     refit = False
 
     def on_pass(taken: int) -> None:
-        if refit and taken > MOST_PASSES_A_REFIT:
+        if (refit or tied) and taken > MOST_PASSES_A_REFIT:
             raise Inaccurate
         report()
 
@@ -110,7 +114,7 @@ def _search(
     def information(parameters: Floats) -> Floats:
         """The rules are checked first, as the information is most of a fit's cost."""
         nonlocal accurate
-        accurate = _accurate(accurate, parameters)
+        accurate = _accurate(accurate, parameters, FINER if tied else FINEST)
         used, needed = likelihood.process, accurate.process
         if used.states < needed.states or used.fineness < _will_do(needed):
             raise TooCoarse(parameters)
@@ -145,9 +149,11 @@ def _will_do(accurate: Process) -> float:
     return accurate.fineness / (FINER if accurate.states > 1 else 1)
 
 
-def _accurate(likelihood: RecurrentLikelihood, parameters: Floats) -> RecurrentLikelihood:
+def _accurate(
+    likelihood: RecurrentLikelihood, parameters: Floats, finest: float
+) -> RecurrentLikelihood:
     while finer := refined(likelihood, parameters):
-        if finer.process.fineness > FINEST:
+        if finer.process.fineness > finest:
             raise Inaccurate
         likelihood = finer
     return likelihood
