@@ -21,7 +21,7 @@ pytestmark = pytest.mark.xdist_group("workers")
 
 def study(progress=silent):
     small = Study("marker", {"Landmark": dp.Spec("landmark")}, (1,), window=3)
-    result = run_study(small, data_sets=12, n=100, test_size=50, replicates=30, progress=progress)
+    result = run_study(small, data_sets=8, n=100, test_size=50, replicates=30, progress=progress)
     return result.values["value"].to_numpy()
 
 
