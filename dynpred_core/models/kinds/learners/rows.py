@@ -42,9 +42,9 @@ class LandmarkRows:
     def of(cls, sample: Sample, options: LearnerOptions) -> Self:
         order = sample.cohort.content_order
         follow_up = sample.follow_up.take(order)
-        asked = _asked(options, sample.design.time_scale)
+        asked, news = _asked(options, sample.design.time_scale), _news(sample)
         starts = np.hstack(
-            [follow_up.entry[:, None] + _usual(sample), np.tile(asked, (len(order), 1))]
+            [follow_up.entry[:, None] + _usual(sample, news), np.tile(asked, (len(order), 1))]
         )
         starts = np.sort(starts, axis=1)
         fresh = np.diff(starts, axis=1, prepend=-1) > 1e-9
@@ -59,7 +59,7 @@ class LandmarkRows:
             if not outside[follow_up.had_event[place]].all():
                 relevance[outside] = borrowed
         else:
-            stale = landmark - follow_up.entry[place] > 2 * _last_news(sample)
+            stale = landmark - follow_up.entry[place] > 2 * _last_news(*news)
             relevance[stale] = max(borrowed, STALE_RELEVANCE)
         preference = relevance * np.where(follow_up.had_event, CASE_PREFERENCE, 1)[place]
         chance = _inclusion_chances(preference, _most_rows(sample))
@@ -156,7 +156,7 @@ def _inclusion_chances(preference: Floats, total: int) -> Floats:
     return chance
 
 
-def _usual(sample: Sample) -> Floats:
+def _usual(sample: Sample, news: tuple[Floats, Floats]) -> Floats:
     """Times since entry, which gather where records arrive and where events fall."""
     follow_up = sample.follow_up
     ended = follow_up.had_event
@@ -165,7 +165,7 @@ def _usual(sample: Sample) -> Floats:
     # A histogram spares sorting every record; its bins widen with time, as the landmarks do.
     edges = last * np.linspace(0, 1, 1000) ** 3
     density = np.diff(edges) / last / 2
-    for time, weight, share in ((times, weights, 1), (*_news(sample), 2)):
+    for time, weight, share in ((times, weights, 1), (*news, 2)):
         inside = (time > 1e-9) & (time < last * (1 - 1e-9))
         bins = (np.cbrt(time[inside] / last) * 999 - 1e-6).astype(int)
         if inside.any():
@@ -182,9 +182,8 @@ def _news(sample: Sample) -> tuple[Floats, Floats]:
     return times - follow_up.entry[owner], follow_up.weight[owner]
 
 
-def _last_news(sample: Sample) -> float:
+def _last_news(times: Floats, weights: Floats) -> float:
     """The time since entry by which nearly all later records are in; infinite with none."""
-    times, weights = _news(sample)
     if not (later := times > 1e-9).any():
         return np.inf
     counts, edges = np.histogram(times[later], 1000, (0, times.max()), weights=weights[later])

@@ -127,13 +127,6 @@ def integrate(
             return
 
 
-def log_integrals(lives: Lives, placement: Floats) -> Floats:
-    values = np.empty(len(lives))
-    for nodes in integrate(lives, placement):
-        values[nodes.rows] = nodes.log_integral
-    return values
-
-
 def cells_a_pass(lives: Lives) -> int:
     """How many terms one evaluation computes: a measure of its cost."""
     terms = lives.events + 1 if lives.chain else np.ones(len(lives))
