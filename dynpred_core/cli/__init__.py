@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dynpred_core.cli import ahead, commands, study
+from dynpred_core.cli import ahead, commands, scoring, study
 from dynpred_core.cli.arguments import as_flag
 from dynpred_core.cli.terminal import say
 from dynpred_core.errors import DynPredError
@@ -29,10 +29,10 @@ for command in (
     commands.card,
     commands.check,
     commands.fit,
-    commands.predict,
+    scoring.predict,
     ahead.states,
     ahead.events,
-    commands.simulate,
+    scoring.simulate,
     commands.update,
     commands.validate,
     study.study,

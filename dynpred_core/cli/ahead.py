@@ -7,7 +7,7 @@ import pandas as pd
 from typer import Option
 
 from dynpred_core.cli import arguments as given
-from dynpred_core.cli.commands import compare_with_training, model_and_cohort
+from dynpred_core.cli.scoring import compare_with_training, model_and_cohort
 from dynpred_core.cli.terminal import TABLE_SUFFIXES, check_destination, say, write_tables
 from dynpred_core.cohort.cohort import Cohort, Landmarks
 from dynpred_core.errors import DataError

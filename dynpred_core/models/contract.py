@@ -30,7 +30,8 @@ from dynpred_core.cohort.folds import FOLDS, deal_folds
 from dynpred_core.cohort.history import Histories
 from dynpred_core.errors import DataError, FitError
 from dynpred_core.models.design.encoding import Sample
-from dynpred_core.models.design.preparation import Weights, data_notes, prepare, training_patients
+from dynpred_core.models.design.notes import data_notes
+from dynpred_core.models.design.preparation import Weights, prepare, training_patients
 from dynpred_core.models.inference.bootstrap import bootstrap_replicates
 from dynpred_core.models.inference.maximum import Refit
 from dynpred_core.models.inference.posterior import Posterior
